@@ -1,0 +1,32 @@
+"""What members write and selectors pick."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """One member's output for one source line."""
+
+    text: str
+    member: str = ""
+    #: The member's summed natural-log probability of the text, free of any search penalty.
+    log_prob: float | None = None
+    #: Place in the member's own n-best list, from 0.
+    rank: int = 0
+    #: How many tokens `log_prob` sums over, the end mark included.
+    length: int | None = None
+    #: What the member's search ranked it by: `log_prob` after the length and coverage penalties.
+    search_score: float | None = None
+    #: A language model's log-probability of the text, for LMRank.
+    lm_score: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """A selector's answer for one line."""
+
+    text: str
+    #: The winner's position among the candidates.
+    index: int
+    #: One score a candidate, in the candidates' order; higher is better.
+    scores: tuple[float, ...]

@@ -1,0 +1,96 @@
+"""The entry points: find the command, and turn errors and signals into one line and an exit status."""
+
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import NoReturn
+
+from onmt_postens import __version__
+from onmt_postens.cli.flags import UsageError
+from onmt_postens.errors import PostEnsembleError
+
+#: Each is the module `onmt_postens.cli.<name>` with a `run(argv)`, imported only when it is asked for.
+COMMANDS = {
+    "translate": "decode with checkpoints, alone or as an ensemble (the same as onmt_translate)",
+    "select": "pick the best line from several systems' output files",
+    "score": "score output files against references",
+    "compare": "score every system and every method on the same outputs",
+    "train": "train a family of models",
+    "doctor": "check the installation",
+}
+
+log = logging.getLogger("onmt_postens")
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP, raised so that they clean up as Ctrl-C does."""
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        return prefix + record.getMessage()
+
+
+def main() -> NoReturn:
+    """The `onmt_postens` command."""
+    _exit_after(sys.argv[1:])
+
+
+def onmt_translate() -> NoReturn:
+    """The `onmt_translate` command."""
+    _exit_after(["translate", *sys.argv[1:]])
+
+
+def run(argv: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        _dispatch(argv)
+        sys.stdout.flush()
+    except PostEnsembleError as error:
+        log.error("%s", error)
+        return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        # The reader has had enough, as with `| head`; keep the flush at exit quiet too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1
+    except KeyboardInterrupt as interrupt:
+        log.error("interrupted")
+        return 128 + (interrupt.args[0] if isinstance(interrupt, _Terminated) else signal.SIGINT)
+    finally:
+        log.removeHandler(handler)
+    return 0
+
+
+def _dispatch(argv: Sequence[str]) -> None:
+    if not argv or argv[0] in ("-h", "--help", "-help"):
+        print("usage: onmt_postens COMMAND [--help] ...\n")
+        print("\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items()))
+    elif argv[0] in ("--version", "-version"):
+        print(f"onmt_postens {__version__}")
+    elif argv[0] in COMMANDS:
+        importlib.import_module(f"onmt_postens.cli.{argv[0]}").run(list(argv[1:]))
+    else:
+        raise UsageError(f"unknown command {argv[0]!r}; the commands are {', '.join(COMMANDS)}")
+
+
+def _exit_after(argv: Sequence[str]) -> NoReturn:
+    def terminate(number: int, _frame: FrameType | None) -> None:
+        raise _Terminated(number)
+
+    for name in ("SIGTERM", "SIGHUP"):
+        # A signal that is already ignored, as under nohup, stays ignored.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), terminate)
+    sys.exit(run(argv))

@@ -1,0 +1,1 @@
+"""Members, and running many of them. Nothing here imports OpenNMT-py."""

@@ -1,0 +1,1 @@
+"""Comparing methods, and the paper's experiments."""

@@ -1,0 +1,1 @@
+"""Picking one of a line's candidates."""
