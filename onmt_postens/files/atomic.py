@@ -1,0 +1,112 @@
+"""Write a file so that an earlier one survives any failure."""
+
+import contextlib
+import errno
+import io
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, TextIO
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.streams import FilePath
+
+_STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
+
+
+@contextlib.contextmanager
+def atomic_text(path: FilePath) -> Iterator[TextIO]:
+    """`atomic_bytes` for UTF-8 text with LF line ends."""
+    with atomic_bytes(path) as stream:
+        text = io.TextIOWrapper(stream, encoding="utf-8", newline="\n")
+        yield text
+        if not text.closed:
+            text.detach()
+
+
+@contextlib.contextmanager
+def atomic_bytes(path: FilePath) -> Iterator[BinaryIO]:
+    """A stream whose content replaces `path` when the block ends without an exception.
+
+    A bad destination is an InputError on entry. An existing file keeps its mode, and a symbolic link
+    is written through. Devices, pipes and "-" (standard output) are written directly.
+    """
+    name = os.fspath(path)
+    temporary = None
+    try:
+        try:
+            stream = _open_directly(name)
+            if stream is None:
+                target = os.path.realpath(name)
+                folder, base = os.path.split(target)
+                temporary = os.path.join(folder, f".{base[:40]}.{os.urandom(6).hex()}.part")
+                stream = open(temporary, "xb")  # noqa: SIM115
+                with contextlib.suppress(OSError):  # There is no earlier file, or the disk has no modes.
+                    os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+        except OSError as error:
+            reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror
+            raise InputError(f"cannot write {name or 'a file with an empty name'}: {reason}") from None
+        try:
+            yield stream
+            if temporary and not stream.closed:
+                stream.flush()
+                os.fsync(stream.fileno())
+            stream.close()
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and error.filename is None:
+                error.filename = name
+            raise
+        finally:
+            with contextlib.suppress(OSError):  # A second failure must not hide the first.
+                stream.close()
+        if temporary:
+            os.replace(temporary, target)
+    finally:
+        if temporary:
+            with contextlib.suppress(OSError):
+                os.unlink(temporary)
+
+
+def refuse_overwrite(outputs: Iterable[FilePath | None], inputs: Iterable[FilePath | None]) -> None:
+    """Raise InputError if an output is the same file as an input or as another output. None is skipped."""
+    taken = {_identity(path, 0): f"the input {os.fspath(path)}" for path in inputs if path is not None}
+    for path in outputs:
+        identity = None if path is None else _identity(path, 1)
+        if path is not None and identity is not None:
+            if identity in taken:
+                raise InputError(
+                    f"writing {os.fspath(path)} would overwrite {taken[identity]}; choose another name"
+                )
+            taken[identity] = f"the other output {os.fspath(path)}"
+
+
+def _identity(path: FilePath, descriptor_of_dash: int) -> object:
+    """What all names of one regular file share; None for devices and pipes, which lose nothing."""
+    try:
+        status = os.fstat(descriptor_of_dash) if path == "-" else os.stat(path)
+    except OSError:
+        return os.path.realpath(path)
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def _open_directly(name: str) -> BinaryIO | None:
+    """The stream of a destination that cannot be replaced; None for a regular or new file."""
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", name)
+    descriptor = int(numbered[1]) if numbered else _STANDARD_STREAMS.get(name)
+    if descriptor is not None:
+        # Opening it anew would empty a file that the shell has opened with >>.
+        sys.stdout.flush()
+        return os.fdopen(os.dup(descriptor), "wb")
+    if not os.path.basename(name):
+        raise OSError(errno.EISDIR, "a file's name is needed, not a folder's")
+    try:
+        mode = os.stat(name).st_mode
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(mode):
+        return open(name, "wb")
+    if not os.access(name, os.W_OK):
+        raise OSError(errno.EACCES, "the file is read-only")
+    return None

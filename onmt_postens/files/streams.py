@@ -1,0 +1,99 @@
+"""Open a file, a pipe or standard input as bytes, unpacked if it is compressed."""
+
+import bz2
+import contextlib
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Generator
+from typing import Any
+
+from onmt_postens.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+GZIP_MAGIC = b"\x1f\x8b"
+# bzip2's first letters could open a text, so its block mark is checked too.
+_PACKED: tuple[tuple[re.Pattern[bytes], Callable[[Any], Any]], ...] = (
+    (re.compile(GZIP_MAGIC), gzip.open),
+    (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), bz2.open),
+    (re.compile(rb"\xfd7zXZ\x00"), lzma.open),
+)
+_FOREIGN = {
+    b"version https://git-lfs.github.com/spec/": "a Git LFS pointer, not the file itself; run `git lfs pull`",
+    b"PK\x03\x04": "a zip archive (as checkpoints and spreadsheets are too); give the text or vectors inside",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it with `unzstd` first",
+}
+_HEAD_BYTES = 64
+
+
+def display_name(path: FilePath) -> str:
+    """What messages call the file."""
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def read_chunks(path: FilePath, size: int = 1 << 15) -> Generator[bytes, None, None]:
+    """The unpacked content in non-empty pieces; "-" is standard input. A pipe's pieces come as they arrive."""
+    name = display_name(path)
+    try:
+        with contextlib.ExitStack() as stack:
+            stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            head = _head(stream, size)
+            for magic, unpack in _PACKED:
+                if magic.match(head):
+                    stream = stack.enter_context(unpack(io.BufferedReader(_Rejoined(head, stream))))
+                    head = _head(stream, size)
+                    break
+            refuse_foreign(head, name)
+            while head:
+                yield head
+                head = stream.read1(size)
+    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+        raise unreadable(name, error) from None
+
+
+def is_packed(head: bytes) -> bool:
+    """Whether a file that begins so is compressed in a way that `read_chunks` undoes."""
+    return any(magic.match(head) for magic, _ in _PACKED)
+
+
+def refuse_foreign(head: bytes, name: str) -> None:
+    """Name the kinds of file that people give by mistake."""
+    for magic, what in _FOREIGN.items():
+        if head.removeprefix(b"\xef\xbb\xbf").startswith(magic):
+            raise InputError(f"{name} is {what}")
+
+
+def unreadable(name: str, error: Exception) -> InputError:
+    """The message for a failure of the system or of a decompressor."""
+    if isinstance(error, OSError) and error.errno is not None:
+        return InputError(f"cannot read {name}: {error.strerror}")
+    return InputError(f"{name}: the compressed data is cut off or damaged ({error}); copy the file again")
+
+
+def _head(stream: Any, size: int) -> bytes:
+    """Enough to tell the format by, without waiting on a pipe that has sent one short line."""
+    head = b""
+    while len(head) < _HEAD_BYTES and b"\n" not in head and (more := stream.read1(size)):
+        head += more
+    return head
+
+
+class _Rejoined(io.RawIOBase):
+    """A stream with its first bytes put back, since a pipe cannot seek."""
+
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head, self._rest = head, rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head[: len(buffer)] or self._rest.read1(len(buffer))
+        self._head = self._head[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
