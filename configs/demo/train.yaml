@@ -1,0 +1,46 @@
+# A tiny model for the synthetic corpus; it trains in seconds on one core.
+#
+#   onmt_postens paper synthesize --out data/synthetic
+#   scripts/prepare_gigaword.sh --data data/synthetic --out data/demo
+#   onmt_train -config configs/demo/train.yaml
+data:
+  corpus_1:
+    path_src: data/demo/train.src
+    path_tgt: data/demo/train.tgt
+    transforms: [filtertoolong]
+  valid:
+    path_src: data/demo/valid.src
+    path_tgt: data/demo/valid.tgt
+src_vocab: data/demo/vocab.shared
+share_vocab: true
+src_vocab_size: 200
+tgt_vocab_size: 200
+vocab_size_multiple: 1
+src_seq_length: 50
+tgt_seq_length: 52
+
+encoder_type: brnn
+layers: 1
+hidden_size: 48
+word_vec_size: 48
+dropout: [0.1]
+
+param_init: 0.3
+optim: adam
+learning_rate: 0.02
+adam_beta2: 0.98
+max_grad_norm: 1
+normalization: tokens
+batch_size: 32
+bucket_size: 1600
+num_workers: 0
+seed: 1
+
+train_steps: 200
+start_decay_steps: 151
+decay_steps: 25
+learning_rate_decay: 0.5
+valid_steps: 50
+save_checkpoint_steps: 50
+report_every: 50
+save_model: runs/demo/model
