@@ -1,0 +1,42 @@
+"""The flags that configure a selector, shared by every command that selects."""
+
+import argparse
+from typing import Any
+
+from onmt_postens.cli.flags import add_flag
+
+# Each is a keyword of `build_selector`, which checks the values: its messages serve the Python API too.
+_FLAGS = {
+    "embeddings": (
+        "PATH",
+        "word vectors for PostCosE and PostVmfE: word2vec, GloVe or fastText, gzipped or not",
+    ),
+    "kappa": (
+        "K",
+        "the concentration of PostVmfB and PostVmfE: a number (0.69), or the rule paper or banerjee",
+    ),
+    "tokenizer": (
+        "NAME",
+        "how to cut words for selection: default, none, 13a, intl, zh, char, ja-mecab, ko-mecab",
+    ),
+    "idf_corpus": ("FILE", "text with one document a line, from which LexRank takes its idf"),
+    "stop_words": ("FILE", "words that LexRank ignores, in place of its English list"),
+}
+
+
+def add_selection_flags(parser: "argparse._ActionsContainer") -> None:
+    """Add the flags. Each defaults to None, which shows that it was not given."""
+    for name, (metavar, description) in _FLAGS.items():
+        add_flag(parser, name, metavar=metavar, help=description)
+
+
+def selector_options(namespace: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments for `build_selector` that the user gave."""
+    return {name: value for name in _FLAGS if (value := getattr(namespace, name, None)) is not None}
+
+
+def selector_files(namespace: argparse.Namespace) -> list[str]:
+    """The files that those flags name, which no output may overwrite."""
+    return [
+        value for name, value in selector_options(namespace).items() if _FLAGS[name][0] in ("PATH", "FILE")
+    ]

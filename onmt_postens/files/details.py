@@ -1,0 +1,110 @@
+"""Candidates as JSON Lines: what `--details` writes, and what `select` reads."""
+
+import dataclasses
+import json
+import math
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from onmt_postens.candidates import Candidate, Selection
+from onmt_postens.errors import InputError
+
+VERSION = 1
+
+_OPTIONAL = {
+    field.name: field.default
+    for field in dataclasses.fields(Candidate)
+    if field.name not in ("text", "member")
+}
+_COUNTS = ("rank", "length")
+# What json leaves raw, though some readers split lines at it or UTF-8 cannot hold it.
+_UNSAFE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SHAPE = 'expected {"candidates": [...]} or a list, of strings or of objects with a "text"'
+
+
+def details_line(line_number: int, method: str, candidates: Sequence[Candidate], selection: Selection) -> str:
+    """One line of strict JSON, without its newline. `line_number` counts from 1, "winner" from 0."""
+    entries = []
+    for candidate, score in zip(candidates, selection.scores, strict=True):
+        entry = {"text": candidate.text, "member": candidate.member, "score": _finite(score)}
+        for key, default in _OPTIONAL.items():
+            if (value := getattr(candidate, key)) != default:
+                entry[key] = int(value) if key in _COUNTS else _finite(value)
+        entries.append(entry)
+    record = {
+        "version": VERSION,
+        "line": line_number,
+        "method": method,
+        "text": selection.text,
+        "winner": selection.index,
+        "candidates": entries,
+    }
+    text = json.dumps(record, ensure_ascii=False, allow_nan=False)
+    return text if text.isascii() else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def parse_candidates(line: str) -> list[Candidate] | list[str]:
+    """One line's candidates, as plain strings if that is all it holds. Errors leave the place to the caller."""
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        reason = (
+            f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
+        )
+        raise InputError(f"not valid JSON ({reason}); each line must be one whole JSON value") from None
+    if isinstance(record, dict):
+        if record.get("version", VERSION) != VERSION:
+            raise InputError(
+                f'"version" is {_shown(record["version"])}, but this onmt_postens reads version {VERSION}; upgrade it'
+            )
+        if "candidates" not in record:
+            raise InputError(f"found the keys {_shown(list(record))}; {_SHAPE}")
+        record = record["candidates"]
+    if not isinstance(record, list):
+        raise InputError(f"found {_shown(record)}; {_SHAPE}")
+    plain = set(map(type, record)) <= {str}
+    candidates = record if plain else [_candidate(entry, place) for place, entry in enumerate(record, 1)]
+    if "\\ud" in line or "\\uD" in line:
+        texts = record if plain else [candidate.text for candidate in candidates]
+        if half := _SURROGATE.search("".join(texts)):
+            raise InputError(f"a text holds \\u{ord(half[0]):04x}, which is half of a character; remove it")
+    return candidates
+
+
+def _candidate(entry: Any, place: int) -> Candidate:
+    if isinstance(entry, str):
+        return Candidate(entry)
+    if not isinstance(entry, dict) or not isinstance(entry.get("text"), str):
+        raise InputError(f"candidate {place} is {_shown(entry)}; {_SHAPE}")
+    member = entry.get("member")
+    if isinstance(member, list | dict):
+        raise InputError(f'candidate {place}: "member" is {_shown(member)}; expected a name')
+    numbers = {key: _number(entry[key], key, place) for key in _OPTIONAL if entry.get(key) is not None}
+    return Candidate(entry["text"], "" if member is None else str(member), **numbers)
+
+
+def _number(value: Any, key: str, place: int) -> Any:
+    """The value as its field's type. Exports often quote numbers, and write whole ones as 3.0."""
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if key not in _COUNTS and not math.isnan(number):
+        return number
+    if number >= 0 and number.is_integer():
+        return int(number)
+    expected = "a whole number of 0 or more" if key in _COUNTS else "a number"
+    raise InputError(f'candidate {place}: "{key}" is {_shown(value)}; expected {expected}')
+
+
+def _finite(number: float) -> float | None:
+    """JSON has neither infinity nor NaN; the largest float keeps infinity's place in any ranking."""
+    return None if math.isnan(number) else max(-sys.float_info.max, min(float(number), sys.float_info.max))
+
+
+def _shown(value: Any) -> str:
+    text = json.dumps(value)
+    return text if len(text) <= 60 else text[:57] + "..."

@@ -1,0 +1,87 @@
+"""LexRank (Erkan and Radev 2004) over one line's candidates, as the `lexrank` package computes it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from onmt_postens.errors import InputError
+from onmt_postens.selection.bags import Bags
+from onmt_postens.selection.base import Batch, Selector
+from onmt_postens.selection.features import count_cosines
+from onmt_postens.selection.tokens import Tokenizer
+
+#: Two candidates are linked when their cosine is above this, the `lexrank` package's default.
+THRESHOLD = 0.03
+
+_ENGLISH_FUNCTION_WORDS = """
+    a an the this that these those some any each every all both either neither other another such
+    i me my mine we us our ours you your yours he him his she her hers it its they them their theirs
+    myself ourselves yourself yourselves himself herself itself themselves
+    who whom whose which what when where why how there here
+    am is are was were be been being have has had having do does did doing
+    can could may might must shall should will would 's 're 've 'd 'll 'm n't
+    about above across after against along among around as at before behind below between by down during for
+    from in into of off on onto out over per since through to toward towards under until up upon via with
+    within without and or but nor so yet if because although though while whether than then
+    no not only also just very too more most again once own same
+"""
+
+
+class LexRank(Selector):
+    """The score is a random walk's stationary weight on the graph of similar candidates; the mean is 1.
+
+    Each text of `corpus` is one document for the idf. Without a corpus all words weigh the same.
+    Stop words (English by default), and tokens with no letter or digit, weigh nothing.
+    """
+
+    def __init__(
+        self, name: str, tokenizer: Tokenizer, corpus: Iterable[str] | None, stop_words: Iterable[str] | None
+    ) -> None:
+        super().__init__(name)
+        self._tokenizer = tokenizer
+        stop_words = [_ENGLISH_FUNCTION_WORDS] if stop_words is None else stop_words
+        self._stop_words = {word for text in stop_words for word in tokenizer(text)}
+        self._idf: dict[str, float] = {}
+        self._unseen_idf = 1.0
+        if corpus is not None:
+            self._learn(corpus)
+
+    def score(self, batch: Batch) -> np.ndarray:
+        bags = Bags(batch, self._tokenizer)
+        idf = {word: self._idf.get(word, self._unseen_idf) * self._counts(word) for word in set(bags.words)}
+        weights = np.array([idf[word] for word in bags.words], dtype=float)
+        return np.concatenate([_centrality(cosines) for cosines, _ in count_cosines(bags, weights)])
+
+    def _counts(self, word: str) -> bool:
+        return word not in self._stop_words and any(map(str.isalnum, word))
+
+    def _learn(self, corpus: Iterable[str]) -> None:
+        frequencies: Counter[str] = Counter()
+        documents = 0
+        for text in corpus:
+            words = set(self._tokenizer(text))
+            frequencies.update(words)
+            documents += any(map(self._counts, words))
+        if documents < 2:
+            raise InputError(
+                f"--idf_corpus: found {documents} lines with words; it needs many, one document each"
+            )
+        self._idf = {word: math.log(documents / count) for word, count in frequencies.items()}
+        self._unseen_idf = math.log(documents + 1)
+
+
+def _centrality(cosines: np.ndarray) -> np.ndarray:
+    """On an undirected graph the walk needs no iteration: it is each degree over its component's mean."""
+    linked = cosines > THRESHOLD
+    np.fill_diagonal(linked, True)
+    degrees = linked.sum(axis=1)
+    scores = np.zeros(len(linked))
+    while not scores.all():
+        component = frontier = linked[np.argmin(scores)]
+        while frontier.any():
+            frontier = linked[frontier].any(axis=0) & ~component
+            component = component | frontier
+        scores[component] = degrees[component] / degrees[component].mean()
+    return scores

@@ -1,0 +1,58 @@
+"""How a text is cut into the words that selectors compare."""
+
+import importlib
+import re
+import unicodedata
+from collections.abc import Callable
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.words import fold
+
+#: Gives a text's folded tokens.
+Tokenizer = Callable[[str], list[str]]
+
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
+    "\u2e80-\u2fdf\u3001-\u312f\u31a0-\u31ff"  # Radicals, CJK punctuation, kana, bopomofo
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Han
+    "\uff01-\uff0f\uff1a-\uff20\uff5b-\uff9f"  # Full-width punctuation, half-width kana
+)
+# The astral range apart: beside it, the search for a first hit is several times slower.
+_MAYBE_UNSPACED = re.compile("[\u0e00-\u17ff\u2e80-\U000323af]")
+_TOKEN = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
+
+# sacrebleu's SentencePiece tokenizers are left out, because they download their models.
+_SACREBLEU = {
+    "13a": ("13a", "Tokenizer13a"),
+    "intl": ("intl", "TokenizerV14International"),
+    "zh": ("zh", "TokenizerZh"),
+    "char": ("char", "TokenizerChar"),
+    "ja-mecab": ("ja_mecab", "TokenizerJaMecab"),
+    "ko-mecab": ("ko_mecab", "TokenizerKoMecab"),
+}
+
+
+def default_tokens(text: str) -> list[str]:
+    """Split at white space, and scripts that are written without it into characters."""
+    text = fold(text)
+    return _TOKEN.findall(text) if _MAYBE_UNSPACED.search(text) else text.split()
+
+
+def spaced_tokens(text: str) -> list[str]:
+    """Split at white space alone."""
+    return fold(text).split()
+
+
+def build_tokenizer(name: str | None) -> Tokenizer:
+    """The default tokenizer, or one of sacrebleu's by its name."""
+    key = "default" if name is None else str(name).lower()
+    if key in ("default", "none"):
+        return default_tokens if key == "default" else spaced_tokens
+    if key not in _SACREBLEU:
+        raise InputError(f"--tokenizer: found {name!r}; expected default, none, {', '.join(_SACREBLEU)}")
+    module, kind = _SACREBLEU[key]
+    try:
+        cut = getattr(importlib.import_module(f"sacrebleu.tokenizers.tokenizer_{module}"), kind)()
+    except RuntimeError:
+        raise InputError(f"--tokenizer {key} needs MeCab: pip install 'sacrebleu[{key[:2]}]'") from None
+    return lambda text: spaced_tokens(cut(" ".join(unicodedata.normalize("NFC", text).split())))
