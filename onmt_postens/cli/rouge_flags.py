@@ -1,0 +1,99 @@
+"""The flags and the checks that `score` and `compare` share."""
+
+import argparse
+import itertools
+import logging
+from collections.abc import Iterable, Sequence
+
+from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
+from onmt_postens.errors import InputError
+from onmt_postens.experiments.tables import FORMATS
+from onmt_postens.files.streams import display_name
+from onmt_postens.metrics.rouge import Rouge
+from onmt_postens.metrics.settings import CHOICES, RougeSettings
+from onmt_postens.metrics.tokens import invisible_share
+
+#: Warn when ROUGE would miss this share of the letters. English with foreign names stays far below it.
+_MUCH_INVISIBLE = 0.02
+
+_HELP = {
+    "tokens": "perl sees only a-z and 0-9, as ROUGE-1.5.5.pl does; unicode sees every script",
+    "stemmer": "porter is for English",
+    "multi_ref": "pool the counts of all references, or keep the one with the best recall",
+    "protocol": "files2rouge follows that tool since 2018: sentences, a cut at '<', a bootstrap estimate",
+    "backend": "pyrouge runs the real ROUGE-1.5.5.pl",
+}
+_FLAG_NAMES = {"tokens": "rouge_tokens"}
+
+log = logging.getLogger(__name__)
+
+
+def add_rouge_flags(parser: Parser) -> None:
+    """Add the references, the output's form and every ROUGE setting."""
+    add_flag(parser, "ref", nargs="+", action="extend", required=True, metavar="REF", help="reference files")
+    add_flag(parser, "encoding", help="the encoding of files that are neither UTF-8 nor UTF-16")
+    add_flag(parser, "output", default="-", metavar="FILE", help="where to write (default: standard output)")
+    add_flag(parser, "format", type=str.lower, choices=FORMATS, help="default: by --output's suffix, or text")
+    add_flag(parser, "json", action="store_true", help="the same as --format json")
+    group = parser.add_argument_group("ROUGE")
+    for name, choices in CHOICES.items():
+        text = f"{_HELP[name]} (default: {choices[0]})"
+        add_flag(
+            group, _FLAG_NAMES.get(name, name), type=str.lower, choices=choices, default=choices[0], help=text
+        )
+    add_flag(
+        group, "byte_limit", type=positive_int, metavar="N", help="score the first N bytes; DUC 2004 uses 75"
+    )
+    add_flag(group, "sentence_separator", metavar="MARK", help="splits lines for the summary-level ROUGE-L")
+    add_flag(
+        group, "rouge_dir", metavar="DIR", help="the script's folder (default: the rouge-metric package's)"
+    )
+
+
+def rouge_settings(options: argparse.Namespace) -> RougeSettings:
+    return RougeSettings(
+        **{name: getattr(options, _FLAG_NAMES.get(name, name)) for name in CHOICES},
+        byte_limit=options.byte_limit,
+        sentence_separator=options.sentence_separator,
+        rouge_dir=options.rouge_dir,
+    )
+
+
+def table_format(options: argparse.Namespace) -> str:
+    if options.json and options.format not in (None, "json"):
+        raise UsageError(f"--json and --format {options.format} disagree; give one of them")
+    by_suffix = {"md": "markdown", "tsv": "tsv", "json": "json"}.get(
+        options.output.lower().rpartition(".")[2]
+    )
+    return "json" if options.json else options.format or by_suffix or "text"
+
+
+def build_rouge(paths: Sequence[str], references: Sequence[Sequence[str]], settings: RougeSettings) -> Rouge:
+    """The scorer for the lines read from `paths`, after saying what in them would make its scores mislead."""
+    if not references or not references[0]:
+        raise InputError(f"{display_name(paths[0])} has no lines, so there is nothing to score")
+    for path, lines in zip(paths, references, strict=True):
+        blank = [number for number, line in enumerate(lines, 1) if not line.strip()]
+        if len(blank) == len(lines):
+            raise InputError(f"{display_name(path)} has only blank lines; --ref needs one reference a line")
+        if blank:
+            log.warning(
+                "%s is blank on %d of %d lines, first on line %d; nothing can match a blank reference",
+                *(display_name(path), len(blank), len(lines), blank[0]),
+            )
+    separator = settings.sentence_separator
+    if separator and not any(separator in line for line in itertools.chain(*references)):
+        log.warning("--sentence_separator %r is in no reference, so each is one sentence", separator)
+    return Rouge(references, settings)
+
+
+def warn_if_invisible(texts: Iterable[tuple[str, Iterable[str]]], settings: RougeSettings) -> None:
+    """Warn once, of the worst of the (name, lines) pairs, if ROUGE's tokens drop much of it."""
+    if settings.tokens == "perl":
+        share, name = max((invisible_share(lines), name) for name, lines in texts)
+        if share >= _MUCH_INVISIBLE:
+            log.warning(
+                "ROUGE-1.5.5 sees only a-z and 0-9, and drops %.0f%% of the letters in %s; "
+                "add --rouge_tokens unicode to count them",
+                *(100 * share, name),
+            )

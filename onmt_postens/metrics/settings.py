@@ -1,0 +1,66 @@
+"""Everything that changes a ROUGE score, and the signature that records it."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from onmt_postens import __version__
+from onmt_postens.errors import InputError
+
+#: The values of each named setting; the first is the default.
+CHOICES = {
+    "tokens": ("perl", "unicode"),
+    "stemmer": ("porter", "none"),
+    "multi_ref": ("average", "best"),
+    "protocol": ("plain", "files2rouge"),
+    "backend": ("native", "pyrouge"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class RougeSettings:
+    """The defaults are the paper's: `ROUGE-1.5.5.pl -n 2 -m` on plain lines, then the mean."""
+
+    #: `perl` sees only a-z and 0-9; `unicode` sees the letters and digits of every script.
+    tokens: str = "perl"
+    stemmer: str = "porter"
+    #: `average` pools the counts of all references (the script's `-f A`); `best` keeps the highest recall's.
+    multi_ref: str = "average"
+    #: Score only the first bytes of each output and each reference (the script's `-b`).
+    byte_limit: int | None = None
+    #: What divides a line into sentences, for the summary-level ROUGE-L.
+    sentence_separator: str | None = None
+    #: `files2rouge` splits at " . ", cuts each sentence at `<` and reports a bootstrap estimate of the mean.
+    protocol: str = "plain"
+    backend: str = "native"
+    #: The folder of ROUGE-1.5.5.pl, for the pyrouge back end; found by itself when left out.
+    rouge_dir: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} is one of {', '.join(choices)}; found {getattr(self, name)!r}")
+        if self.byte_limit is not None and self.byte_limit < 1:
+            raise InputError(f"--byte_limit is 1 or more; found {self.byte_limit}")
+        if self.sentence_separator is not None and not self.sentence_separator.strip(" "):
+            raise InputError("--sentence_separator is blank; give the mark between sentences, such as '<q>'")
+        if self.sentence_separator and self.protocol == "files2rouge":
+            raise InputError("--protocol files2rouge splits sentences at ' . '; drop --sentence_separator")
+        if self.tokens == "unicode" and self.backend == "pyrouge":
+            raise InputError("ROUGE-1.5.5.pl has no Unicode tokens; drop --backend pyrouge to use them")
+        if self.rouge_dir is not None and self.backend != "pyrouge":
+            raise InputError("--rouge_dir is only read with --backend pyrouge; add that, or drop it")
+
+    def signature(self, reference_count: int) -> str:
+        """Two scores can be compared when their signatures agree."""
+        fields = {
+            "nrefs": reference_count,
+            "multi_ref": self.multi_ref,
+            "tokens": self.tokens,
+            "stemmer": self.stemmer,
+            "bytes": self.byte_limit or "all",
+            "split": quote(self.sentence_separator, safe="<>/[]") if self.sentence_separator else None,
+            "protocol": self.protocol,
+            "backend": self.backend,
+            "version": __version__,
+        }
+        return "|".join(["rouge", *(f"{key}:{value}" for key, value in fields.items() if value is not None)])
