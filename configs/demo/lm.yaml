@@ -37,11 +37,11 @@ bucket_size: 1600
 num_workers: 0
 seed: 1
 
-train_steps: 200
-start_decay_steps: 151
+train_steps: 100
+start_decay_steps: 76
 decay_steps: 25
 learning_rate_decay: 0.5
-valid_steps: 100
-save_checkpoint_steps: 100
+valid_steps: 50
+save_checkpoint_steps: 50
 report_every: 50
 save_model: runs/demo/lm

@@ -32,15 +32,15 @@ adam_beta2: 0.98
 max_grad_norm: 1
 normalization: tokens
 batch_size: 32
-bucket_size: 1600
+bucket_size: 800
 num_workers: 0
 seed: 1
 
-train_steps: 200
-start_decay_steps: 151
-decay_steps: 25
+train_steps: 100
+start_decay_steps: 76
+decay_steps: 12
 learning_rate_decay: 0.5
-valid_steps: 50
-save_checkpoint_steps: 50
-report_every: 50
+valid_steps: 25
+save_checkpoint_steps: 25
+report_every: 25
 save_model: runs/demo/model
