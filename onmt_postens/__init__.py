@@ -1,3 +1,36 @@
-"""Post-ensemble for OpenNMT-py."""
+"""Post-ensemble for OpenNMT-py: decode with several models, and keep the output closest to the others.
+
+The names in `__all__` are the public API; every module below this one is internal. They are imported on
+first use, and only `Ensemble` ever loads torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from onmt_postens.candidates import Candidate, Selection
+    from onmt_postens.ensemble.resident import Ensemble
+    from onmt_postens.errors import PostEnsembleError
+    from onmt_postens.selection.strings import select, select_many
 
 __version__ = "0.1.0"
+__all__ = ["Candidate", "Ensemble", "PostEnsembleError", "Selection", "select", "select_many"]
+
+_HOMES = {
+    "Candidate": "candidates",
+    "Ensemble": "ensemble.resident",
+    "PostEnsembleError": "errors",
+    "Selection": "candidates",
+    "select": "selection.strings",
+    "select_many": "selection.strings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

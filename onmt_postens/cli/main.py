@@ -30,6 +30,21 @@ class _Terminated(KeyboardInterrupt):
     """SIGTERM or SIGHUP, raised so that they clean up as Ctrl-C does."""
 
 
+class _Once(logging.Filter):
+    """Says each warning once: many members often have the same one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno != logging.WARNING:
+            return True
+        known = len(self._said)
+        self._said.add(record.getMessage())
+        return len(self._said) > known
+
+
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
@@ -50,6 +65,7 @@ def run(argv: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
+    handler.addFilter(_Once())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:

@@ -8,11 +8,12 @@ from typing import Any, TextIO
 import numpy as np
 
 from onmt_postens.cli.flags import Parser, add_flag
-from onmt_postens.cli.rouge_flags import (
-    add_rouge_flags,
+from onmt_postens.cli.scoring_flags import (
+    add_scoring_flags,
     build_rouge,
     rouge_settings,
     table_format,
+    translation_metrics,
     warn_if_invisible,
 )
 from onmt_postens.experiments.tables import Column, Table, render, tsv_cell
@@ -21,7 +22,7 @@ from onmt_postens.files.lines import aligned_lines
 from onmt_postens.files.streams import display_name
 from onmt_postens.metrics.aggregate import corpus_score
 from onmt_postens.metrics.rouge import METRICS, TITLES
-from onmt_postens.metrics.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS, TranslationMetric
+from onmt_postens.metrics.translation import TRANSLATION_METRICS
 
 #: The names of a [3, 3] block of scores, flattened. F has the metric's bare name.
 _KEYS = [metric + part for metric in METRICS for part in ("_precision", "_recall", "")]
@@ -41,11 +42,7 @@ def run(argv: list[str]) -> None:
         references = texts[len(options.files) :]
         rouge = build_rouge(options.ref, references, settings)
         warn_if_invisible(zip(map(display_name, paths), texts, strict=True), settings)
-        others = {
-            name: TranslationMetric(name, references, options.bleu_tokenizer)
-            for name in TRANSLATION_METRICS
-            if getattr(options, name)
-        }
+        others = translation_metrics(options, references)
         if per_line:
             per_line.write("\t".join(["file", "line", *_KEYS]) + "\n")
         rows = []
@@ -67,12 +64,8 @@ def run(argv: list[str]) -> None:
 def _parser() -> Parser:
     parser = Parser("onmt_postens score", "Score output files against references, in percent.")
     parser.add_argument("files", nargs="+", metavar="FILE", help="one output a line; - is standard input")
-    add_rouge_flags(parser)
+    add_scoring_flags(parser)
     add_flag(parser, "per_line", metavar="FILE", help="also write every line's ROUGE there, as TSV")
-    group = parser.add_argument_group("other metrics, from sacrebleu")
-    for name, title in TRANSLATION_METRICS.items():
-        add_flag(group, name, action="store_true", help=f"add corpus {title}")
-    add_flag(group, "bleu_tokenizer", choices=BLEU_TOKENIZERS, default="13a", help="default: 13a")
     return parser
 
 

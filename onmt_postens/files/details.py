@@ -47,7 +47,7 @@ def details_line(line_number: int, method: str, candidates: Sequence[Candidate],
 
 
 def parse_candidates(line: str) -> list[Candidate] | list[str]:
-    """One line's candidates, as plain strings if that is all it holds. Errors leave the place to the caller."""
+    """One line's candidates, as strings if that is all it holds. The caller adds the place to errors."""
     try:
         record = json.loads(line)
     except (ValueError, RecursionError) as error:
@@ -58,7 +58,7 @@ def parse_candidates(line: str) -> list[Candidate] | list[str]:
     if isinstance(record, dict):
         if record.get("version", VERSION) != VERSION:
             raise InputError(
-                f'"version" is {_shown(record["version"])}, but this onmt_postens reads version {VERSION}; upgrade it'
+                f'"version" is {_shown(record["version"])}, but only {VERSION} can be read; upgrade onmt_postens'
             )
         if "candidates" not in record:
             raise InputError(f"found the keys {_shown(list(record))}; {_SHAPE}")

@@ -7,9 +7,10 @@ import io
 import lzma
 import os
 import re
+import stat
 import sys
 import zlib
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError
@@ -37,7 +38,7 @@ def display_name(path: FilePath) -> str:
 
 
 def read_chunks(path: FilePath, size: int = 1 << 15) -> Generator[bytes, None, None]:
-    """The unpacked content in non-empty pieces; "-" is standard input. A pipe's pieces come as they arrive."""
+    """The unpacked content in non-empty pieces; "-" is standard input. A pipe's come as they arrive."""
     name = display_name(path)
     try:
         with contextlib.ExitStack() as stack:
@@ -54,6 +55,18 @@ def read_chunks(path: FilePath, size: int = 1 << 15) -> Generator[bytes, None, N
                 head = stream.read1(size)
     except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
         raise unreadable(name, error) from None
+
+
+def refuse_missing(paths: Sequence[FilePath]) -> None:
+    """Name a mistyped path before any slow work begins. Nothing is opened, so pipes keep their content."""
+    if sum(path == "-" for path in paths) > 1:
+        raise InputError("standard input (-) is given twice, but can be read only once")
+    for path in paths:
+        try:
+            if path != "-" and stat.S_ISDIR(os.stat(path).st_mode):
+                raise InputError(f"{display_name(path)} is a folder; name the files in it")
+        except OSError as error:
+            raise unreadable(display_name(path), error) from None
 
 
 def is_packed(head: bytes) -> bool:

@@ -33,7 +33,7 @@ class PostEnsemble(Selector):
 
 
 class Cosine:
-    """The cosine kernel. Time is linear in the candidates: one dot product each with their summed unit vectors."""
+    """The cosine kernel. Time is linear: one dot product a candidate, with the summed unit vectors."""
 
     def __init__(self, features: Features) -> None:
         self._features = features

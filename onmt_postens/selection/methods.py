@@ -100,7 +100,7 @@ def build_selector(
 
 
 def warn_if_too_few(method: str, candidates: int) -> None:
-    """Tell the user when this many candidates a line leave `method` nothing to decide. Call it once a run."""
+    """Warn if this many candidates a line leave `method` nothing to decide. Call it once a run."""
     name = canonical_method(method)
     if candidates == 1:
         log.warning("with one candidate a line there is nothing to select from; give three or more")

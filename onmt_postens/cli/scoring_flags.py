@@ -12,6 +12,7 @@ from onmt_postens.files.streams import display_name
 from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.metrics.settings import CHOICES, RougeSettings
 from onmt_postens.metrics.tokens import invisible_share
+from onmt_postens.metrics.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS, TranslationMetric
 
 #: Warn when ROUGE would miss this share of the letters. English with foreign names stays far below it.
 _MUCH_INVISIBLE = 0.02
@@ -28,8 +29,8 @@ _FLAG_NAMES = {"tokens": "rouge_tokens"}
 log = logging.getLogger(__name__)
 
 
-def add_rouge_flags(parser: Parser) -> None:
-    """Add the references, the output's form and every ROUGE setting."""
+def add_scoring_flags(parser: Parser) -> None:
+    """Add the references, the output's form and every metric's settings."""
     add_flag(parser, "ref", nargs="+", action="extend", required=True, metavar="REF", help="reference files")
     add_flag(parser, "encoding", help="the encoding of files that are neither UTF-8 nor UTF-16")
     add_flag(parser, "output", default="-", metavar="FILE", help="where to write (default: standard output)")
@@ -48,6 +49,20 @@ def add_rouge_flags(parser: Parser) -> None:
     add_flag(
         group, "rouge_dir", metavar="DIR", help="the script's folder (default: the rouge-metric package's)"
     )
+    group = parser.add_argument_group("other metrics, from sacrebleu")
+    for name, title in TRANSLATION_METRICS.items():
+        add_flag(group, name, action="store_true", help=f"add corpus {title}")
+    add_flag(group, "bleu_tokenizer", choices=BLEU_TOKENIZERS, help="default: 13a; Chinese needs zh")
+
+
+def translation_metrics(
+    options: argparse.Namespace, references: Sequence[Sequence[str]]
+) -> dict[str, TranslationMetric]:
+    """Those of BLEU and chrF that were asked for."""
+    if options.bleu_tokenizer and not options.bleu:
+        raise UsageError("--bleu_tokenizer is only for BLEU; add --bleu, or drop it")
+    names = [name for name in TRANSLATION_METRICS if getattr(options, name)]
+    return {name: TranslationMetric(name, references, options.bleu_tokenizer or "13a") for name in names}
 
 
 def rouge_settings(options: argparse.Namespace) -> RougeSettings:

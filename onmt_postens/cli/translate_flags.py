@@ -1,0 +1,123 @@
+"""The command line of `onmt_translate`.
+
+Importing the host takes seconds, so the common flags have a parser of our own. The host's parser takes
+over as soon as any other flag, abbreviation or config key appears.
+"""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
+from onmt_postens.cli.selection_flags import add_selection_flags
+from onmt_postens.decoding.settings import CHOICES, COMMON_OPTIONS, DecodeSettings
+from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
+
+_DESCRIPTION = "OpenNMT-py's translate command, with post-ensembles and the paper's runtime ensembles."
+_OWN_SETTINGS = ("speed", "engine")
+#: The host's flags for the whole run that our own parser leaves to the host's, with their defaults.
+_RARE_RUN_FLAGS = {"tgt": None, "profile": False, "gpu_ranks": [], "world_size": 1, "log_file_level": 0}
+
+
+def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, DecodeSettings]:
+    """The flags of the run, and the decoding settings that members start from."""
+    flags, others = parse_common(argv), {}
+    if flags is None:
+        flags, others = parse_with_host(argv)
+    if not flags.src:
+        raise UsageError("-src is required: the file to translate, one input a line.")
+    if not flags.models and not flags.members:
+        raise UsageError("-model is required: one or more checkpoints (or describe them in --members).")
+    return flags, DecodeSettings().updated({name: getattr(flags, name) for name in COMMON_OPTIONS} | others)
+
+
+def parse_common(argv: Sequence[str]) -> argparse.Namespace | None:
+    """None if the host's parser is needed."""
+    parser = Parser("onmt_translate", _DESCRIPTION, add_help=False)
+    _add_common_host_flags(parser)
+    _add_our_flags(parser)
+    parser.set_defaults(**_RARE_RUN_FLAGS)
+    named = {argument.partition("=")[0] for argument in argv if re.match(r"--?[^\W\d]", argument)}
+    if not named <= parser._option_string_actions.keys():
+        return None
+    flags, unknown = parser.parse_known_args(list(argv))
+    return None if unknown else flags
+
+
+def parse_with_host(argv: Sequence[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
+    """The flags, and the members' options that are not common ones."""
+    from onmt_postens.host.options import add_host_flags, changed_options
+
+    parser = Parser("onmt_translate", _DESCRIPTION, allow_abbrev=True, conflict_handler="resolve")
+    _add_our_flags(parser)
+    add_host_flags(parser)
+    parser.set_defaults(batch_size=None)
+    try:
+        flags = parser.parse_args(list(argv))
+    except argparse.ArgumentTypeError as error:  # how the host reports a deprecated flag
+        raise UsageError(str(error)) from error
+    return flags, changed_options(flags)
+
+
+def _add_common_host_flags(parser: Parser) -> None:
+    add_flag(parser, "model", dest="models", nargs="+", default=[])
+    add_flag(parser, "src")
+    add_flag(parser, "output", default="pred.txt")
+    add_flag(parser, "log_file", default="")
+    add_flag(parser, "gpu", type=int, default=-1)
+    add_flag(parser, "with_score", action="store_true")
+    add_flag(parser, "report_time", action="store_true")
+    for name, kind in COMMON_OPTIONS.items():
+        if kind is bool:
+            add_flag(parser, name, action="store_true")
+        elif name not in _OWN_SETTINGS:
+            add_flag(
+                parser, name, type=kind, choices=CHOICES.get(name), default=getattr(DecodeSettings, name)
+            )
+
+
+def _method(text: str) -> str | None:
+    """A config file's `post_ensemble: true` arrives as text."""
+    return {"true": DEFAULT_METHOD, "false": None}.get(text.lower(), text)
+
+
+def _add_our_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("Ensembles (onmt_postens)")
+    add_flag(
+        group,
+        "post_ensemble",
+        nargs="?",
+        const=DEFAULT_METHOD,
+        type=_method,
+        metavar="METHOD",
+        help=f"let each model decode alone, and select by {', '.join(METHODS)} (default: {DEFAULT_METHOD})",
+    )
+    add_flag(
+        group, "runtime_ensemble", metavar="EnsSum|EnsMul", help="join the models' predictions at each step"
+    )
+    add_flag(group, "members", metavar="FILE.yaml", help="members with their own names and settings")
+    add_flag(group, "details", metavar="FILE.jsonl", help="write each line's candidates, scores and winner")
+    add_flag(group, "lm", metavar="LM.pt", help="the language model for LMRank")
+    add_selection_flags(group)
+
+    group = parser.add_argument_group("Running (onmt_postens)")
+    add_flag(group, "workers", type=positive_int, metavar="N", help="default: what cores and memory allow")
+    add_flag(group, "devices", nargs="+", metavar="DEVICE", help="GPUs to spread members over, such as 0 1")
+    add_flag(group, "candidates_dir", metavar="DIR", help="save members' outputs here, and reuse them")
+    add_flag(group, "min_members", type=positive_int, metavar="K", help="carry on while K members work")
+    add_flag(group, "encoding", help="the encoding of -src and -tgt, if it is neither UTF-8 nor UTF-16")
+    add_flag(
+        group,
+        "speed",
+        choices=CHOICES["speed"],
+        default=DecodeSettings.speed,
+        help="fast lets the LSTM decoder approximate (default: exact)",
+    )
+    add_flag(
+        group,
+        "engine",
+        choices=CHOICES["engine"],
+        default=DecodeSettings.engine,
+        help="host uses the patched translator even where the LSTM decoder could run (default: auto)",
+    )

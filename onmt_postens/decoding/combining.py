@@ -1,0 +1,23 @@
+"""The runtime ensembles' arithmetic (the paper's section 2.2)."""
+
+import math
+from collections.abc import Iterable
+
+import torch
+
+
+def combine(rule: str, log_probs: Iterable[torch.Tensor]) -> torch.Tensor:
+    """Joins the members' next-word log-probabilities, holding only two of them at a time.
+
+    EnsSum is the log of the mean probability. EnsMul is the mean log-probability, not renormalised (Eq. 3).
+    The first tensor is overwritten.
+    """
+    members = iter(log_probs)
+    total, count = next(members), 1
+    for member in members:
+        count += 1
+        if rule == "EnsSum":
+            torch.logaddexp(total, member, out=total)
+        else:
+            total += member
+    return total.sub_(math.log(count)) if rule == "EnsSum" else total.div_(count)

@@ -1,0 +1,60 @@
+"""What a member is: source lines in, candidates for each line out."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from onmt_postens.candidates import Candidate
+from onmt_postens.decoding.settings import DecodeSettings
+
+#: Each line's candidates, in the lines' order.
+Candidates = list[list[Candidate]]
+#: Told how many more lines are done.
+Progress = Callable[[int], object]
+
+RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
+
+_LINE_BREAKS = re.compile(" *(?:[\n\r\v\f\x1c-\x1e\x85\u2028\u2029] *)+")
+
+
+@dataclass(frozen=True)
+class MemberSpec:
+    """All that a worker needs to build a member."""
+
+    name: str
+    checkpoints: tuple[str, ...]
+    settings: DecodeSettings
+    #: How several checkpoints are joined at each step: one of RUNTIME_ENSEMBLES, or None for the host's way.
+    runtime_ensemble: str | None = None
+    #: Tells apart the random numbers of members that sample, so that copies of one model differ.
+    random_stream: int = 0
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive source lines."""
+
+    sources: Sequence[str]
+    #: The lines of `-tgt`, when it is given.
+    targets: Sequence[str] | None = None
+    #: The number of the first, from 1, for messages.
+    first_line: int = 1
+
+
+class Member(Protocol):
+    def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
+        """At least one candidate for every line, best first. A blank line gets an empty one."""
+
+    def close(self) -> None:
+        """Called once, after the last chunk."""
+
+
+def one_line(text: str) -> str:
+    """Turns whatever some reader takes for a line break into a space, so that no output can copy one."""
+    return _LINE_BREAKS.sub(" ", text).strip()
+
+
+def empty_answer(member: str) -> list[Candidate]:
+    """The answer to a blank line, which is certain."""
+    return [Candidate("", member, log_prob=0.0, length=0, search_score=0.0)]

@@ -1,0 +1,93 @@
+"""Joins members to a selector, giving it what only checkpoints can: word vectors and LM scores."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from onmt_postens.candidates import Selection
+from onmt_postens.decoding.checkpoint import TARGET_EMBEDDINGS, open_checkpoint
+from onmt_postens.decoding.member import Candidates, MemberSpec
+from onmt_postens.errors import InputError
+from onmt_postens.files.words import VectorTable, WordVectors
+from onmt_postens.selection.methods import METHODS, build_selector, canonical_method, warn_if_too_few
+
+_SPECIAL_WORDS = frozenset({"<unk>", "<blank>", "<s>", "</s>"})
+
+log = logging.getLogger(__name__)
+
+
+class Chooser:
+    """A selector for these members. Everything that it needs is checked here, before any decoding."""
+
+    def __init__(
+        self,
+        method: str,
+        specs: Sequence[MemberSpec],
+        lm: str | os.PathLike[str] | None = None,
+        device: str = "cpu",
+        **selector_options: Any,
+    ) -> None:
+        self.method = canonical_method(method)
+        needs = METHODS[self.method].needs
+        if needs == "embeddings" and selector_options.get("embeddings") is None:
+            selector_options["embeddings"] = target_embeddings(specs[0])
+            log.warning(
+                "no --embeddings given: %s uses the target embeddings of %s",
+                self.method,
+                specs[0].checkpoints[0],
+            )
+        if needs == "lm_score" and lm is None:
+            raise InputError("LMRank needs --lm, a language model's checkpoint (see docs/training.md).")
+        if needs != "lm_score" and lm is not None:
+            raise InputError(f"--lm has no effect on {self.method}; leave it out, or use LMRank.")
+        self._selector = build_selector(self.method, **selector_options)
+        self._language_model = None
+        if lm is not None:
+            from onmt_postens.host.scoring import LanguageModel
+
+            self._language_model = LanguageModel(lm, device)
+        warn_if_too_few(self.method, sum(spec.settings.n_best for spec in specs))
+
+    def choose(self, lines: Candidates) -> tuple[Candidates, list[Selection]]:
+        """The candidates, with LM scores if the method uses them, and each line's selection."""
+        if self._language_model:
+            texts = list(dict.fromkeys(candidate.text for line in lines for candidate in line))
+            scores = dict(zip(texts, self._language_model.log_probs(texts), strict=True))
+            lines = [
+                [dataclasses.replace(each, lm_score=scores[each.text]) for each in line] for line in lines
+            ]
+        return lines, self._selector.select_many(lines)
+
+
+def target_embeddings(spec: MemberSpec) -> WordVectors:
+    """The vectors of a member's first checkpoint. With subwords, a word is the sum of its pieces."""
+    checkpoint = open_checkpoint(spec.checkpoints[0])
+    if TARGET_EMBEDDINGS not in checkpoint.tensors:
+        raise InputError(
+            f"{checkpoint.path}: its target embeddings cannot be read from it; give --embeddings."
+        )
+    matrix = checkpoint.weights(TARGET_EMBEDDINGS)[TARGET_EMBEDDINGS]
+    # Special tokens carry no meaning, and two unknown words are not alike.
+    rows = [row for row, word in enumerate(checkpoint.vocab["tgt"]) if word not in _SPECIAL_WORDS]
+    words = [checkpoint.vocab["tgt"][row] for row in rows]
+    if not spec.settings.host_options.get("transforms"):
+        return VectorTable(words, matrix[rows])
+    from onmt_postens.host.options import host_namespace
+    from onmt_postens.host.text import TextPipeline
+
+    return _PieceVectors(
+        VectorTable(words, matrix[rows]), TextPipeline(host_namespace(spec.settings), None).target_pieces
+    )
+
+
+class _PieceVectors:
+    def __init__(self, pieces: WordVectors, cut: Callable[[str], list[str]]) -> None:
+        self._pieces, self._cut = pieces, cut
+
+    def lookup(self, words: Sequence[str]) -> Mapping[str, np.ndarray]:
+        known = {word: self._pieces.lookup(self._cut(word)) for word in words}
+        return {word: np.sum(list(pieces.values()), axis=0) for word, pieces in known.items() if pieces}

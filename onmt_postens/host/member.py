@@ -1,0 +1,231 @@
+"""A member that decodes with the patched translator: any model and any option of the host's."""
+
+import argparse
+import contextlib
+import io
+import itertools
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from onmt.constants import DefaultTokens, ModelTask
+from onmt.decoders.ensemble import EnsembleModel
+from onmt.inputters.text_utils import _addcopykeys, numericalize, tensorify, text_sort_key
+from onmt.translate import GNMTGlobalScorer, Translation
+from onmt.translate.translator import GeneratorLM
+from onmt.utils.alignment import build_align_pharaoh
+from onmt.utils.misc import report_matrix, set_random_seed
+
+from onmt_postens.candidates import Candidate
+from onmt_postens.decoding.batching import batches
+from onmt_postens.decoding.member import Candidates, Chunk, MemberSpec, Progress, empty_answer
+from onmt_postens.errors import InputError
+from onmt_postens.host.loading import LoadedModel, load_model
+from onmt_postens.host.options import host_namespace
+from onmt_postens.host.text import TextPipeline
+from onmt_postens.host.translator import PatchedTranslator
+
+#: The host's table of position encodings ends here, and self-attention over more takes gigabytes.
+MAX_TRANSFORMER_TOKENS = 5000
+
+log = logging.getLogger(__name__)
+
+Example = dict[str, Any]
+
+
+class HostMember:
+    def __init__(self, spec: MemberSpec, device: str) -> None:
+        self._spec, self._device = spec, device
+        self._options = options = host_namespace(spec.settings, device)
+        models = [load_model(path, options) for path in spec.checkpoints]
+        self._vocabs = models[0].vocabs
+        self._target_words = self._vocabs["tgt"].ids_to_tokens
+        self._pipeline = TextPipeline(options, self._vocabs)
+        self._translator = _build_translator(spec, models, options)
+        structures = [model.model_options for model in models]
+        self._pads_safely = options.coverage_penalty == "none" and all(map(_masks_padding, structures))
+        self._limits_length = any(
+            each.position_encoding or "transformer" in each.encoder_type + each.decoder_type
+            for each in structures
+        )
+        self._gold_scores: list[float] = []
+
+    def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
+        if self._options.seed > 0:
+            # By position, so that samples do not depend on which worker draws them.
+            seed = self._options.seed + 1_000_003 * self._spec.random_stream + chunk.first_line - 1
+            set_random_seed(seed % 2**32, self._device != "cpu")
+        examples = [self._numericalized(example, chunk) for example in self._pipeline.examples(chunk)]
+        progress(len(chunk.sources) - len(examples))
+        answers = [empty_answer(self._spec.name) for _ in chunk.sources]
+        reports = {}
+        for group in self._batches(examples):
+            left_pad = isinstance(self._translator, GeneratorLM)
+            batch = tensorify(self._vocabs, [(example, 0) for example in group], self._device, left_pad)
+            if self._options.tgt_file_prefix and "tgt" not in batch:
+                raise InputError("-tgt_file_prefix needs -tgt, or the prefix transform with -tgt_prefix.")
+            results = self._translator.translate_batch(batch, self._options.attn_debug)
+            for line, example in enumerate(group):
+                position = example["position"]
+                translation = self._translation(example, results, line)
+                with contextlib.redirect_stdout(io.StringIO()):  # the host prints alignment scores
+                    answers[position] = self._candidates(translation, results, line)
+                    reports[position] = self._report(translation, chunk.first_line + position)
+            progress(len(group))
+        for _, report in sorted(reports.items()):
+            if report:
+                log.info("%s", report)
+        return answers
+
+    def close(self) -> None:
+        if self._gold_scores:
+            log.info(
+                "%s", self._translator._report_score("GOLD", sum(self._gold_scores), len(self._gold_scores))
+            )
+
+    def _numericalized(self, example: Example, chunk: Chunk) -> Example:
+        source = example["src"]
+        if self._limits_length and source["src"].count(" ") >= MAX_TRANSFORMER_TOKENS:
+            log.warning(
+                "source line %d: only the first %d tokens are read, the most that the model takes.",
+                chunk.first_line + example["position"],
+                MAX_TRANSFORMER_TOKENS,
+            )
+            source["src"] = _cut(source["src"])
+            if "feats" in source:
+                source["feats"] = [_cut(feature) for feature in source["feats"]]
+        if self._translator.copy_attn:
+            _addcopykeys(self._vocabs, example)
+        return numericalize(self._vocabs, example)
+
+    def _batches(self, examples: Sequence[Example]) -> Iterator[list[Example]]:
+        """Lines share a batch only where the host cannot let one affect another."""
+
+        def must_match(example: Example) -> tuple[int, int]:
+            prefixed = self._options.tgt_file_prefix and example["tgt"]
+            return (
+                len(example["tgt"]["tgt_ids"]) if prefixed else 0,
+                0 if self._pads_safely else len(example["src"]["src_ids"]),
+            )
+
+        ordered = sorted(examples, key=lambda example: (must_match(example), text_sort_key(example)))
+        for _, matching in itertools.groupby(ordered, must_match):
+            group = list(matching)
+            lengths = [len(example["src"]["src_ids"]) for example in group]
+            for positions in batches(lengths, self._options.batch_size, self._options.batch_type == "tokens"):
+                yield [group[position] for position in positions]
+
+    def _translation(self, example: Example, results: dict[str, Any], line: int) -> Translation:
+        source = example["src"]["src"].split(" ")
+        alignments = results["alignment"][line] or None
+        attention = results["attention"][line]
+        copy_weights = attention if self._options.gold_align else alignments or attention
+        outputs = [
+            self._tokens(ids.tolist(), example, source, copy_weights[rank])
+            for rank, ids in enumerate(results["predictions"][line])
+        ]
+        gold, gold_score = None, float(results["gold_score"][line])
+        if example["tgt"] is not None:
+            gold = [self._target_words[index] for index in example["tgt"]["tgt_ids"][1:-1]]
+            if not self._options.tgt_file_prefix:
+                self._gold_scores.append(gold_score)
+        scores = [float(score) for score in results["scores"][line]]
+        return Translation(
+            source, len(source), outputs, attention, scores, gold, gold_score, alignments, line
+        )
+
+    def _tokens(self, ids: list[int], example: Example, source: list[str], attention: Any) -> list[str]:
+        words = self._target_words
+        tokens = [
+            words[index] if index < len(words) else example["src_ex_vocab"].lookup_index(index - len(words))
+            for index in ids
+        ]
+        if tokens[-1] == DefaultTokens.EOS:
+            tokens.pop()
+        if self._options.replace_unk:
+            for step, token in enumerate(tokens):
+                if token == DefaultTokens.UNK:
+                    weights = attention[step].tolist()
+                    # The empty token between two spaces is no word to copy.
+                    best = max(range(len(source)), key=lambda at: weights[at] if source[at] else -1.0)
+                    tokens[step] = self._pipeline.phrase_table.get(source[best], source[best])
+        return tokens
+
+    def _candidates(self, translation: Translation, results: dict[str, Any], line: int) -> list[Candidate]:
+        candidates = []
+        for rank, tokens in enumerate(translation.pred_sents):
+            if translation.word_aligns:
+                if rank == len(translation.word_aligns):
+                    break  # -gold_align has one alignment a line
+                pairs = " ".join(build_align_pharaoh(translation.word_aligns[rank])[0])
+                tokens = [" ".join(tokens) + DefaultTokens.ALIGNMENT_SEPARATOR + pairs]
+            candidate = Candidate(
+                self._pipeline.text(tokens),
+                self._spec.name,
+                log_prob=results["log_probs"][line][rank] if "log_probs" in results else None,
+                rank=rank,
+                length=len(results["predictions"][line][rank]),
+                search_score=translation.pred_scores[rank],
+            )
+            candidates.append(candidate)
+        return candidates
+
+    def _report(self, translation: Translation, number: int) -> str:
+        """What -verbose, -attn_debug and -align_debug log for a line."""
+        options, source, best = self._options, translation.src, translation.pred_sents[0]
+        parts = []
+        if options.verbose:
+            parts.append(translation.log(number, src_raw=source))
+        if options.attn_debug:
+            parts.append(report_matrix(source, [*best, DefaultTokens.EOS], translation.attns[0].tolist()))
+        if options.align_debug and translation.word_aligns[0] is not None:
+            target = translation.gold_sent if options.gold_align else best
+            parts.append(report_matrix(source, target, translation.word_aligns[0].tolist()))
+        return "\n".join(parts)
+
+
+def _cut(tokens: str) -> str:
+    return " ".join(tokens.split(" ")[:MAX_TRANSFORMER_TOKENS])
+
+
+def _masks_padding(structure: argparse.Namespace) -> bool:
+    """Convolutions, SRU cells and an RNN's separate copy attention all read the padding."""
+    own_copy_attention = (
+        structure.copy_attn and structure.decoder_type == "rnn" and not structure.reuse_copy_attn
+    )
+    return (
+        structure.model_task == ModelTask.SEQ2SEQ
+        and structure.encoder_type in ("rnn", "brnn", "brnn_sum", "mean", "transformer")
+        and structure.decoder_type in ("rnn", "transformer")
+        and structure.rnn_type != "SRU"
+        and not own_copy_attention
+    )
+
+
+def _build_translator(spec: MemberSpec, models: Sequence[LoadedModel], options: argparse.Namespace) -> Any:
+    first = models[0]
+    model = (
+        first.model
+        if len(models) == 1
+        else EnsembleModel([each.model for each in models], options.avg_raw_probs)
+    )
+    with warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always")
+        scorer = GNMTGlobalScorer.from_opt(options)
+    for complaint in complaints:
+        log.warning("%s", complaint.message)
+    kind = GeneratorLM if first.model_options.model_task == ModelTask.LANGUAGE_MODEL else PatchedTranslator
+    translator = kind.from_opt(
+        model,
+        first.vocabs,
+        options,
+        first.model_options,
+        scorer,
+        report_align=options.report_align,
+        logger=log,
+    )
+    translator.settings = spec.settings
+    translator.runtime_ensemble = spec.runtime_ensemble
+    translator.copy_attn = any(each.model_options.copy_attn for each in models)
+    return translator
