@@ -99,11 +99,13 @@ def _add_our_flags(parser: Parser) -> None:
     add_flag(group, "members", metavar="FILE.yaml", help="members with their own names and settings")
     add_flag(group, "details", metavar="FILE.jsonl", help="write each line's candidates, scores and winner")
     add_flag(group, "lm", metavar="LM.pt", help="the language model for LMRank")
+    add_flag(group, "pool_size", type=positive_int, metavar="N", help="select among each member's N best")
     add_selection_flags(group)
 
     group = parser.add_argument_group("Running (onmt_postens)")
     add_flag(group, "workers", type=positive_int, metavar="N", help="default: what cores and memory allow")
     add_flag(group, "devices", nargs="+", metavar="DEVICE", help="GPUs to spread members over, such as 0 1")
+    add_flag(group, "ray", metavar="ADDRESS", help="decode on this Ray cluster")
     add_flag(group, "candidates_dir", metavar="DIR", help="save members' outputs here, and reuse them")
     add_flag(group, "min_members", type=positive_int, metavar="K", help="carry on while K members work")
     add_flag(group, "encoding", help="the encoding of -src and -tgt, if it is neither UTF-8 nor UTF-16")

@@ -16,6 +16,7 @@ from onmt_postens.selection.methods import canonical_method
 
 #: The host sorts this many lines into batches. Doing the same makes a seeded run draw its samples.
 _HOST_BUCKET_LINES = 16384
+_OUR_RUN_FLAGS = "post_ensemble runtime_ensemble workers devices ray candidates_dir encoding".split()
 
 
 def plan(flags: argparse.Namespace, settings: DecodeSettings) -> tuple[list[MemberSpec], RunSettings]:
@@ -32,10 +33,11 @@ def _post_ensemble_members(flags: argparse.Namespace, settings: DecodeSettings) 
     canonical_method(flags.post_ensemble)
     if flags.runtime_ensemble:
         raise UsageError(
-            "give --post_ensemble or --runtime_ensemble, not both. --members can make a runtime ensemble a member."
+            "give --post_ensemble or --runtime_ensemble, not both. "
+            "--members can make a runtime ensemble a member."
         )
     # -n_best counts selected lines here. Passed on, it would change when each member's search stops.
-    own = dataclasses.replace(settings, n_best=1)
+    own = dataclasses.replace(settings, n_best=flags.pool_size or 1)
     specs = checkpoint_members(flags.models, own) + (
         read_members(flags.members, own) if flags.members else []
     )
@@ -44,26 +46,20 @@ def _post_ensemble_members(flags: argparse.Namespace, settings: DecodeSettings) 
             "-tgt scores a reference under one model, so --post_ensemble cannot honour it. "
             "Use `onmt_postens score`, or add -tgt_file_prefix."
         )
-    if settings.n_best > len(specs):
-        raise UsageError(
-            f"-n_best {settings.n_best} asks for more than the {len(specs)} candidates of a line."
-        )
+    if settings.n_best > (candidates := len(specs) * own.n_best):
+        raise UsageError(f"-n_best {settings.n_best} asks for more than the {candidates} candidates of a line.")
     return specs
 
 
 def _lone_member(flags: argparse.Namespace, settings: DecodeSettings) -> MemberSpec:
-    given = [name for name in ("members", "details", "lm", "min_members") if getattr(flags, name)]
+    given = [name for name in ("members", "details", "lm", "min_members", "pool_size") if getattr(flags, name)]
     if given := given + list(selector_options(flags)):
         raise UsageError(f"--{given[0]} needs --post_ensemble.")
     return joint_member(flags.models, settings, flags.runtime_ensemble)
 
 
 def _run_settings(flags: argparse.Namespace, settings: DecodeSettings) -> RunSettings:
-    ours = [
-        name
-        for name in ("post_ensemble", "runtime_ensemble", "workers", "devices", "candidates_dir", "encoding")
-        if getattr(flags, name)
-    ] + ["speed"] * (settings.speed != "exact")
+    ours = [name for name in _OUR_RUN_FLAGS if getattr(flags, name)] + ["speed"] * (settings.speed != "exact")
     if flags.world_size > 1 and ours:
         raise UsageError(
             f"-world_size splits one model over GPUs and cannot be used with --{ours[0]}; see --devices."
@@ -79,12 +75,13 @@ def _run_settings(flags: argparse.Namespace, settings: DecodeSettings) -> RunSet
     reports += ["tgt"] * bool(
         flags.tgt and not flags.post_ensemble and not settings.host_options.get("tgt_file_prefix")
     )
-    if reports and ((flags.workers or len(devices)) > 1 or flags.candidates_dir):
-        raise UsageError(f"-{reports[0]} needs one worker on one device, and no --candidates_dir.")
+    if reports and ((flags.workers or len(devices)) > 1 or flags.candidates_dir or flags.ray):
+        raise UsageError(f"-{reports[0]} needs one worker on one device, without --candidates_dir or --ray.")
     return RunSettings(
         workers=1 if reports or not ours else flags.workers,
         devices=devices,
         candidates_dir=flags.candidates_dir,
         min_members=flags.min_members,
+        ray=flags.ray,
         chunk_lines=_HOST_BUCKET_LINES if settings.samples and not ours else CHUNK_LINES,
     )

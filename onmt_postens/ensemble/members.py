@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from onmt_postens.decoding.checkpoint import Checkpoint, open_checkpoint
 from onmt_postens.decoding.member import RUNTIME_ENSEMBLES, Member, MemberSpec
-from onmt_postens.decoding.resources import require_device
 from onmt_postens.decoding.settings import DecodeSettings
+from onmt_postens.ensemble.engines import build_checkpoint_member
 from onmt_postens.errors import InputError
 from onmt_postens.files.names import member_names
 
@@ -73,11 +73,7 @@ def weight_bytes(spec: MemberSpec) -> int:
 
 
 def build_member(spec: MemberSpec, device: str) -> Member:
-    """The fast LSTM decoder where it gives the same text, else the patched translator."""
-    require_device(device)
-    from onmt_postens.host.member import HostMember
-
-    return HostMember(spec, device)
+    return build_checkpoint_member(spec, device)
 
 
 def _check_checkpoints(spec: MemberSpec) -> None:

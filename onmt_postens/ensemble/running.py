@@ -29,6 +29,8 @@ class RunSettings:
     candidates_dir: str | os.PathLike[str] | None = None
     #: Carry on when members fail, as long as this many are left. None stops at the first failure.
     min_members: int | None = None
+    #: The address of a Ray cluster to decode on.
+    ray: str | None = None
     chunk_lines: int = CHUNK_LINES
 
 

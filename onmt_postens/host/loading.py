@@ -4,6 +4,7 @@ import argparse
 import copy
 import os
 import threading
+import warnings
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -35,7 +36,9 @@ def load_model(path: str | os.PathLike[str], options: argparse.Namespace | None 
         options.self_attn_type = "average"  # the host would put its default in place of the model's
     # Only the read is replaced: the host still applies its own upgrades for earlier 3.x checkpoints.
     safe_torch = SimpleNamespace(load=lambda *_, **__: _host_form(checkpoint), device=torch.device)
-    with _LOADING, patch("onmt.models.model_saver.torch", safe_torch), summed_encoder_support():
+    patched = patch("onmt.models.model_saver.torch", safe_torch)
+    with _LOADING, patched, summed_encoder_support(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "dropout option adds dropout")  # of no effect in decoding
         try:
             vocabs, model, model_options = load_test_model(options, model_path=checkpoint.path)
         except (AssertionError, AttributeError, KeyError, ValueError) as error:

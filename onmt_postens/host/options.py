@@ -16,7 +16,9 @@ from onmt_postens.errors import InputError
 HOST_BATCH_SIZE = 30
 #: These describe the whole run, so a member cannot have its own.
 RUN_OPTIONS = frozenset(
-    ["config", "save_config", "models", "src", "tgt", "output", "with_score", "report_time", "profile", "log_file", "log_file_level", "gpu", "gpu_ranks", "world_size", "parallel_mode", "gpu_backend", "gpu_verbose_level", "master_ip", "master_port", "timeout", "fp32", "int8", "help"]
+    """config save_config models src tgt output with_score report_time profile log_file log_file_level gpu
+    gpu_ranks world_size parallel_mode gpu_backend gpu_verbose_level master_ip master_port timeout fp32 int8
+    help""".split()
 )
 
 
