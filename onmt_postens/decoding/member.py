@@ -19,16 +19,50 @@ _LINE_BREAKS = re.compile(" *(?:[\n\r\v\f\x1c-\x1e\x85\u2028\u2029] *)+")
 
 
 @dataclass(frozen=True)
+class Server:
+    """A running `onmt_server`, or anything else that speaks its protocol."""
+
+    #: Up to and including the server's `--url_root`.
+    url: str
+    #: None takes the server's only model.
+    model_id: int | None = None
+    #: Seconds of silence after which a request has failed.
+    timeout: float = 120.0
+    retries: int = 3
+    #: The environment variable that holds a bearer token.
+    token_env: str | None = None
+
+
+@dataclass(frozen=True)
+class HuggingFaceModel:
+    """A sequence-to-sequence model, by its name on the hub or its folder."""
+
+    name: str
+    #: A branch, tag or commit on the hub. `members.checked` makes it a commit, the same for every worker.
+    revision: str | None = None
+
+
+@dataclass(frozen=True)
 class MemberSpec:
     """All that a worker needs to build a member."""
 
     name: str
+    #: Empty for a server and for a Hugging Face model.
     checkpoints: tuple[str, ...]
     settings: DecodeSettings
     #: How several checkpoints are joined at each step: one of RUNTIME_ENSEMBLES, or None for the host's way.
     runtime_ensemble: str | None = None
     #: Tells apart the random numbers of members that sample, so that copies of one model differ.
     random_stream: int = 0
+    #: Its vote in selection, if `--members` gives it one.
+    weight: float | None = None
+    server: Server | None = None
+    hf: HuggingFaceModel | None = None
+    #: What a server or a Hugging Face model is sent, with `{src}` standing for the source line.
+    prompt: str = "{src}"
+
+    def prompted(self, source: str) -> str:
+        return self.prompt.replace("{src}", source)
 
 
 @dataclass(frozen=True)
