@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.decode import decode_chunks
@@ -96,15 +96,20 @@ def aligned_blocks(
             waiting = [lines[ready:] for lines in waiting]
             count += ready
         lengths = [
-            count + _length_without_blank_end(itertools.chain(lines, itertools.chain.from_iterable(reader)))
+            count + length_without_blank_end(itertools.chain(lines, itertools.chain.from_iterable(reader)))
             for lines, reader in zip(waiting, readers, strict=True)
         ]
     finally:
         for reader in readers:
             reader.close()
     if len(set(lengths)) > 1:
-        counts = ", ".join(f"{display_name(path)} has {n}" for path, n in zip(paths, lengths, strict=True))
-        raise InputError(f"the files differ in their number of lines: {counts}; each needs one line an input")
+        raise unequal_lengths(list(map(display_name, paths)), lengths)
+
+
+def unequal_lengths(names: Sequence[str], lengths: Sequence[int]) -> InputError:
+    """The error for files that should be aligned, with each one's number of lines."""
+    counts = ", ".join(f"{name} has {length}" for name, length in zip(names, lengths, strict=True))
+    return InputError(f"the files differ in their number of lines: {counts}; each needs one line an input")
 
 
 def one_line(text: str) -> str:
@@ -112,7 +117,8 @@ def one_line(text: str) -> str:
     return re.sub("[\r\n]+", " ", text.strip("\r\n"))
 
 
-def _length_without_blank_end(lines: Iterator[str]) -> int:
+def length_without_blank_end(lines: Iterable[str]) -> int:
+    """The number of the last line that holds more than white space."""
     return max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
 
 

@@ -39,6 +39,16 @@ class Pool:
     numbers: dict[str, Sequence[FilePath]] = dataclasses.field(default_factory=dict)
     encoding: str | None = None
 
+    @property
+    def files(self) -> list[FilePath]:
+        """All that is read: `paths`, then the files of numbers."""
+        return [*self.paths, *itertools.chain.from_iterable(self.numbers.values())]
+
+    def place(self, number: int) -> str:
+        """Where input `number` (from 1) begins, for messages."""
+        source = f"{display_name(self.paths[0])}, " if len(self.paths) == 1 else ""
+        return f"{source}line {(number - 1) * self.lines_per_input + 1}"
+
     def blocks(self, *, named: bool) -> Iterator[Sequence[Sequence[Candidate | str]]]:
         """Stream the inputs' candidates, as many inputs at a time as are at hand.
 
@@ -48,13 +58,12 @@ class Pool:
         declared = [self.format or _format_by_suffix(path) for path in self.paths]
         # A pipe has no suffix to show that its lines may be long.
         wide = [kind != "text" and (kind or len(declared) == 1) for kind in declared]
-        number_files = list(itertools.chain.from_iterable(self.numbers.values()))
         limits = [MAX_RECORD_CHARACTERS if many else MAX_LINE_CHARACTERS for many in wide]
-        limits += [MAX_LINE_CHARACTERS] * len(number_files)
-        blocks = aligned_blocks([*self.paths, *number_files], self.encoding, limits=limits)
+        limits += [MAX_LINE_CHARACTERS] * (len(self.files) - len(self.paths))
+        blocks = aligned_blocks(self.files, self.encoding, limits=limits)
         reader = None
         for rows in self._whole_inputs(blocks, declared):
-            reader = reader or _RowReader(self, declared, named)
+            reader = reader or _RowReader(self, declared, named or self.lines_per_input > 1)
             yield reader.read(rows)
 
     def _whole_inputs(self, blocks: Iterator[list[Row]], formats: list[str | None]) -> Iterator[list[Row]]:
