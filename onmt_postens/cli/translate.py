@@ -16,6 +16,7 @@ from onmt_postens.cli.translate_plan import plan
 from onmt_postens.decoding.member import Candidates, MemberSpec
 from onmt_postens.decoding.settings import DecodeSettings, names_a_file
 from onmt_postens.ensemble.choosing import Chooser
+from onmt_postens.ensemble.engines import log_engines
 from onmt_postens.ensemble.running import RunSettings, decode_lines
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
@@ -49,6 +50,7 @@ def _translate(
 ) -> None:
     started = time.perf_counter()
     totals = _Totals()
+    log_engines(specs)
     with ExitStack() as stack:
         output = stack.enter_context(atomic_text(flags.output))
         details = stack.enter_context(atomic_text(flags.details)) if flags.details else None

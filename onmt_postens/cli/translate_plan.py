@@ -23,6 +23,8 @@ def plan(flags: argparse.Namespace, settings: DecodeSettings) -> tuple[list[Memb
     options = settings.host_options
     if options.get("gold_align") and not flags.tgt:
         raise UsageError("-gold_align needs -tgt.")
+    if settings.speed == "fast" and settings.engine == "host":
+        raise UsageError("--speed fast belongs to the LSTM decoder, which --engine host turns off.")
     specs = (
         _post_ensemble_members(flags, settings) if flags.post_ensemble else [_lone_member(flags, settings)]
     )
@@ -47,14 +49,20 @@ def _post_ensemble_members(flags: argparse.Namespace, settings: DecodeSettings) 
             "Use `onmt_postens score`, or add -tgt_file_prefix."
         )
     if settings.n_best > (candidates := len(specs) * own.n_best):
-        raise UsageError(f"-n_best {settings.n_best} asks for more than the {candidates} candidates of a line.")
+        raise UsageError(
+            f"-n_best {settings.n_best} asks for more than the {candidates} candidates of a line."
+        )
     return specs
 
 
 def _lone_member(flags: argparse.Namespace, settings: DecodeSettings) -> MemberSpec:
-    given = [name for name in ("members", "details", "lm", "min_members", "pool_size") if getattr(flags, name)]
+    given = [
+        name for name in ("members", "details", "lm", "min_members", "pool_size") if getattr(flags, name)
+    ]
     if given := given + list(selector_options(flags)):
         raise UsageError(f"--{given[0]} needs --post_ensemble.")
+    if flags.tgt:
+        settings = dataclasses.replace(settings, engine="host")  # only it scores a reference
     return joint_member(flags.models, settings, flags.runtime_ensemble)
 
 

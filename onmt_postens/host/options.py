@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from onmt.opts import translate_opts
+from onmt.transforms import AVAILABLE_TRANSFORMS
 from onmt.utils.parse import ArgumentParser
 
 from onmt_postens.decoding.settings import COMMON_OPTIONS, DecodeSettings
@@ -34,6 +35,15 @@ def _actions() -> dict[str, argparse.Action]:
     parser = ArgumentParser()
     add_host_flags(parser)
     return {action.dest: action for action in parser._actions if action.default != argparse.SUPPRESS}
+
+
+@functools.cache
+def text_options() -> frozenset[str]:
+    """The options that act only on the text before and after the search."""
+    parser = ArgumentParser(add_help=False)
+    for transform in AVAILABLE_TRANSFORMS.values():
+        transform.add_options(parser)
+    return frozenset({"transforms", "phrase_table", *(action.dest for action in parser._actions)})
 
 
 def changed_options(parsed: argparse.Namespace) -> dict[str, Any]:

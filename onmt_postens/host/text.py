@@ -80,6 +80,10 @@ class TextPipeline:
                 example["src"].pop("feats", None)
         return examples
 
+    def sources(self, chunk: Chunk) -> dict[int, list[str]]:
+        """Each line's tokens, by its position."""
+        return {example["position"]: example["src"]["src"].split(" ") for example in self.examples(chunk)}
+
     def text(self, tokens: Sequence[str]) -> str:
         """The transforms undone, on one line."""
         return self._pipe.apply_reverse(" ".join(tokens)).replace("\n", DefaultTokens.SEP).replace("\r", " ")
