@@ -53,7 +53,7 @@ class Content:
 
 
 class GzipContent(Content):
-    """A gzip file. `scan` saves the decompressor's state at even steps, and `read` resumes from the nearest."""
+    """A gzip file. `scan` saves the decompressor's state at even steps; `read` resumes from the nearest."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         super().__init__(file, name)
@@ -100,7 +100,7 @@ def open_content(path: FilePath) -> Content:
             head = file.read(16)
         if head.startswith(GZIP_MAGIC) or not is_packed(head):
             kind = GzipContent if head.startswith(GZIP_MAGIC) else Content
-            return kind(open(path, "rb"), name)  # noqa: SIM115
+            return kind(open(path, "rb"), name)
     return spool(read_chunks(path, _CHUNK), name)
 
 
@@ -114,7 +114,8 @@ def spool(chunks: Iterable[bytes], name: str) -> Content:
         file.close()
         if isinstance(error, OSError):
             raise InputError(
-                f"cannot unpack {name} in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to another folder"
+                f"cannot unpack {name} in {tempfile.gettempdir()}: {error.strerror}; "
+                "set TMPDIR to another folder"
             ) from None
         raise
     return Content(file, name)

@@ -26,7 +26,7 @@ Records = tuple[list[bytes], list[int]]
 
 @dataclass(frozen=True)
 class TextLayout:
-    """One word and its numbers a line, with or without a first line that gives the count and the dimension."""
+    """One word and its numbers a line, with or without a first line of the count and the dimension."""
 
     name: str
     dimension: int
