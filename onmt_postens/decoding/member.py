@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.decoding.settings import DecodeSettings
+from onmt_postens.decoding.settings import COMMON_OPTIONS, DecodeSettings
 
 #: Each line's candidates, in the lines' order.
 Candidates = list[list[Candidate]]
@@ -92,3 +92,10 @@ def one_line(text: str) -> str:
 def empty_answer(member: str) -> list[Candidate]:
     """The answer to a blank line, which is certain."""
     return [Candidate("", member, log_prob=0.0, length=0, search_score=0.0)]
+
+
+def changed_settings(settings: DecodeSettings) -> dict[str, Any]:
+    """The options that are not at their defaults, by the host's names."""
+    common = {name: getattr(settings, name) for name in COMMON_OPTIONS}
+    changed = {name: value for name, value in common.items() if value != getattr(DecodeSettings, name)}
+    return changed | dict(settings.host_options)

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -15,9 +16,6 @@ class Tasks:
         self._chunks = {member: deque(numbers) for member, numbers in chunks.items()}
         self._unstarted = deque(self._chunks)
         self._lock = threading.Lock()
-
-    def __len__(self) -> int:
-        return sum(map(len, self._chunks.values()))
 
     def take(self, loaded: int | None) -> tuple[int, int] | None:
         """More of the member that is loaded; else a new member; else help with the one furthest behind."""
@@ -33,22 +31,23 @@ class Tasks:
 
     def cancel(self, member: int) -> None:
         with self._lock:
-            self._chunks[member].clear()
+            self._chunks.get(member, deque()).clear()
 
 
-def run_tasks(workers: Sequence[Worker], tasks: Tasks, run: Callable[[Worker, int, int], None]) -> None:
+def run_tasks(queues: Mapping[Worker, Tasks], run: Callable[[Worker, int, int], None]) -> None:
     """Calls `run(worker, member, chunk)` for every task, and closes the workers whatever happens."""
 
     def drain(worker: Worker) -> None:
         loaded = None
-        while task := tasks.take(loaded):
+        while task := queues[worker].take(loaded):
             loaded = task[0]
             run(worker, *task)
+        worker.close()  # at once: on a cluster, another worker may be waiting for its place
 
     try:
-        on_each(workers, drain)
+        on_each(list(queues), drain)
     finally:
-        for worker in workers:
+        for worker in queues:
             worker.close()
 
 
@@ -78,6 +77,8 @@ def on_each(workers: Sequence[Worker], job: Callable[[Worker], None]) -> None:
             worker.close()
         raise
     finally:
+        # Closing cannot interrupt a thread that is still connecting to a server, so that one is left behind.
+        deadline = time.monotonic() + 2
         for thread in threads:
             if thread.is_alive():
-                thread.join()
+                thread.join(max(0, deadline - time.monotonic()))

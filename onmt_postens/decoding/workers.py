@@ -20,7 +20,7 @@ from contextlib import suppress
 from typing import IO, Any, NoReturn, Protocol
 
 from onmt_postens.decoding.member import Candidates, Chunk, Member, MemberSpec, Progress
-from onmt_postens.errors import MemberError, PostEnsembleError
+from onmt_postens.errors import InputError, MemberError, PostEnsembleError
 
 #: Builds a member on a device. It must be importable by name, since it is sent to worker processes.
 Builder = Callable[[MemberSpec, str], Member]
@@ -53,16 +53,22 @@ class LocalWorker:
         self.closed = False
 
     def translate(self, spec: MemberSpec, chunk: Chunk, progress: Progress) -> Candidates:
+        if self.closed:
+            raise MemberError("the worker is closed")
         try:
             if spec.name not in self._members:
                 if self._members and not self._keep_all:
                     self._unload()
                     gc.collect()  # the host's modules hold cycles; free them before the next weights come
                 self._members[spec.name] = self._build(spec, self._device)
-            return self._members[spec.name].translate(chunk, progress)
+            lines = self._members[spec.name].translate(chunk, progress)
+            if len(lines) != len(chunk.sources) or not all(lines):
+                raise MemberError(f"it answered {sum(map(bool, lines))} of {len(chunk.sources)} lines.")
+            return lines
         except PostEnsembleError as error:
-            raise type(error)(f"member {spec.name}: {error}") from error
-        except Exception as error:
+            kind = InputError if isinstance(error, InputError) else MemberError
+            raise kind(f"member {spec.name}: {error}") from error
+        except (Exception, SystemExit) as error:
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:400]
             raise MemberError(f"member {spec.name} failed: {cause}") from error
 
@@ -71,8 +77,9 @@ class LocalWorker:
         self._unload()
 
     def _unload(self) -> None:
-        while self._members:
-            self._members.popitem()[1].close()
+        members, self._members = self._members, {}
+        for member in members.values():
+            member.close()
 
 
 class ProcessWorker:
@@ -112,6 +119,8 @@ class ProcessWorker:
         self._stop()
 
     def _running_process(self) -> "subprocess.Popen[bytes]":
+        if (earlier := self._process) and earlier.poll() is not None:
+            self._stop()  # it died while idle, which is no fault of the next member's
         with self._lock:
             if self.closed:
                 raise MemberError("the worker is closed")
@@ -144,12 +153,26 @@ def _fate(status: int | None) -> str:
     if status is None or status >= 0:
         return f"ended with status {status}."
     advice = " If memory ran out, lower --workers or -batch_size." if -status == signal.SIGKILL else ""
-    return f"was killed by {signal.Signals(-status).name}.{advice}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was killed by {names.get(-status, f'signal {-status}')}.{advice}"
 
 
 def _send(pipe: IO[bytes], message: object) -> None:
     pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
     pipe.flush()
+
+
+def forward_log(send: Callable[[tuple[int, str]], object]) -> None:
+    """In a worker's process: passes on the level and text of all that the package logs."""
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            send((record.levelno, record.getMessage()))
+
+    package_log = logging.getLogger("onmt_postens")
+    package_log.addHandler(Forward())
+    package_log.setLevel(logging.INFO)
+    package_log.propagate = False
 
 
 def serve() -> NoReturn:
@@ -165,21 +188,21 @@ def serve() -> NoReturn:
         finally:
             os._exit(1)
 
-    class Forward(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            _send(replies, ("log", (record.levelno, record.getMessage())))
+    def reply(kind: str, payload: object) -> None:
+        try:
+            _send(replies, (kind, payload))
+        except BrokenPipeError:  # the parent was killed
+            os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
-    package_log = logging.getLogger("onmt_postens")
-    package_log.addHandler(Forward())
-    package_log.setLevel(logging.INFO)
+    forward_log(lambda record: reply("log", record))
     worker = None
     while True:
         arguments, spec, chunk = requests.get()
         worker = worker or LocalWorker(*arguments)
         try:
-            candidates = worker.translate(spec, chunk, lambda lines: _send(replies, ("progress", lines)))
+            candidates = worker.translate(spec, chunk, lambda lines: reply("progress", lines))
         except PostEnsembleError as error:
-            _send(replies, ("error", error))
+            reply("error", error)
         else:
-            _send(replies, ("done", candidates))
+            reply("done", candidates)

@@ -6,8 +6,16 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
+from onmt_postens.decoding import hf_member
 from onmt_postens.decoding.checkpoint import Checkpoint, open_checkpoint
-from onmt_postens.decoding.member import RUNTIME_ENSEMBLES, Member, MemberSpec
+from onmt_postens.decoding.member import (
+    RUNTIME_ENSEMBLES,
+    HuggingFaceModel,
+    Member,
+    MemberSpec,
+    changed_settings,
+)
+from onmt_postens.decoding.resources import require_device
 from onmt_postens.decoding.settings import DecodeSettings
 from onmt_postens.ensemble.engines import build_checkpoint_member
 from onmt_postens.errors import InputError
@@ -58,22 +66,47 @@ def checked(specs: Sequence[MemberSpec], selecting: bool) -> list[MemberSpec]:
     ready = []
     for number, spec in enumerate(specs):
         try:
-            key = repr(spec.settings)
-            settings = verified[key] = verified.get(key) or _checked_settings(spec.settings)
-            _refuse_unhonoured(settings, selecting, spec)
+            if spec.hf:
+                spec = _checked_hf(spec, spec.hf)
+            elif not spec.server:
+                key = repr(spec.settings)
+                verified[key] = verified.get(key) or _checked_settings(spec.settings)
+                spec = dataclasses.replace(spec, settings=verified[key])
+            _refuse_unhonoured(spec.settings, selecting, spec)
         except InputError as error:
-            alike = all(other.settings == spec.settings for other in specs)
+            own = specs[number].settings
+            alike = all(other.settings == own and other.checkpoints for other in specs)
             raise InputError(str(error) if alike else f"member {spec.name}: {error}") from error
-        ready.append(dataclasses.replace(spec, settings=settings, random_stream=number * settings.samples))
+        samples = spec.settings.samples and not spec.server
+        ready.append(dataclasses.replace(spec, random_stream=number * samples))
     return ready
 
 
 def weight_bytes(spec: MemberSpec) -> int:
+    if spec.hf:
+        return hf_member.parameter_bytes(spec.hf)
     return sum(open_checkpoint(path).weight_bytes for path in spec.checkpoints)
 
 
 def build_member(spec: MemberSpec, device: str) -> Member:
+    if spec.server:
+        from onmt_postens.decoding.server_member import ServerMember
+
+        return ServerMember(spec)
+    if spec.hf:
+        require_device(device)
+        return hf_member.HuggingFaceMember(spec, device)
     return build_checkpoint_member(spec, device)
+
+
+def _checked_hf(spec: MemberSpec, model: HuggingFaceModel) -> MemberSpec:
+    """Flags such as -replace_unk are meant for the checkpoints beside it, so they draw only a warning."""
+    given = changed_settings(spec.settings)
+    if others := [name for name in given if name not in hf_member.HONOURED]:
+        log.warning("Hugging Face members do not follow -%s.", ", -".join(others))
+    settings = DecodeSettings().updated({name: given[name] for name in given if name not in others})
+    hf_member.check_settings(settings)
+    return dataclasses.replace(spec, settings=settings, hf=hf_member.pinned(model))
 
 
 def _check_checkpoints(spec: MemberSpec) -> None:
