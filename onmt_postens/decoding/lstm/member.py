@@ -20,6 +20,8 @@ from onmt_postens.decoding.member import Candidates, Chunk, MemberSpec, Progress
 
 #: Hypotheses a batch, unless -batch_size is given: 128 lines at beam 5.
 _BATCH_ROWS = 640
+#: In a narrower model, converting the inputs costs what int8 saves.
+INT8_FROM_WIDTH = 256
 
 
 class Text(Protocol):
@@ -57,7 +59,8 @@ class LstmMember:
         unknown, end = self._words.index(UNKNOWN), self._words.index(END)
         start = vocab.get("decoder_start_token", "<s>")
         self._start = self._words.index(start) if start in self._words else unknown
-        shortlist = Shortlist(self._words, (unknown, end)) if spec.settings.speed == "fast" else None
+        fast = spec.settings.speed == "fast"
+        shortlist = Shortlist(self._words, self._source_ids, (unknown, end)) if fast else None
         parts = [_load(open_checkpoint(path), device, shortlist) for path in spec.checkpoints]
         self._models = Models(
             networks=[network for network, _ in parts],
@@ -114,7 +117,8 @@ def _load(
     weights = {
         name: torch.from_numpy(each).to(device, torch.float32) for name, each in checkpoint.weights().items()
     }
-    product = Int8Product if shortlist and device == "cpu" and int8_works() else float_product
-    network = Network(Structure.of(checkpoint), weights, product)
     weight, bias = weights["generator.weight"], weights["generator.bias"]
+    int8 = shortlist and device == "cpu" and weight.size(1) >= INT8_FROM_WIDTH and int8_works()
+    product = Int8Product if int8 else float_product
+    network = Network(Structure.of(checkpoint), weights, product)
     return network, ListedOutput(weight, bias, shortlist, product) if shortlist else WholeOutput(weight, bias)

@@ -52,13 +52,11 @@ class WholeOutput:
 
 
 class ListedOutput:
-    """Columns: the common words, the samples of the rest, and then each line's own words."""
+    """Columns: the common words, and then each line's own words."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor, words: Shortlist, product: ProductMaker):
         self._weight, self._bias = weight, bias
-        shared = np.concatenate([words.common, words.samples])
-        counts = np.concatenate([np.ones(len(words.common)), words.sample_weights])
-        self._shared = product(take(weight, shared), take(bias, shared) + bias.new_tensor(np.log(counts)))
+        self._common = product(take(weight, words.common), take(bias, words.common))
 
     def own_weights(self, own: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """[lines, own words, width] and [lines, 1, own words], for what `own_table` gave."""
@@ -72,13 +70,13 @@ class ListedOutput:
     ) -> torch.Tensor:
         weight, bias = own
         own_logits = torch.bmm(grid.spread(hidden), weight.transpose(1, 2)).add_(bias)
-        return torch.cat([self._shared(hidden), grid.gather(own_logits)], 1, out=out)
+        return torch.cat([self._common(hidden), grid.gather(own_logits)], 1, out=out)
 
 
 def own_table(words: Shortlist, sources: Sequence[Sequence[str]]) -> np.ndarray:
     """[lines, own words]: ids, then -1 until the columns are whole groups."""
     lists = [words.own_words(source) for source in sources]
-    shared = len(words.common) + len(words.samples)
+    shared = len(words.common)
     table = np.full((len(lists), _whole_groups(shared + max(1, *map(len, lists))) - shared), -1)
     for row, ids in zip(table, lists, strict=True):
         row[: len(ids)] = ids

@@ -42,7 +42,7 @@ class Int8Product:
 
 @functools.cache
 def int8_works() -> bool:
-    """The operator is not in every build of torch and is no stable interface, so try it before trusting it."""
+    """Not every build of torch has the operator, and it is no stable interface: try it before use."""
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         return False  # oneDNN would fall back on a loop that is far slower than float32
     inputs = torch.linspace(-1, 1, 3 * 64).view(3, 64)

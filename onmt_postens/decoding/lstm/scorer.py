@@ -52,7 +52,7 @@ class BatchScorer:
             each.own_weights(self._own_ids) for each in models.outputs if isinstance(each, ListedOutput)
         ]
         if words := models.shortlist:
-            columns = len(words.common) + len(words.samples) + self._own_ids.shape[1]
+            columns = len(words.common) + self._own_ids.shape[1]
         else:
             columns = next(each.columns for each in models.outputs if isinstance(each, WholeOutput))
         # Kept for the whole batch: fresh memory of this size costs page faults at every step.
@@ -70,8 +70,6 @@ class BatchScorer:
         log_probs = self._joined(self._logits(grid))
         for word in (*models.banned, *([] if may_end else [models.end])):
             log_probs[:, self._column(word)] = -torch.inf
-        if words := models.shortlist:
-            log_probs[:, len(words.common) : len(words.common) + len(words.samples)] = -torch.inf
         best, columns = (each.cpu().numpy() for each in best_columns(log_probs, models.beam_size))
         if np.isnan(best).any():
             raise InputError("its probabilities are not numbers (NaN): the training that made it diverged.")
@@ -100,7 +98,7 @@ class BatchScorer:
     def _words(self, columns: np.ndarray, lines: np.ndarray) -> np.ndarray:
         if not (words := self._models.shortlist):
             return columns
-        own = columns - len(words.common) - len(words.samples)
+        own = columns - len(words.common)
         common = words.common[np.minimum(columns, len(words.common) - 1)]
         return np.where(own < 0, common, self._own_ids[lines[:, None], np.maximum(own, 0)])
 

@@ -1,30 +1,26 @@
 """The words that `--speed fast` lets a line use. Imports no torch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 
-#: The host's vocabularies list words from the commonest down.
-COMMON_WORDS = 2000
-#: Stand-ins for the words left out, which keep the listed words from sharing out their probability.
-TAIL_SAMPLES = 256
+#: Every line may use the commonest words: this many, or this share of the vocabulary if that is more.
+COMMON_WORDS, COMMON_SHARE = 2000, 0.08
 #: A source word brings this many rare words that start with its first letters: approved, approves.
 RELATED_FORMS, STEM_LETTERS = 3, 5
 
 
 class Shortlist:
-    def __init__(self, words: Sequence[str], always: Iterable[int]) -> None:
+    """`words` are the target vocabulary, which the host orders from the commonest down."""
+
+    def __init__(self, words: Sequence[str], source_words: Container[str], always: Iterable[int]) -> None:
+        count = min(len(words), max(COMMON_WORDS, int(COMMON_SHARE * len(words))))
+        if 2 * sum(word in source_words for word in words[:count]) < count:
+            count = len(words)  # another language, so the source does not show which rare words are needed
         #: The ids that every line may use, in order.
-        self.common = np.union1d(np.arange(min(COMMON_WORDS, len(words))), list(always))
+        self.common = np.union1d(np.arange(count), list(always))
         rare = np.setdiff1d(np.arange(len(words)), self.common)
-        # Rarer words hold less of the mass, so each sample stands for a wider band than the one before.
-        offset = len(self.common)
-        edges = (
-            np.unique(np.geomspace(offset, offset + len(rare), TAIL_SAMPLES + 1).round().astype(int)) - offset
-        )
-        #: One word from each band of rare words, and the band's size.
-        self.samples, self.sample_weights = rare[(edges[:-1] + edges[1:]) // 2], np.diff(edges)
         self._rare = {words[index]: index for index in rare.tolist()}
         self._forms: dict[str, list[int]] = defaultdict(list)
         for word, index in self._rare.items():
