@@ -30,3 +30,14 @@ class Selection:
     index: int
     #: One score a candidate, in the candidates' order; higher is better.
     scores: tuple[float, ...]
+    #: The winner's mean bag-of-words cosine with the other candidates, from 0 to 1; None if it is alone.
+    agreement: float | None = None
+    #: The positions of the candidates that a fused `text` was cut from, the winner first; else empty.
+    pieces: tuple[int, ...] = ()
+    #: A fused text that the members found too unlikely, so that `text` is the winner's own.
+    vetoed: str | None = None
+
+    @property
+    def fused(self) -> bool:
+        """Whether `text` is a new one, which no member wrote."""
+        return bool(self.pieces)

@@ -21,13 +21,20 @@ _FLAGS = {
     ),
     "idf_corpus": ("FILE", "text with one document a line, from which LexRank takes its idf"),
     "stop_words": ("FILE", "words that LexRank ignores, in place of its English list"),
+    "beta": ("B", "above 1 favours recall, and so length, in PostRouge (1), PostChrf (2) and --fuse"),
+    "sentence_model": ("MODEL", "for PostSent: a sentence-transformers model's name or folder"),
+    "similarity": ("FILE.py:FUNCTION", "for PostCustom: your own function of two texts, or MODULE:FUNCTION"),
+    "weights": ("FILE", "member weights from `onmt_postens tune`; they also set the default method"),
+    "pool_temperature": ("T", "lower gives more of a member's vote to the top of its n-best list"),
+    "fuse": ("", "write a new output from the candidates' pieces; it can change the meaning"),
 }
 
 
 def add_selection_flags(parser: "argparse._ActionsContainer") -> None:
     """Add the flags. Each defaults to None, which shows that it was not given."""
     for name, (metavar, description) in _FLAGS.items():
-        add_flag(parser, name, metavar=metavar, help=description)
+        kind: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true", "default": None}
+        add_flag(parser, name, help=description, **kind)
 
 
 def selector_options(namespace: argparse.Namespace) -> dict[str, Any]:
@@ -37,6 +44,7 @@ def selector_options(namespace: argparse.Namespace) -> dict[str, Any]:
 
 def selector_files(namespace: argparse.Namespace) -> list[str]:
     """The files that those flags name, which no output may overwrite."""
-    return [
-        value for name, value in selector_options(namespace).items() if _FLAGS[name][0] in ("PATH", "FILE")
-    ]
+    options = selector_options(namespace)
+    code = options.get("similarity", "").rpartition(":")[0]
+    files = [value for name, value in options.items() if _FLAGS[name][0] in ("PATH", "FILE")]
+    return files + [code] * code.endswith(".py")

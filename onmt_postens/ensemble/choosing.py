@@ -13,7 +13,7 @@ from onmt_postens.decoding.checkpoint import TARGET_EMBEDDINGS, open_checkpoint
 from onmt_postens.decoding.member import Candidates, MemberSpec
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import VectorTable, WordVectors
-from onmt_postens.selection.methods import METHODS, build_selector, canonical_method, warn_if_too_few
+from onmt_postens.selection.methods import METHODS, build_selector, chosen_method, warn_if_too_few
 
 _SPECIAL_WORDS = frozenset({"<unk>", "<blank>", "<s>", "</s>"})
 
@@ -25,13 +25,13 @@ class Chooser:
 
     def __init__(
         self,
-        method: str,
+        method: str | None,
         specs: Sequence[MemberSpec],
         lm: str | os.PathLike[str] | None = None,
         device: str = "cpu",
         **selector_options: Any,
     ) -> None:
-        self.method = canonical_method(method)
+        self.method = chosen_method(method, selector_options.get("weights"))
         needs = METHODS[self.method].needs
         if needs == "embeddings" and selector_options.get("embeddings") is None:
             selector_options["embeddings"] = target_embeddings(specs[0])
@@ -44,7 +44,14 @@ class Chooser:
             raise InputError("LMRank needs --lm, a language model's checkpoint (see docs/training.md).")
         if needs != "lm_score" and lm is not None:
             raise InputError(f"--lm has no effect on {self.method}; leave it out, or use LMRank.")
+        if own_weights := _own_weights(specs):
+            if selector_options.get("weights") is not None:
+                raise InputError("--members gives weights and so does --weights; keep one of the two.")
+            if "weights" not in METHODS[self.method].options:
+                raise InputError(f"{self.method} cannot use the weights in --members; leave them out.")
+            selector_options["weights"] = own_weights
         self._selector = build_selector(self.method, **selector_options)
+        self._selector.check_members([spec.name for spec in specs])
         self._language_model = None
         if lm is not None:
             from onmt_postens.host.scoring import LanguageModel
@@ -52,7 +59,9 @@ class Chooser:
             self._language_model = LanguageModel(lm, device)
         warn_if_too_few(self.method, sum(spec.settings.n_best for spec in specs))
 
-    def choose(self, lines: Candidates) -> tuple[Candidates, list[Selection]]:
+    def choose(
+        self, lines: Candidates, sources: Sequence[str] | None = None
+    ) -> tuple[Candidates, list[Selection]]:
         """The candidates, with LM scores if the method uses them, and each line's selection."""
         if self._language_model:
             texts = list(dict.fromkeys(candidate.text for line in lines for candidate in line))
@@ -61,6 +70,14 @@ class Chooser:
                 [dataclasses.replace(each, lm_score=scores[each.text]) for each in line] for line in lines
             ]
         return lines, self._selector.select_many(lines)
+
+
+def _own_weights(specs: Sequence[MemberSpec]) -> dict[str, float]:
+    """The weights that the members bring, 1 for those without; empty if none has one."""
+    weights = {spec.name: spec.weight for spec in specs}
+    if all(weight is None for weight in weights.values()):
+        return {}
+    return {name: 1.0 if weight is None else weight for name, weight in weights.items()}
 
 
 def target_embeddings(spec: MemberSpec) -> WordVectors:

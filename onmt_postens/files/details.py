@@ -34,14 +34,20 @@ def details_line(line_number: int, method: str, candidates: Sequence[Candidate],
             if (value := getattr(candidate, key)) != default:
                 entry[key] = int(value) if key in _COUNTS else _finite(value)
         entries.append(entry)
-    record = {
+    record: dict[str, Any] = {
         "version": VERSION,
         "line": line_number,
         "method": method,
         "text": selection.text,
         "winner": selection.index,
-        "candidates": entries,
+        "agreement": None if selection.agreement is None else round(selection.agreement, 6),
+        "fused": selection.fused,
     }
+    if selection.fused:
+        record["pieces"] = selection.pieces
+    if selection.vetoed is not None:
+        record["vetoed"] = selection.vetoed
+    record["candidates"] = entries
     text = json.dumps(record, ensure_ascii=False, allow_nan=False)
     return text if text.isascii() else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 

@@ -42,8 +42,9 @@ class Batch:
         self.bounds = np.concatenate(([0], np.cumsum(self.sizes)))
         #: Each candidate's line.
         self.line_of = np.repeat(np.arange(len(lines)), self.sizes)
-        plain = set(map(type, self.candidates)) == {str}
-        self.texts = cast(list[str], self.candidates) if plain else self._texts()
+        #: Whether all are strings, which have neither members nor ranks.
+        self.plain = set(map(type, self.candidates)) == {str}
+        self.texts = cast(list[str], self.candidates) if self.plain else self._texts()
         #: Which candidates hold more than white space.
         self.filled = np.frombuffer(bytes(map(bool, map(str.strip, self.texts))), dtype=bool)
 
@@ -69,8 +70,14 @@ class Batch:
 class Selector(abc.ABC):
     """Picks one candidate a line. A line's result never depends on the lines that come with it."""
 
+    #: Whether candidates must come with their members' names.
+    needs_names = False
+
     def __init__(self, name: str) -> None:
         self.name = name
+
+    def check_members(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Raise InputError if the selector was set up for other members than these."""
 
     @abc.abstractmethod
     def score(self, batch: Batch) -> np.ndarray:
@@ -82,20 +89,31 @@ class Selector(abc.ABC):
 
     def select_many(self, lines: Sequence[Line]) -> list[Selection]:
         """`select` for each line, and much faster than calling it for each."""
-        selections = []
-        for batch in _batches(lines):
-            scores = self.score(batch)
-            values = scores.tolist()
-            for winner, (start, stop) in zip(_winners(batch, scores).tolist(), batch.spans(), strict=True):
-                selections.append(Selection(batch.texts[winner], winner - start, tuple(values[start:stop])))
-        return selections
+        return [selection for batch in batches(lines) for selection in self.selections(batch)]
+
+    def selections(self, batch: Batch) -> list[Selection]:
+        """Each line's selection."""
+        scores = self.score(batch)
+        best = winners(batch, scores)
+        values = scores.tolist()
+        lines = zip(best.tolist(), batch.spans(), self.agreements(batch, scores, best), strict=True)
+        return [
+            Selection(batch.texts[winner], winner - start, tuple(values[start:stop]), agreement)
+            for winner, (start, stop), agreement in lines
+        ]
+
+    def agreements(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[float | None]:
+        """`Selection.agreement` for the winners at the positions `best`."""
+        from onmt_postens.selection.agreement import mean_cosines  # It builds on this module.
+
+        return mean_cosines(batch, best)
 
     def best_texts(self, lines: Sequence[Line]) -> list[str]:
         """Only the winners' texts, which is faster again."""
         return [
             batch.texts[winner]
-            for batch in _batches(lines)
-            for winner in _winners(batch, self.score(batch)).tolist()
+            for batch in batches(lines)
+            for winner in winners(batch, self.score(batch)).tolist()
         ]
 
 
@@ -113,7 +131,7 @@ def ranking(candidates: Line, selection: Selection) -> list[int]:
     return order
 
 
-def _winners(batch: Batch, scores: np.ndarray) -> np.ndarray:
+def winners(batch: Batch, scores: np.ndarray) -> np.ndarray:
     """Each line's winner, as a position in the batch."""
     starts = batch.bounds[:-1]
     eligible = batch.filled | ~np.logical_or.reduceat(batch.filled, starts)[batch.line_of]
@@ -127,7 +145,8 @@ def _comparable(scores: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(scores), -np.inf, scores)
 
 
-def _batches(lines: Sequence[Line]) -> Iterator[Batch]:
+def batches(lines: Sequence[Line]) -> Iterator[Batch]:
+    """The lines in order, several at a time. A line that is no list of candidates is a LineError."""
     held: list[Line] = []
     size = first = 0
     for index, line in enumerate(lines):

@@ -3,43 +3,66 @@
 import difflib
 import logging
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import read_lines
-from onmt_postens.files.streams import FilePath
+from onmt_postens.files.streams import FilePath, display_name
+from onmt_postens.files.weights import WeightsFile, read_weights
 from onmt_postens.files.words import WordVectors
 from onmt_postens.selection.base import Selector
 from onmt_postens.selection.baselines import HighestField, MajorityVote
-from onmt_postens.selection.consensus import Cosine, PostEnsemble, VonMisesFisher, parse_kappa
+from onmt_postens.selection.consensus import (
+    Cosine,
+    Kernel,
+    PostEnsemble,
+    SameText,
+    VonMisesFisher,
+    parse_kappa,
+)
 from onmt_postens.selection.features import BagOfWords, Features, MeanEmbedding
 from onmt_postens.selection.lexrank import LexRank
 from onmt_postens.selection.tokens import Tokenizer, build_tokenizer
+from onmt_postens.selection.votes import Votes, Weights, positive_number
 
 
 @dataclass(frozen=True)
 class Method:
     """What a method is, and what it must and may be given."""
 
-    kind: Literal["cosine", "vmf", "vote", "field", "lexrank"]
+    kind: Literal["cosine", "vmf", "vote", "field", "lexrank", "rouge", "chrf", "sentence", "custom"]
     #: The options of `build_selector` that it can use.
     options: tuple[str, ...] = ()
-    #: What it cannot do without: the option "embeddings", or a field of every `Candidate`.
-    needs: Literal["embeddings", "log_prob", "lm_score"] | None = None
+    #: What it cannot do without: one of `NEEDED_OPTIONS`, or a field of every `Candidate`.
+    needs: Literal["embeddings", "sentence_model", "similarity", "log_prob", "lm_score"] | None = None
 
+
+_POST = ("weights", "pool_temperature", "fuse")
 
 METHODS = {
-    "PostCosB": Method("cosine", ("tokenizer",)),
-    "PostVmfB": Method("vmf", ("tokenizer", "kappa")),
-    "PostCosE": Method("cosine", ("tokenizer", "embeddings"), needs="embeddings"),
-    "PostVmfE": Method("vmf", ("tokenizer", "embeddings", "kappa"), needs="embeddings"),
-    "MajVote": Method("vote"),
+    "PostCosB": Method("cosine", ("tokenizer", *_POST)),
+    "PostVmfB": Method("vmf", ("tokenizer", "kappa", *_POST)),
+    "PostCosE": Method("cosine", ("tokenizer", "embeddings", *_POST), needs="embeddings"),
+    "PostVmfE": Method("vmf", ("tokenizer", "embeddings", "kappa", *_POST), needs="embeddings"),
+    "MajVote": Method("vote", ("weights",)),
     "MaxLik": Method("field", needs="log_prob"),
     "LexRank": Method("lexrank", ("tokenizer", "idf_corpus", "stop_words")),
     "LMRank": Method("field", needs="lm_score"),
+    "PostRouge": Method("rouge", ("beta", *_POST)),
+    "PostChrf": Method("chrf", ("beta", *_POST)),
+    "PostSent": Method("sentence", ("sentence_model", *_POST), needs="sentence_model"),
+    "PostCustom": Method("custom", ("similarity", *_POST), needs="similarity"),
 }
+#: What to tell a user who left out an option that a method needs.
+NEEDED_OPTIONS = {
+    "embeddings": "add --embeddings with a file of word vectors",
+    "sentence_model": "add --sentence_model with a model's name or folder",
+    "similarity": "add --similarity FILE.py:FUNCTION, a function of two texts",
+}
+#: The options that a weights file records. None of them names a file or code.
+RECORDED_OPTIONS = ("tokenizer", "kappa", "beta", "pool_temperature")
 DEFAULT_METHOD = "PostCosB"
 
 log = logging.getLogger(__name__)
@@ -67,36 +90,65 @@ def refuse_unused(method: str, options: dict[str, Any]) -> None:
             raise InputError(f"--{option} has no effect on {name}; leave it out, or use {' or '.join(users)}")
 
 
+def chosen_method(method: str | None, weights: Any = None, encoding: str | None = None) -> str:
+    """The method that was asked for; else the one that a file of `weights` was fitted for; else the default."""
+    if method is None and isinstance(weights, str | os.PathLike):
+        return _read_fitted(weights, encoding).method or DEFAULT_METHOD
+    return canonical_method(DEFAULT_METHOD if method is None else method)
+
+
 def build_selector(
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     *,
     kappa: float | str | None = None,
     embeddings: FilePath | WordVectors | None = None,
     tokenizer: str | None = None,
     idf_corpus: FilePath | Iterable[str] | None = None,
     stop_words: FilePath | Iterable[str] | None = None,
+    weights: FilePath | Weights | None = None,
+    pool_temperature: float | str | None = None,
+    fuse: bool | None = None,
+    beta: float | str | None = None,
+    sentence_model: FilePath | None = None,
+    similarity: Callable[[str, str], float] | str | None = None,
     encoding: str | None = None,
 ) -> Selector:
     """A selector for any number of calls. An option that the method cannot use is an InputError.
 
     `kappa` is a number, "paper" or "banerjee". `encoding` is that of the named files that are not UTF-8.
+    `weights` is a file from `tune`, a dict by member's name, or a list by position.
     """
-    name = canonical_method(method)
+    options: dict[str, Any] = {"kappa": kappa, "embeddings": embeddings, "tokenizer": tokenizer, "beta": beta}
+    options |= {"idf_corpus": idf_corpus, "stop_words": stop_words, "pool_temperature": pool_temperature}
+    options |= {"sentence_model": sentence_model, "similarity": similarity}
+    source, name = "weights", chosen_method(method)
+    if isinstance(weights, str | os.PathLike):
+        source, fitted = display_name(weights), _read_fitted(weights, encoding)
+        weights, name = fitted.weights, chosen_method(method or fitted.method)
+        if fitted.method == name:
+            options |= {key: value for key, value in fitted.options.items() if options[key] is None}
+        elif fitted.method:
+            log.warning("%s was fitted for %s; it may suit other methods less well", source, fitted.method)
     entry = METHODS[name]
-    given = {"kappa": kappa, "embeddings": embeddings, "tokenizer": tokenizer}
-    refuse_unused(name, {**given, "idf_corpus": idf_corpus, "stop_words": stop_words})
-    if entry.kind == "vote":
+    # Fusion has a beta of its own, whichever method it starts from.
+    shared = {"beta": None} if fuse else {}
+    refuse_unused(name, {**options, "weights": weights, "fuse": fuse or None, **shared})
+    if entry.kind == "vote" and weights is None:
         return MajorityVote(name)
     if entry.kind == "field":
         return HighestField(name, str(entry.needs))
-    tokens = build_tokenizer(tokenizer)
+    tokens = build_tokenizer(options["tokenizer"])
     if entry.kind == "lexrank":
         if idf_corpus is None:
             log.warning("LexRank has no --idf_corpus, so all words but stop words weigh the same")
         return LexRank(name, tokens, _texts(idf_corpus, encoding), _texts(stop_words, encoding))
-    kappa = parse_kappa(kappa)  # Before the vectors, which may take a while.
-    features = _features(name, tokens, embeddings, encoding)
-    return PostEnsemble(name, Cosine(features) if entry.kind == "cosine" else VonMisesFisher(features, kappa))
+    votes = Votes(weights, options["pool_temperature"], source)
+    selector = PostEnsemble(name, _kernel(name, options, tokens, encoding), votes, tokens)
+    if not fuse:
+        return selector
+    from onmt_postens.selection.fusion import Fuser
+
+    return Fuser(selector)
 
 
 def warn_if_too_few(method: str, candidates: int) -> None:
@@ -109,6 +161,38 @@ def warn_if_too_few(method: str, candidates: int) -> None:
             "two members always tie under %s, so the first wins unless its output is empty; give three or more",
             name,
         )
+
+
+def _read_fitted(path: FilePath, encoding: str | None) -> WeightsFile:
+    fitted = read_weights(path, encoding)
+    try:
+        if unknown := [option for option in fitted.options if option not in RECORDED_OPTIONS]:
+            raise InputError(f'"options" holds {unknown[0]!r}; it may hold {", ".join(RECORDED_OPTIONS)}')
+        return replace(fitted, method=fitted.method and canonical_method(fitted.method))
+    except InputError as error:
+        raise InputError(f"{display_name(path)}: {error}") from None
+
+
+def _kernel(name: str, options: dict[str, Any], tokens: Tokenizer, encoding: str | None) -> Kernel:
+    kind, needs = METHODS[name].kind, METHODS[name].needs
+    if kind in ("cosine", "vmf"):
+        kappa = parse_kappa(options["kappa"])  # Before the vectors, which may take a while.
+        features = _features(name, tokens, options["embeddings"], encoding)
+        return Cosine(features) if kind == "cosine" else VonMisesFisher(features, kappa)
+    if kind == "vote":
+        return SameText()
+    if needs and options[needs] is None:
+        raise InputError(f"{name} cannot run yet: {NEEDED_OPTIONS[needs]}")
+    # The paper's methods start sooner without these imports.
+    from onmt_postens.selection import custom, overlap, sentence
+
+    if kind == "rouge":
+        return overlap.RougeKernel(positive_number("beta", options["beta"], 1.0))
+    if kind == "chrf":
+        return overlap.ChrfKernel(positive_number("beta", options["beta"], 2.0))
+    if kind == "sentence":
+        return sentence.SentenceKernel(options["sentence_model"])
+    return custom.CustomKernel(options["similarity"])
 
 
 def _features(

@@ -1,0 +1,30 @@
+"""How far a line's other candidates agree with its winner: one scale for every method."""
+
+import numpy as np
+
+from onmt_postens.selection.base import Batch
+from onmt_postens.selection.features import BagOfWords
+from onmt_postens.selection.tokens import Tokenizer, default_tokens
+
+
+def mean_cosines(
+    batch: Batch, best: np.ndarray, votes: np.ndarray | None = None, tokenizer: Tokenizer = default_tokens
+) -> list[float | None]:
+    """The mean bag-of-words cosine of each candidate at `best` with the others on its line, by their votes."""
+    features = BagOfWords(tokenizer)
+    if votes is None:
+        return from_cosine_sums(batch, features.cosine_sums(batch)[best])
+    means: list[float | None] = []
+    for (cosines, _), (start, stop), winner in zip(features.cosines(batch), batch.spans(), best, strict=True):
+        others = votes[start:stop].copy()
+        others[winner - start] = 0
+        total = others.sum()
+        means.append(min(float(cosines[winner - start] @ others / total), 1.0) if total else None)
+    return means
+
+
+def from_cosine_sums(batch: Batch, sums: np.ndarray) -> list[float | None]:
+    """`mean_cosines` under equal votes, from each winner's summed cosine with its whole line."""
+    # A winner's cosine with itself is 1, or 0 with a sum of 0 if it has no word.
+    means = np.clip((sums - 1) / np.maximum(batch.sizes - 1, 1), 0, 1).tolist()
+    return [mean if size > 1 else None for mean, size in zip(means, batch.sizes.tolist(), strict=True)]
