@@ -25,11 +25,9 @@ rnn_type: LSTM
 layers: 2
 hidden_size: 500
 word_vec_size: 500
-# Dropout is 0.3. OpenNMT-py 3.5.1 would apply it to the embeddings too, which the paper's version did not;
-# starting at 0 for one step leaves them out. To resume from step N by hand, set dropout_steps: [0, N].
-dropout: [0.0, 0.3]
-attention_dropout: [0.0, 0.0]
-dropout_steps: [0, 1]
+# This reaches the embeddings too. train.yaml's way round that would leave this decoder, which has no input
+# feeding, without dropout between its layers.
+dropout: [0.3]
 
 optim: sgd
 learning_rate: 1.0

@@ -22,6 +22,7 @@ COMMANDS = {
     "tune": "fit member weights on a small labelled set",
     "serve": "answer requests over HTTP",
     "train": "train a family of models",
+    "paper": "the steps behind the scripts that reproduce the paper",
     "doctor": "check the installation",
 }
 

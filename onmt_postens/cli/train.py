@@ -1,7 +1,6 @@
 """`onmt_postens train`: train a family of models from one config."""
 
 import argparse
-import logging
 from pathlib import Path
 from typing import NoReturn
 
@@ -9,11 +8,9 @@ from onmt_postens.cli.flags import UsageError, add_flag
 from onmt_postens.cli.training_flags import add_training_flags, machine_from
 from onmt_postens.experiments.families import FAMILIES, plan_family
 from onmt_postens.experiments.recipe import read_recipe
-from onmt_postens.experiments.records import require_space
+from onmt_postens.experiments.records import describe_space, require_space
 from onmt_postens.experiments.runs import Training, best_model
 from onmt_postens.experiments.tables import Column, Table, render
-
-log = logging.getLogger(__name__)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,9 +40,10 @@ def run(argv: list[str]) -> None:
     machine = machine_from(arguments, recipe)
     members = plan_family(arguments.family, recipe, arguments.members)
     training = Training(arguments.out, members)
+    needed = training.disk_needed(machine)
     if arguments.dry_run:
-        print("\n".join(training.describe(machine)))
-    require_space(arguments.out, training.disk_needed(machine))
+        print(*training.describe(machine), describe_space(arguments.out, needed), sep="\n")
+    require_space(arguments.out, needed)
     if arguments.dry_run:
         return
     training.finish(machine)

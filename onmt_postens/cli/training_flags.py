@@ -33,9 +33,10 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="models at once (default: one a GPU, or one a core)",
     )
+    add_flag(parser, "ray", metavar="ADDRESS", help="run on this Ray cluster")
     add_flag(parser, "dry_run", action="store_true", help="print the plan and the disk it needs, and stop")
 
 
 def machine_from(arguments: argparse.Namespace, recipe: Recipe) -> Machine:
     default = ["cuda:0" if recipe.options.get("gpu_ranks") else "cpu"]
-    return Machine(parse_devices(arguments.devices or default), arguments.workers)
+    return Machine(parse_devices(arguments.devices or default), arguments.workers, arguments.ray)

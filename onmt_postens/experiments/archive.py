@@ -46,7 +46,7 @@ def unpack_parts(archive: Path, folder: Path) -> dict[str, Path]:
                         shutil.copyfileobj(stream, copy)
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(
-            f"{archive} is not a whole tar archive; download summary.tar.gz again, or give its unpacked folder"
+            f"{archive} is not a whole tar archive; download summary.tar.gz again, or give its folder"
         ) from None
     if missing := [part for part in PARTS if part not in found]:
         raise InputError(_lacks(archive, missing))

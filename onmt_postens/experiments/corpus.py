@@ -124,7 +124,7 @@ def _check_alignment(pairs: Sequence[Pair], files: Sequence[Path], block: int = 
         if overlap[0] < 0.15 and not unrelated:
             unrelated = True
             log.warning(
-                "%s, from about line %d: headlines share few words with their sources; are the files aligned?",
+                "%s, from about line %d: headlines share few words with their sources; are they aligned?",
                 *(files[1], start + 1),
             )
 

@@ -104,7 +104,7 @@ def _options(recipe: Recipe, seed_offset: int, sampled: bool = False) -> dict[st
 
 
 def _structures(recipe: Recipe) -> list[tuple[str, dict[str, Any]]]:
-    """From the paper's model, layers in {2, 3} and sizes in {250, 500}; from another, the same proportions."""
+    """For the paper's model, 2 or 3 layers and sizes of 250 or 500; for another, the same proportions."""
     sizes = ("layers", "hidden_size", "word_vec_size")
     if recipe.options.get("encoder_type") != "brnn" or not all(key in recipe.options for key in sizes):
         raise InputError(

@@ -41,9 +41,15 @@ class Machine:
     devices: tuple[str, ...] = ("cpu",)
     #: By default one a GPU, or as many as the cores and the memory allow.
     workers: int | None = None
+    #: The address of a Ray cluster, whose nodes then run the jobs.
+    ray: str | None = None
 
     def plan(self, jobs: int) -> WorkerPlan:
         return plan_workers(self.workers, self.devices, jobs, _MEMBER_BYTES)
+
+    def at_once(self, jobs: int) -> int:
+        """How many of so many jobs run side by side; on a cluster, the most that may."""
+        return min(jobs, (self.workers or jobs) if self.ray else len(self.plan(jobs).devices))
 
 
 def run_jobs(jobs: Sequence[Job], machine: Machine) -> Iterator[tuple[Job, Any]]:
@@ -52,6 +58,11 @@ def run_jobs(jobs: Sequence[Job], machine: Machine) -> Iterator[tuple[Job, Any]]
     After a failure no job starts, but those under way, which may be days old, finish before it is raised.
     No process outlives this one, even if it is killed.
     """
+    if machine.ray:
+        from onmt_postens.experiments.ray_jobs import run_on_ray  # It builds on this module.
+
+        yield from run_on_ray(jobs, machine)
+        return
     plan = machine.plan(len(jobs))
     idle, waiting = list(plan.devices), list(jobs)
     running: dict[Any, tuple[Job, BaseProcess, str]] = {}
@@ -90,7 +101,7 @@ def run_job(job: Job, machine: Machine) -> Any:
 
 
 def _start(job: Job, device: str, threads: int) -> tuple[Connection, BaseProcess]:
-    # A fork server imports the host once for all jobs. CUDA does not survive a fork, so GPU jobs start afresh.
+    # A fork server imports the host once for all jobs. CUDA does not survive a fork: GPU jobs start afresh.
     context: Any = multiprocessing.get_context("forkserver" if device == "cpu" else "spawn")
     if device == "cpu":
         context.set_forkserver_preload(["onmt_postens.host.training"])

@@ -38,7 +38,7 @@ _REFUSED = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """One config's options, with absolute paths, and the number of epochs that its `train_steps` stands for."""
+    """One config's options, with absolute paths, and the epochs that its `train_steps` stands for."""
 
     path: Path
     options: dict[str, Any]

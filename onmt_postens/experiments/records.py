@@ -46,10 +46,18 @@ def content_digest(*paths: Path) -> str:
     return digest.hexdigest()[:24]
 
 
+def existing_folder(folder: Path) -> Path:
+    """`folder`, or the nearest one above it that exists."""
+    folder = folder.absolute()
+    found = next(path for path in (folder, *folder.parents) if path.exists())
+    if not found.is_dir():
+        raise InputError(f"{found} is a file; --out takes a folder")
+    return found
+
+
 def free_bytes(folder: Path) -> int:
     """The space on the disk that holds `folder`, or that would hold it."""
-    folder = folder.absolute()
-    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    return shutil.disk_usage(existing_folder(folder)).free
 
 
 def require_space(folder: Path, needed: int) -> None:
@@ -58,6 +66,10 @@ def require_space(folder: Path, needed: int) -> None:
             f"{folder} needs about {format_bytes(needed)} and its disk has {format_bytes(free)} free; "
             "make room, or choose another --out"
         )
+
+
+def describe_space(folder: Path, needed: int) -> str:
+    return f"Disk: about {format_bytes(needed)} needed, {format_bytes(free_bytes(folder))} free"
 
 
 def format_bytes(count: int) -> str:

@@ -22,7 +22,8 @@ from onmt_postens.errors import InputError
 from onmt_postens.experiments.families import BAGGING_SHARE, FamilyMember, Run, bagging_sample
 from onmt_postens.experiments.processes import Job, Machine, run_job, run_jobs
 from onmt_postens.experiments.recipe import file_options
-from onmt_postens.experiments.records import format_bytes, free_bytes, read_record, write_record
+from onmt_postens.experiments.records import read_record, write_record
+from onmt_postens.files.atomic import atomic_bytes
 
 #: Options that may change between two sittings without changing the model.
 _INCIDENTAL = ("gpu_ranks", "world_size", "save_model", "keep_checkpoint", "log_file", "report_every")
@@ -59,25 +60,21 @@ class Training:
         lasting, passing = 0, []
         for run, size in zip(self.pending, self._sizes, strict=True):
             lasting += size * (run.epochs - self._epochs_done[run.name] if run.keeps_every_epoch else 1)
-            corpus = sum(path.stat().st_size for path in _training_files(run.options))
+            corpus = sum(path.stat().st_size for path in run.recipe.files(run.recipe.corpus_name))
             passing.append(size + run.sampled * int(BAGGING_SHARE * corpus))
-        return lasting + sum(sorted(passing)[-len(machine.plan(len(passing)).devices) :])
+        return lasting + sum(sorted(passing, reverse=True)[: machine.at_once(len(passing))])
 
-    def describe(self, machine: Machine, other_bytes: int = 0) -> list[str]:
+    def describe(self, machine: Machine) -> list[str]:
         lines = []
         width = max((len(run.name) for run in self.runs), default=0)
         for run in self.runs:
             done = self._epochs_done[run.name]
             state = "finished" if done == run.epochs else f"resume after epoch {done}" if done else "to train"
             lines.append(f"  {run.name:<{width}}  {run.epochs} x {run.epoch_steps:,} steps  {state}")
-        at_once = min(len(self.pending), len(machine.plan(len(self.pending)).devices))
-        needed = format_bytes(self.disk_needed(machine) + other_bytes)
-        return [
-            f"Training: {len(self.pending)} of {len(self.runs)} runs are left"
-            + (f", {at_once} at a time on {', '.join(machine.devices)}" if at_once else ""),
-            *lines,
-            f"Disk: about {needed} needed, {format_bytes(free_bytes(self.out))} free",
-        ]
+        at_once = machine.at_once(len(self.pending))
+        place = f"the cluster {machine.ray}" if machine.ray else ", ".join(machine.devices)
+        pace = f", up to {at_once} at a time on {place}" if at_once else ""
+        return [f"Training: {len(self.pending)} of {len(self.runs)} runs are left{pace}", *lines]
 
     def finish(self, machine: Machine) -> None:
         """Train whatever is left."""
@@ -88,7 +85,7 @@ class Training:
             done = self._epochs_done[run.name]
             activity = f"resuming after epoch {done}" if done else "training"
             work = partial(_train, run, folder.absolute())
-            jobs.append(Job(run.name, work, folder / "train.log", activity))
+            jobs.append(Job(run.name, work, folder.absolute() / "train.log", activity))
         for job, accuracy in run_jobs(jobs, machine):
             log.info("%s: finished, validation accuracy %.2f", job.name, accuracy)
         self.pending, self._sizes = [], []
@@ -101,20 +98,24 @@ class Training:
             raise InputError(f"{path} has been removed; delete {folder} to train that run again")
         return Model(member.name, path, read_record(folder / "run.json")["accuracy"][str(member.epoch)])
 
+    def link(self, member: FamilyMember, folder: Path) -> Model:
+        """Give a finished member's checkpoint its own name in `folder`."""
+        model = self.model(member)
+        link = folder / f"{model.name}.pt"
+        if not (link.exists() and link.samefile(model.path)):
+            folder.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            try:
+                os.link(model.path, link)
+            except OSError:  # Not every file system has hard links.
+                with model.path.open("rb") as original, atomic_bytes(link) as duplicate:
+                    shutil.copyfileobj(original, duplicate)
+        return Model(model.name, link, model.accuracy)
+
     def publish(self, family: str, members: Sequence[FamilyMember]) -> list[Model]:
-        """Give the finished members their names in OUT/FAMILY, and record their accuracy there."""
+        """Link the finished members into OUT/FAMILY, and record their accuracy there."""
         folder = self.out / family
-        folder.mkdir(exist_ok=True)
-        models = []
-        for model in map(self.model, members):
-            link = folder / f"{model.name}.pt"
-            if not (link.exists() and link.samefile(model.path)):
-                link.unlink(missing_ok=True)
-                try:
-                    os.link(model.path, link)
-                except OSError:  # Not every file system has hard links.
-                    shutil.copyfile(model.path, link)
-            models.append(Model(model.name, link, model.accuracy))
+        models = [self.link(member, folder) for member in members]
         accuracies = {model.name: model.accuracy for model in models}
         record = {"family": family, "validation_accuracy": accuracies, "best": best_model(models).name}
         write_record(folder / "family.json", record)
@@ -161,11 +162,6 @@ def _refuse_other_settings(run: Run, folder: Path) -> None:
             )
 
 
-def _training_files(options: dict[str, Any]) -> list[Path]:
-    (entry,) = (entry for name, entry in options["data"].items() if name != "valid")
-    return [Path(entry["path_src"]), Path(entry["path_tgt"])]
-
-
 def _checkpoint_sizes(configs: list[tuple[dict[str, Any], str]], _device: str) -> list[int]:
     from onmt_postens.host.training import checkpoint_bytes
 
@@ -205,7 +201,7 @@ def _train(run: Run, folder: Path, device: str) -> float:
 def _sampled(run: Run, folder: Path) -> dict[str, Any]:
     """Write the run's sample of the corpus, and return options that train on it."""
     options = copy.deepcopy(run.options)
-    (entry,) = (entry for name, entry in options["data"].items() if name != "valid")
+    entry = options["data"][run.recipe.corpus_name]
     for side in ("src", "tgt"):
         with open(entry[f"path_{side}"], "rb") as corpus:
             lines = corpus.readlines()

@@ -15,7 +15,6 @@ from onmt_postens.decoding.settings import DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.options import host_namespace
-from onmt_postens.host.summed_encoder import summed_encoder_support
 
 #: Padded words in a batch.
 _BATCH_WORDS = 4096
@@ -69,8 +68,7 @@ def word_accuracy(
 
 def _load(path: str | os.PathLike[str], device: str) -> LoadedModel:
     require_device(device)
-    with summed_encoder_support():
-        loaded = load_model(path, host_namespace(DecodeSettings(), device))
+    loaded = load_model(path, host_namespace(DecodeSettings(), device))
     if loaded.vocabs["data_task"] != "seq2seq":
         raise InputError(f"{path}: expected a sequence-to-sequence model, found `model_task: lm`")
     return loaded
@@ -80,7 +78,7 @@ def _load(path: str | os.PathLike[str], device: str) -> LoadedModel:
 def _predictions(
     loaded: LoadedModel, device: str, pairs: Sequence[tuple[Words, Words]]
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
-    """For a few target words at a time: their pairs' numbers, their ids, and (words, vocabulary) log-probabilities."""
+    """A few target words at a time: their pairs' numbers, ids, and (words, vocabulary) log-probabilities."""
     model, vocabs, options = loaded
     order = sorted(range(len(pairs)), key=lambda line: max(map(len, pairs[line])))
     for batch in batches([max(map(len, pairs[line])) + 2 for line in order], _BATCH_WORDS, by_tokens=True):
@@ -112,7 +110,7 @@ def _predictions(
 def _with_copying(
     loaded: LoadedModel, hidden: torch.Tensor, attention: torch.Tensor, source: Words, target: Words
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """One pair's target ids and log-probabilities, over the vocabulary and then the source's unknown words."""
+    """One pair's target ids and log-probabilities, over the vocabulary, then the source's unknown words."""
     vocab = loaded.vocabs["tgt"]
     unknown = dict.fromkeys(word for word in source if word not in vocab)
     extra = {word: number for number, word in enumerate(unknown, len(vocab))}
@@ -120,7 +118,7 @@ def _with_copying(
         torch.tensor([extra.get(word, vocab[word]) for word in words], device=hidden.device)
         for words in (source, target)
     )
-    # With each source position as a word of its own, the generator returns the vocabulary, then the positions.
+    # With each source position as its own word, the generator gives the vocabulary, then the positions.
     output = loaded.model.generator(hidden, attention, torch.eye(len(source), device=hidden.device)[None])
     generated, copied = output.split([len(vocab), len(source)], dim=1)
     merged = torch.nn.functional.pad(generated, (0, len(extra))).index_add(1, source_ids, copied)

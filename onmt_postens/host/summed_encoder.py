@@ -17,7 +17,7 @@ ENCODER_TYPE = "brnn_sum"
 
 
 class SummedEncoder(RNNEncoder):
-    """Each direction has the decoder's full width, and the decoder sees one sum as if it were one direction."""
+    """Each direction has the decoder's full width, and the decoder takes their sum for one direction."""
 
     @classmethod
     def from_opt(cls, opt: Namespace, embeddings: Any) -> "SummedEncoder":
