@@ -1,5 +1,6 @@
 """What members write and selectors pick."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -41,3 +42,8 @@ class Selection:
     def fused(self) -> bool:
         """Whether `text` is a new one, which no member wrote."""
         return bool(self.pieces)
+
+
+def member_order(lines: Iterable[Iterable[Candidate]]) -> list[str]:
+    """The members' names, in the order of their first candidates."""
+    return list(dict.fromkeys(each.member for line in lines for each in line if each.member))

@@ -11,7 +11,6 @@ import argparse
 import json
 import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -99,9 +98,13 @@ def write_random_checkpoint(path: Path, data: Path) -> None:
 
     vocab: dict[str, Any] = {"data_task": "seq2seq", "decoder_start_token": "<s>"}
     for side, name in (("src", "article"), ("tgt", "title")):
-        counts = Counter(word for line in read_lines(data / f"train/train.{name}.txt") for word in line.split())
+        counts = Counter(
+            word for line in read_lines(data / f"train/train.{name}.txt") for word in line.split()
+        )
         words = ["<unk>", "<blank>", "<s>", "</s>", *(word for word, _ in counts.most_common())]
-        vocab[side] = list(dict.fromkeys([*words, *(f"{number}x" for number in range(VOCABULARY))]))[:VOCABULARY]
+        vocab[side] = list(dict.fromkeys([*words, *(f"{number}x" for number in range(VOCABULARY))]))[
+            :VOCABULARY
+        ]
     options = ArgumentParser.defaults(opts.model_opts)
     vars(options).update(encoder_type="brnn", layers=2, hidden_size=500, word_vec_size=500, dropout=[0.0])
     vars(options).update(optim="sgd", freeze_word_vecs_enc=False, freeze_word_vecs_dec=False)
@@ -163,7 +166,9 @@ def paper(options: argparse.Namespace, folder: Path) -> None:
         return found._replace(seconds=json.loads(found.log.splitlines()[-1])["seconds"])
 
     cases = {f"stock, batch {batch_size}": lambda: stock_decoding(stock, 1)}
-    runs = best_in_turn(cases | {"exact": lambda: ours("exact"), "fast": lambda: ours("fast")}, options.repeats)
+    runs = best_in_turn(
+        cases | {"exact": lambda: ours("exact"), "fast": lambda: ours("fast")}, options.repeats
+    )
     report(f"Decoding {len(lines)} lines on one thread (random weights, ten words each)", runs)
     for speed in ("exact", "fast"):
         figures = json.loads(runs[speed].log.splitlines()[-1])
@@ -185,7 +190,15 @@ def paper(options: argparse.Namespace, folder: Path) -> None:
 
 def checkpoints(options: argparse.Namespace, folder: Path) -> None:
     models, cores = sorted(options.models.glob("*.pt")), usable_cores()
-    flags = [*PAPER_FLAGS, "-max_length", 100, "-src", options.data / "Giga/input.txt", "-output", folder / "out"]
+    flags = [
+        *PAPER_FLAGS,
+        "-max_length",
+        100,
+        "-src",
+        options.data / "Giga/input.txt",
+        "-output",
+        folder / "out",
+    ]
     batch_size = options.batch_size or best_batch_size([*STOCK, *flags, "-model", models[0]], cores)
 
     def stock() -> Run:
@@ -199,14 +212,18 @@ def checkpoints(options: argparse.Namespace, folder: Path) -> None:
         "exact, 1 worker": lambda: run([*ours, "--workers", 1], cores),
         f"fast, {cores} workers": lambda: run([*ours, "--workers", cores, "--speed", "fast"], cores),
     }
-    report(f"Whole commands on {cores} cores, {len(models)} checkpoints", best_in_turn(cases, options.repeats))
+    report(
+        f"Whole commands on {cores} cores, {len(models)} checkpoints", best_in_turn(cases, options.repeats)
+    )
 
 
 def main() -> None:
     if sys.argv[1:2] == ["member"]:
         time_member(*sys.argv[2:])
         return
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("case", choices=("paper", "checkpoints"))
     parser.add_argument("--data", type=Path, required=True, help="the unpacked sumdata folder")
     parser.add_argument("--models", type=Path, help="a folder of checkpoints, for the second case")

@@ -17,7 +17,7 @@ def shared():
     folder = Path(os.environ.get("ONMT_POSTENS_SHARED", Path(__file__).resolve().parents[2] / "shared"))
     if not (folder / "data").is_dir():
         reason = f"needs the real data and checkpoints in {folder}"
-        if os.environ.get("ONMT_POSTENS_REQUIRE_SHARED"):
+        if os.environ.get("ONMT_POSTENS_REQUIRE_ALL"):
             pytest.fail(reason)
         pytest.skip(reason)
     return folder

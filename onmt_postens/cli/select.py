@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from typing import TextIO, cast
 
-from onmt_postens.candidates import Candidate
+from onmt_postens.candidates import Candidate, member_order
 from onmt_postens.cli.flags import Parser, UsageError, add_flag
 from onmt_postens.cli.pool_flags import NUMBER_FLAGS, add_pool_flags, open_pool
 from onmt_postens.cli.selection_flags import add_selection_flags, selector_files, selector_options
@@ -19,7 +19,7 @@ from onmt_postens.selection.methods import (
     DEFAULT_METHOD,
     METHODS,
     build_selector,
-    canonical_method,
+    chosen_method,
     warn_if_too_few,
 )
 
@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 
 def run(argv: list[str]) -> None:
     args = _parser().parse_args(argv)
-    method = canonical_method(args.method)
     pool = open_pool(args, selector_files(args))
+    method = chosen_method(args.method, args.weights, args.encoding)
     if args.details is None:
         _refuse_unused_numbers(pool, method)
     if args.output == args.details == "-":
@@ -45,7 +45,7 @@ def run(argv: list[str]) -> None:
 def _parser() -> Parser:
     parser = Parser("onmt_postens select", "Keep, for each line, the candidate that a method ranks best.")
     add_pool_flags(parser)
-    add_flag(parser, "method", default=DEFAULT_METHOD, help=f"{', '.join(METHODS)} (default: %(default)s)")
+    add_flag(parser, "method", help=f"{', '.join(METHODS)} (default: {DEFAULT_METHOD})")
     add_flag(
         parser, "output", default="-", metavar="OUT", help="where the winners go (default: standard output)"
     )
@@ -66,7 +66,12 @@ def _refuse_unused_numbers(pool: Pool, method: str) -> None:
 
 def _select(pool: Pool, selector: Selector, output: TextIO, details: TextIO | None) -> None:
     done = most = joined = 0
-    for lines in pool.blocks(named=details is not None):
+    members: set[str] = set()
+    for lines in pool.blocks(named=details is not None or selector.needs_names):
+        if selector.needs_names:
+            members.update(member_order(cast(Sequence[Sequence[Candidate]], lines)))
+            if not done and len(pool.paths) > 1:  # Files have every member on every line.
+                selector.check_members(sorted(members))
         try:
             winners = _with_details(selector, lines, done, details) if details else selector.best_texts(lines)
         except LineError as error:
@@ -79,7 +84,10 @@ def _select(pool: Pool, selector: Selector, output: TextIO, details: TextIO | No
         output.write("\n".join(winners) + "\n")
         output.flush()
         done, most, joined = done + len(lines), max(most, *map(len, lines)), joined + len(broken)
-    warn_if_too_few(selector.name, most)
+    if members:
+        selector.check_members(sorted(members))
+    if not selector.needs_names:
+        warn_if_too_few(selector.name, most)
     if joined:
         log.warning("line breaks inside %d of the winners became spaces; --details keeps them", joined)
 

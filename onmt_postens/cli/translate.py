@@ -10,14 +10,15 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import TextIO
 
 from onmt_postens.cli import translate_flags
+from onmt_postens.cli.flags import UsageError
 from onmt_postens.cli.progress import progress_bar
-from onmt_postens.cli.selection_flags import selector_files, selector_options
-from onmt_postens.cli.translate_plan import plan
+from onmt_postens.cli.selection_flags import selector_files
+from onmt_postens.cli.translate_plan import build_chooser, plan
 from onmt_postens.decoding.member import Candidates, MemberSpec
 from onmt_postens.decoding.settings import DecodeSettings, names_a_file
 from onmt_postens.ensemble.choosing import Chooser
 from onmt_postens.ensemble.engines import log_engines
-from onmt_postens.ensemble.running import RunSettings, decode_lines
+from onmt_postens.ensemble.running import RunSettings, decode_with_sources
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
 from onmt_postens.files.lines import aligned_lines
@@ -31,6 +32,10 @@ Answer = tuple[str, float | None]
 
 def run(argv: list[str]) -> None:
     flags, settings = translate_flags.parse(argv)
+    if not flags.src:
+        raise UsageError("-src is required: the file to translate, one input a line.")
+    if not flags.models and not flags.members:
+        raise UsageError("-model is required: one or more checkpoints (or describe them in --members).")
     specs, run_settings = plan(flags, settings)
     refuse_overwrite([flags.output, flags.details, flags.log_file or None], _input_files(flags, specs))
     if flags.world_size > 1:
@@ -54,16 +59,13 @@ def _translate(
     with ExitStack() as stack:
         output = stack.enter_context(atomic_text(flags.output))
         details = stack.enter_context(atomic_text(flags.details)) if flags.details else None
-        chooser = None
-        if flags.post_ensemble:
-            chooser = Chooser(
-                flags.post_ensemble, specs, flags.lm, run_settings.devices[0], **selector_options(flags)
-            )
+        chooser = build_chooser(flags, specs, run_settings)
         rows = aligned_lines([flags.src, flags.tgt] if flags.tgt else [flags.src], flags.encoding)
         progress = stack.enter_context(progress_bar("line"))
-        for lines in stack.enter_context(closing(decode_lines(specs, rows, run_settings, progress))):
+        decoded = stack.enter_context(closing(decode_with_sources(specs, rows, run_settings, progress)))
+        for sources, lines in decoded:
             if chooser:
-                answers = _chosen(chooser, lines, settings.n_best, details, totals.lines + 1)
+                answers = _chosen(chooser, sources, lines, settings.n_best, details, totals.lines + 1)
             else:
                 answers = [[(each.text, each.search_score) for each in line] for line in lines]
             for line in answers:
@@ -80,10 +82,15 @@ def _translate(
 
 
 def _chosen(
-    chooser: Chooser, lines: Candidates, n_best: int, details: TextIO | None, first_line: int
+    chooser: Chooser,
+    sources: Sequence[str],
+    lines: Candidates,
+    n_best: int,
+    details: TextIO | None,
+    first_line: int,
 ) -> list[list[Answer]]:
     answers: list[list[Answer]] = []
-    for number, (line, selection) in enumerate(zip(*chooser.choose(lines), strict=True), first_line):
+    for number, (line, selection) in enumerate(zip(*chooser.choose(lines, sources), strict=True), first_line):
         others = ranking(line, selection)[1:n_best] if n_best > 1 else []
         best: Answer = (selection.text, selection.scores[selection.index])
         answers.append([best, *((line[index].text, selection.scores[index]) for index in others)])

@@ -1,4 +1,4 @@
-"""The command line of `onmt_translate`.
+"""The command line of `onmt_translate`, which `serve` shares.
 
 Importing the host takes seconds, so the common flags have a parser of our own. The host's parser takes
 over as soon as any other flag, abbreviation or config key appears.
@@ -6,35 +6,44 @@ over as soon as any other flag, abbreviation or config key appears.
 
 import argparse
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
 from onmt_postens.cli.selection_flags import add_selection_flags
 from onmt_postens.decoding.settings import CHOICES, COMMON_OPTIONS, DecodeSettings
-from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
+from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, chosen_method
 
-_DESCRIPTION = "OpenNMT-py's translate command, with post-ensembles and the paper's runtime ensembles."
 _OWN_SETTINGS = ("speed", "engine")
 #: The host's flags for the whole run that our own parser leaves to the host's, with their defaults.
 _RARE_RUN_FLAGS = {"tgt": None, "profile": False, "gpu_ranks": [], "world_size": 1, "log_file_level": 0}
 
 
-def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, DecodeSettings]:
+class Command(NamedTuple):
+    name: str
+    description: str
+    add_own_flags: Callable[[Parser], None] = lambda parser: None
+
+
+TRANSLATE = Command(
+    "onmt_translate", "OpenNMT-py's translate command, with post-ensembles and the paper's runtime ensembles."
+)
+
+
+def parse(argv: Sequence[str], command: Command = TRANSLATE) -> tuple[argparse.Namespace, DecodeSettings]:
     """The flags of the run, and the decoding settings that members start from."""
-    flags, others = parse_common(argv), {}
+    flags, others = parse_common(argv, command), {}
     if flags is None:
-        flags, others = parse_with_host(argv)
-    if not flags.src:
-        raise UsageError("-src is required: the file to translate, one input a line.")
-    if not flags.models and not flags.members:
-        raise UsageError("-model is required: one or more checkpoints (or describe them in --members).")
+        flags, others = parse_with_host(argv, command)
+    if flags.post_ensemble is True:
+        flags.post_ensemble = chosen_method(None, flags.weights, flags.encoding)
     return flags, DecodeSettings().updated({name: getattr(flags, name) for name in COMMON_OPTIONS} | others)
 
 
-def parse_common(argv: Sequence[str]) -> argparse.Namespace | None:
+def parse_common(argv: Sequence[str], command: Command = TRANSLATE) -> argparse.Namespace | None:
     """None if the host's parser is needed."""
-    parser = Parser("onmt_translate", _DESCRIPTION, add_help=False)
+    parser = Parser(command.name, command.description, add_help=False)
+    command.add_own_flags(parser)
     _add_common_host_flags(parser)
     _add_our_flags(parser)
     parser.set_defaults(**_RARE_RUN_FLAGS)
@@ -45,11 +54,14 @@ def parse_common(argv: Sequence[str]) -> argparse.Namespace | None:
     return None if unknown else flags
 
 
-def parse_with_host(argv: Sequence[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
+def parse_with_host(
+    argv: Sequence[str], command: Command = TRANSLATE
+) -> tuple[argparse.Namespace, dict[str, Any]]:
     """The flags, and the members' options that are not common ones."""
     from onmt_postens.host.options import add_host_flags, changed_options
 
-    parser = Parser("onmt_translate", _DESCRIPTION, allow_abbrev=True, conflict_handler="resolve")
+    parser = Parser(command.name, command.description, allow_abbrev=True, conflict_handler="resolve")
+    command.add_own_flags(parser)
     _add_our_flags(parser)
     add_host_flags(parser)
     parser.set_defaults(batch_size=None)
@@ -77,9 +89,9 @@ def _add_common_host_flags(parser: Parser) -> None:
             )
 
 
-def _method(text: str) -> str | None:
+def _method(text: str) -> str | bool | None:
     """A config file's `post_ensemble: true` arrives as text."""
-    return {"true": DEFAULT_METHOD, "false": None}.get(text.lower(), text)
+    return {"true": True, "false": None}.get(text.lower(), text)
 
 
 def _add_our_flags(parser: Parser) -> None:
@@ -88,7 +100,7 @@ def _add_our_flags(parser: Parser) -> None:
         group,
         "post_ensemble",
         nargs="?",
-        const=DEFAULT_METHOD,
+        const=True,
         type=_method,
         metavar="METHOD",
         help=f"let each model decode alone, and select by {', '.join(METHODS)} (default: {DEFAULT_METHOD})",

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from collections.abc import Sequence
 
 from onmt_postens.cli.flags import UsageError
 from onmt_postens.cli.selection_flags import selector_options
@@ -9,6 +10,7 @@ from onmt_postens.decoding.member import MemberSpec
 from onmt_postens.decoding.resources import parse_devices
 from onmt_postens.decoding.settings import DecodeSettings
 from onmt_postens.decoding.spool import CHUNK_LINES
+from onmt_postens.ensemble.choosing import Chooser
 from onmt_postens.ensemble.members import checked, checkpoint_members, joint_member
 from onmt_postens.ensemble.members_file import read_members
 from onmt_postens.ensemble.running import RunSettings
@@ -29,6 +31,13 @@ def plan(flags: argparse.Namespace, settings: DecodeSettings) -> tuple[list[Memb
         _post_ensemble_members(flags, settings) if flags.post_ensemble else [_lone_member(flags, settings)]
     )
     return checked(specs, selecting=bool(flags.post_ensemble)), _run_settings(flags, settings)
+
+
+def build_chooser(flags: argparse.Namespace, specs: Sequence[MemberSpec], run: RunSettings) -> Chooser | None:
+    """None without --post_ensemble."""
+    if not flags.post_ensemble:
+        return None
+    return Chooser(flags.post_ensemble, specs, flags.lm, run.devices[0], **selector_options(flags))
 
 
 def _post_ensemble_members(flags: argparse.Namespace, settings: DecodeSettings) -> list[MemberSpec]:

@@ -53,7 +53,7 @@ def connected(address: str) -> Iterator[None]:
 
 
 def plan_share(asked: int | None, devices: Sequence[str], tasks: int, memory: int) -> Share:
-    """By default one worker a GPU, or one a core while a node's memory lasts. `memory` is a worker's bytes."""
+    """By default one worker a GPU, or one a core while memory lasts. `memory` is a worker's, in bytes."""
     import ray
 
     if tuple(devices) not in (("cpu",), ("cuda:0",)):

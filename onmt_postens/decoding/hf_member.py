@@ -91,7 +91,7 @@ def parameter_bytes(model: HuggingFaceModel) -> int:
             return 4 * AutoModelForSeq2SeqLM.from_config(config, trust_remote_code=False).num_parameters()
     except ValueError as error:
         raise InputError(
-            f"{model.name} is a {config.model_type} model; a member must be sequence-to-sequence, like T5 or BART."
+            f"{model.name} is a {config.model_type} model; a member must be sequence-to-sequence, like T5."
         ) from error
 
 
@@ -135,7 +135,7 @@ class HuggingFaceMember:
         pass
 
     def _encoded(self, source: str, number: int) -> tuple[list[int], int]:
-        """The model's input, and the source's own length. A long source is cut, and the prompt stays whole."""
+        """The model's input, and the source's own length. A long source is cut, but never the prompt."""
         encode = functools.partial(self._tokenizer.encode, verbose=False)
         own, whole = encode(source, add_special_tokens=False), encode(self._spec.prompted(source))
         while (excess := len(whole) - self._source_limit) > 0:
@@ -213,7 +213,7 @@ class HuggingFaceMember:
         return self._spec.settings.alpha if self._spec.settings.length_penalty == "avg" else 0.0
 
     def _scored(self, outputs: Any, memory: Any, mask: Any) -> list[dict[str, Any]]:
-        """One line's outputs with the model's own log-probabilities, which `generate` bends by its penalties."""
+        """One line's outputs with the model's own log-probabilities, which `generate` would penalise."""
         count = len(outputs)
         logits = self._model(
             encoder_outputs=(memory.expand(count, -1, -1),),

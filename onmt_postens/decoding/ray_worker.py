@@ -42,7 +42,7 @@ class RayWorker:
                 self._release()
                 if not tries_left or self.closed:
                     raise MemberError(
-                        f"member {spec.name} failed: its Ray worker was lost {RETRIES + 1} times ({cause(error)})"
+                        f"member {spec.name} failed: it lost {RETRIES + 1} Ray workers ({cause(error)})"
                     ) from error
                 log.warning(
                     "a Ray worker was lost; %s will be decoded again from line %d.",

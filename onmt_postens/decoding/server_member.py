@@ -78,8 +78,8 @@ class ServerMember:
         The host's server does not describe its weights, but its scores for two fixed lines depend on them.
         """
         model = self._describe_model()
-        described = {key: model.get(key) for key in ("models", "opt", "tokenizer", "fingerprint")}
-        if model.get("fingerprint") or DecodeSettings(host_options=model["opt"]).samples:
+        described = {key: model.get(key) for key in ("models", "opt", "tokenizer")}
+        if DecodeSettings(host_options=model["opt"]).samples:
             return described
         best = [line[0] for line in self._ask(model, _PROBES)]
         return [described, [(each.text, round(each.search_score or 0.0, 3)) for each in best]]
@@ -162,7 +162,7 @@ def _same(theirs: Any, ours: Any) -> bool:
 
 
 class _Client:
-    """JSON over HTTP with bounded retries. It follows no redirect, so a token goes to the named host alone."""
+    """JSON over HTTP with bounded retries. It follows no redirect, so only the named host gets a token."""
 
     def __init__(self, server: Server) -> None:
         self._server, self._url = server, urlsplit(server.url)

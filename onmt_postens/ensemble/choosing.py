@@ -1,8 +1,9 @@
-"""Joins members to a selector, giving it what only checkpoints can: word vectors and LM scores."""
+"""Joins members to a selector, giving it what only checkpoints can: word vectors, LM scores and a veto."""
 
 import dataclasses
 import logging
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from onmt_postens.candidates import Selection
 from onmt_postens.decoding.checkpoint import TARGET_EMBEDDINGS, open_checkpoint
 from onmt_postens.decoding.member import Candidates, MemberSpec
+from onmt_postens.ensemble.veto import Jury
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import VectorTable, WordVectors
 from onmt_postens.selection.methods import METHODS, build_selector, chosen_method, warn_if_too_few
@@ -33,12 +35,13 @@ class Chooser:
     ) -> None:
         self.method = chosen_method(method, selector_options.get("weights"))
         needs = METHODS[self.method].needs
-        if needs == "embeddings" and selector_options.get("embeddings") is None:
-            selector_options["embeddings"] = target_embeddings(specs[0])
+        with_checkpoints = [spec for spec in specs if spec.checkpoints]
+        if needs == "embeddings" and selector_options.get("embeddings") is None and with_checkpoints:
+            selector_options["embeddings"] = target_embeddings(with_checkpoints[0])
             log.warning(
                 "no --embeddings given: %s uses the target embeddings of %s",
                 self.method,
-                specs[0].checkpoints[0],
+                with_checkpoints[0].checkpoints[0],
             )
         if needs == "lm_score" and lm is None:
             raise InputError("LMRank needs --lm, a language model's checkpoint (see docs/training.md).")
@@ -51,25 +54,36 @@ class Chooser:
                 raise InputError(f"{self.method} cannot use the weights in --members; leave them out.")
             selector_options["weights"] = own_weights
         self._selector = build_selector(self.method, **selector_options)
-        self._selector.check_members([spec.name for spec in specs])
+        if specs:
+            self._selector.check_members([spec.name for spec in specs])
         self._language_model = None
         if lm is not None:
             from onmt_postens.host.scoring import LanguageModel
 
             self._language_model = LanguageModel(lm, device)
-        warn_if_too_few(self.method, sum(spec.settings.n_best for spec in specs))
+        self._jury = Jury(specs, device) if selector_options.get("fuse") else None
+        self._lock = threading.Lock()
+        if specs and selector_options.get("weights") is None:
+            warn_if_too_few(self.method, sum(spec.settings.n_best for spec in specs))
 
     def choose(
         self, lines: Candidates, sources: Sequence[str] | None = None
     ) -> tuple[Candidates, list[Selection]]:
-        """The candidates, with LM scores if the method uses them, and each line's selection."""
-        if self._language_model:
-            texts = list(dict.fromkeys(candidate.text for line in lines for candidate in line))
-            scores = dict(zip(texts, self._language_model.log_probs(texts), strict=True))
-            lines = [
-                [dataclasses.replace(each, lm_score=scores[each.text]) for each in line] for line in lines
-            ]
-        return lines, self._selector.select_many(lines)
+        """The candidates, with LM scores if the method uses them, and each line's selection.
+
+        With `sources`, the members may veto a fused text. Calls from several threads take turns.
+        """
+        with self._lock:
+            if self._language_model:
+                texts = list(dict.fromkeys(candidate.text for line in lines for candidate in line))
+                scores = dict(zip(texts, self._language_model.log_probs(texts), strict=True))
+                lines = [
+                    [dataclasses.replace(each, lm_score=scores[each.text]) for each in line] for line in lines
+                ]
+            selections = self._selector.select_many(lines)
+            if self._jury and sources is not None:
+                selections = self._jury.review(sources, lines, selections)
+        return lines, selections
 
 
 def _own_weights(specs: Sequence[MemberSpec]) -> dict[str, float]:

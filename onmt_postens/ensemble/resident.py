@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -52,7 +51,6 @@ class Ensemble:
         selection = {name: options.pop(name) for name in list(options) if name in _SELECTOR_OPTIONS}
         settings = DecodeSettings().updated(options)
         self._chooser = None
-        self._lock = threading.Lock()
         if str(method).lower() in map(str.lower, RUNTIME_ENSEMBLES):
             given = selection | {"members": members, "pool_size": pool_size, "min_members": min_members}
             if unusable := [name for name, value in given.items() if value is not None]:
@@ -85,8 +83,7 @@ class Ensemble:
                 Selection(line[0].text, 0, tuple(each.search_score or 0.0 for each in line))
                 for line in candidates
             ]
-        with self._lock:
-            return self._chooser.choose(candidates, sources)[1]
+        return self._chooser.choose(candidates, sources)[1]
 
     def close(self) -> None:
         """Frees the models and ends the worker processes."""

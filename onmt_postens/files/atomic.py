@@ -21,7 +21,7 @@ _PACKERS: dict[str, Callable[[BinaryIO], Any]] = {
     # With no name and no time in the header, the same text gives the same bytes.
     ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
     ".bz2": lambda stream: bz2.BZ2File(stream, "wb"),
-    ".xz": lambda stream: lzma.LZMAFile(stream, "wb"),
+    ".xz": lambda stream: lzma.LZMAFile(stream, "wb"),  # noqa: SIM115
 }
 
 

@@ -64,7 +64,8 @@ def parse_candidates(line: str) -> list[Candidate] | list[str]:
     if isinstance(record, dict):
         if record.get("version", VERSION) != VERSION:
             raise InputError(
-                f'"version" is {_shown(record["version"])}, but only {VERSION} can be read; upgrade onmt_postens'
+                f'"version" is {_shown(record["version"])}, but only {VERSION} can be read; '
+                "upgrade onmt_postens"
             )
         if "candidates" not in record:
             raise InputError(f"found the keys {_shown(list(record))}; {_SHAPE}")

@@ -1,5 +1,6 @@
-"""Score given text with a model, one word after another: validation accuracy, and LMRank's likelihoods."""
+"""Score given text with a model, one word after another: for validation accuracy, LMRank and vetoes."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,11 +11,14 @@ from torch.nn.utils.rnn import pad_sequence
 
 from onmt_postens.decoding.batching import batches
 from onmt_postens.decoding.checkpoint import open_checkpoint
+from onmt_postens.decoding.member import Chunk
 from onmt_postens.decoding.resources import require_device
 from onmt_postens.decoding.settings import DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
+from onmt_postens.host.member import MAX_TRANSFORMER_TOKENS
 from onmt_postens.host.options import host_namespace
+from onmt_postens.host.text import TextPipeline
 
 #: Padded words in a batch.
 _BATCH_WORDS = 4096
@@ -40,11 +44,29 @@ class LanguageModel:
         """Each text's natural-log probability: the sum over its words, split at white space, and its end."""
         distinct = list(dict.fromkeys(texts))
         pairs = [([DefaultTokens.UNK], text.split()) for text in distinct]
-        totals = torch.zeros(len(distinct), dtype=torch.float64)
-        for lines, words, log_probs in _predictions(self._loaded, self._device, pairs):
-            totals.index_add_(0, lines, log_probs.gather(1, words[:, None])[:, 0].double().cpu())
-        scores = dict(zip(distinct, totals.tolist(), strict=True))
+        scores = dict(zip(distinct, _summed_log_probs(self._loaded, self._device, pairs), strict=True))
         return [scores[text] for text in texts]
+
+
+class OutputScorer:
+    """How likely a checkpoint finds given outputs for given sources, through its member's transforms."""
+
+    def __init__(self, path: str, settings: DecodeSettings, device: str) -> None:
+        self._loaded, self._device = _load(path, device), device
+        self._pipeline = TextPipeline(host_namespace(settings), self._loaded.vocabs)
+
+    def mean_log_probs(self, sources: Sequence[str], outputs: Sequence[str]) -> list[float]:
+        """For each pair, the mean over the output's tokens and its end. NaN where there is no source."""
+        examples = [each for each in self._pipeline.examples(Chunk(sources, outputs)) if each["tgt"]]
+        pairs = [
+            (each["src"]["src"].split(" ")[:MAX_TRANSFORMER_TOKENS], each["tgt"]["tgt"].split())
+            for each in examples
+        ]
+        means = [math.nan] * len(sources)
+        totals = _summed_log_probs(self._loaded, self._device, pairs)
+        for example, (_, tokens), total in zip(examples, pairs, totals, strict=True):
+            means[example["position"]] = total / (len(tokens) + 1)
+        return means
 
 
 def word_accuracy(
@@ -64,6 +86,13 @@ def word_accuracy(
     if not total:
         raise InputError("the validation set has no source with any words")
     return 100 * correct / total
+
+
+def _summed_log_probs(loaded: LoadedModel, device: str, pairs: Sequence[tuple[Words, Words]]) -> list[float]:
+    totals = torch.zeros(len(pairs), dtype=torch.float64)
+    for lines, words, log_probs in _predictions(loaded, device, pairs):
+        totals.index_add_(0, lines, log_probs.gather(1, words[:, None])[:, 0].double().cpu())
+    return totals.tolist()
 
 
 def _load(path: str | os.PathLike[str], device: str) -> LoadedModel:

@@ -10,7 +10,7 @@ from onmt_postens.selection.tokens import Tokenizer, default_tokens
 def mean_cosines(
     batch: Batch, best: np.ndarray, votes: np.ndarray | None = None, tokenizer: Tokenizer = default_tokens
 ) -> list[float | None]:
-    """The mean bag-of-words cosine of each candidate at `best` with the others on its line, by their votes."""
+    """The mean bag-of-words cosine of each candidate at `best` with the others on its line, by votes."""
     features = BagOfWords(tokenizer)
     if votes is None:
         return from_cosine_sums(batch, features.cosine_sums(batch)[best])

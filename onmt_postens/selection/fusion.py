@@ -70,7 +70,9 @@ class Fuser(Selector):
         pieces = [selection.index]
         for _ in range(self._settings.most_splices):
             options = [(0, (0, 0, 0, 0))]
-            options += [(number, cut) for number, donor in enumerate(donors) for cut in splices(current, donor)]
+            options += [
+                (number, cut) for number, donor in enumerate(donors) for cut in splices(current, donor)
+            ]
             values = utility.of_splices(current, *zip(*options))
             for option in np.argsort(-values.round(10), kind="stable").tolist():
                 if values[option] <= values[0] + self._settings.least_gain:

@@ -14,7 +14,8 @@ _NEGATIONS = frozenset(
     """no not never none nor neither nobody nothing nowhere without cannot non unable unlikely
     deny denies denied denying refuse refuses refused refusing fail fails failed failing
     nicht kein keine keinen keinem keiner keines nie niemals nichts ohne
-    ne pas jamais aucun aucune rien sans nunca nada nadie ni ningún ninguna sin não nem sem mai senza""".split()
+    ne pas jamais aucun aucune rien sans
+    nunca nada nadie ni ningún ninguna sin não nem sem mai senza""".split()
 )
 _CONTRACTED = re.compile(r"n['’]t\b|^['’]t$|^n['’]")
 _NUMBER_WORDS = frozenset(

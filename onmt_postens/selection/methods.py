@@ -91,7 +91,7 @@ def refuse_unused(method: str, options: dict[str, Any]) -> None:
 
 
 def chosen_method(method: str | None, weights: Any = None, encoding: str | None = None) -> str:
-    """The method that was asked for; else the one that a file of `weights` was fitted for; else the default."""
+    """The method that was asked for; else the one that `weights` were fitted for; else the default."""
     if method is None and isinstance(weights, str | os.PathLike):
         return _read_fitted(weights, encoding).method or DEFAULT_METHOD
     return canonical_method(DEFAULT_METHOD if method is None else method)
@@ -158,7 +158,7 @@ def warn_if_too_few(method: str, candidates: int) -> None:
         log.warning("with one candidate a line there is nothing to select from; give three or more")
     elif candidates == 2 and METHODS[name].kind != "field":
         log.warning(
-            "two members always tie under %s, so the first wins unless its output is empty; give three or more",
+            "two members always tie under %s, so the first wins unless it is empty; give three or more",
             name,
         )
 

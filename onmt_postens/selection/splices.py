@@ -31,10 +31,16 @@ def splices(current: Words, donor: Words) -> list[Splice]:
                 while ours[i + size] == theirs[j + size]:
                     size += 1
                 # A lone "the" among several says nothing of where the texts correspond.
-                if " " in word or size > 1 or (LEAST_RUN == 1 and (not LONE or len(places[word]) == ours.count(word) == 1)):
+                if (
+                    " " in word
+                    or size > 1
+                    or (LEAST_RUN == 1 and (not LONE or len(places[word]) == ours.count(word) == 1))
+                ):
                     runs.append((i - 2, j - 2, size))
     if len(runs) > _MOST_RUNS:
-        runs = sorted(runs, key=lambda run: (run[0] >= 0 and run[0] + run[2] <= len(current), -run[2]))[:_MOST_RUNS]
+        runs = sorted(runs, key=lambda run: (run[0] >= 0 and run[0] + run[2] <= len(current), -run[2]))[
+            :_MOST_RUNS
+        ]
     return [
         (i + size, k, j + size, m)
         for i, j, size in runs
@@ -85,7 +91,9 @@ class ExpectedRouge:
         ones, twos = np.bincount(2 * owners + (grams >= self._base), hits, 2 * len(a)).reshape(-1, 2).T
         recall = self._s.beta**2 / (1 + self._s.beta**2)
         size = (1 - recall) * lengths + recall * self._length
-        return (ones / np.maximum(size, 1e-9) + self._s.bigrams * twos / np.maximum(size - 1, 1)) / (1 + self._s.bigrams)
+        return (ones / np.maximum(size, 1e-9) + self._s.bigrams * twos / np.maximum(size - 1, 1)) / (
+            1 + self._s.bigrams
+        )
 
     def _laid_out(self, texts: Sequence[Words]) -> tuple[np.ndarray, np.ndarray]:
         """The texts' terms end to end, and where each word's terms start."""

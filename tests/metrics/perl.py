@@ -17,7 +17,7 @@ def script_or_skip():
     try:
         return find_script()
     except InputError as error:
-        (pytest.fail if os.environ.get("ONMT_POSTENS_REQUIRE_SHARED") else pytest.skip)(str(error))
+        (pytest.fail if os.environ.get("ONMT_POSTENS_REQUIRE_ALL") else pytest.skip)(str(error))
 
 
 def perl_scores(outputs, references, *options):

@@ -83,7 +83,7 @@ def test_misuse_is_named(call, message):
 
 
 def invented_texts(seed, count, sentences):
-    words = "a b c d Cats cat running runs x-ray U.S. $5 <unk> é naïve # , 1990s 日本".split()  # noqa: SIM905
+    words = "a b c d Cats cat running runs x-ray U.S. $5 <unk> é naïve # , 1990s 日本".split()
     generator = random.Random(seed)
     return [
         "\n".join(

@@ -5,7 +5,7 @@ from onmt_postens.metrics.tokens import invisible_share, rouge_tokens
 
 
 def test_the_scripts_tokens():
-    assert rouge_tokens("U.S.-backed <unk> raises $#.5 in Zürich") == "u s back unk rais 5 in z rich".split()  # noqa: SIM905
+    assert rouge_tokens("U.S.-backed <unk> raises $#.5 in Zürich") == "u s back unk rais 5 in z rich".split()
     assert rouge_tokens("東京 Москва") == []
     assert rouge_tokens("running dogs", RougeSettings(stemmer="none")) == ["running", "dogs"]
 

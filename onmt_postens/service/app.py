@@ -1,0 +1,116 @@
+"""The routes: the host's translation protocol, selection among posted candidates, and health."""
+
+import logging
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import TypeAdapter
+from starlette.exceptions import HTTPException
+
+from onmt_postens import __version__
+from onmt_postens.errors import InputError, PostEnsembleError
+from onmt_postens.service.backend import Backend
+from onmt_postens.service.batcher import Batcher, QueueFull
+from onmt_postens.service.gate import Gate, refusal
+from onmt_postens.service.messages import MOST_LINES, Refusal, Selected, SelectRequest, Source, Translation
+
+#: More lines in one call would gain little speed, and keep the first of its requests waiting.
+_BATCH_LINES = 256
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Refusal, "description": description}
+    for status, description in {
+        401: "The token is missing or wrong",
+        413: "The body is too large",
+        422: "The body cannot be used",
+        503: "The queue is full",
+    }.items()
+}
+_ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    url_root: str = "/translator"
+    token: str | None = None
+    #: None answers to any id, so that clients need not change theirs.
+    model_id: int | None = None
+    max_queue: int = 256
+    max_request_bytes: int = 1 << 20
+
+
+def build_app(backend: Backend, settings: ServiceSettings) -> FastAPI:
+    root = settings.url_root
+    # The documentation pages are off because they would load scripts from another site.
+    app = FastAPI(
+        title="onmt_postens",
+        version=__version__,
+        openapi_url=f"{root}/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.include_router(_routes(backend, settings), prefix=root)
+    app.add_middleware(
+        Gate, token=settings.token, open_paths=[f"{root}/health"], most_bytes=settings.max_request_bytes
+    )
+    for kind in (RequestValidationError, HTTPException, QueueFull, PostEnsembleError):
+        app.add_exception_handler(kind, _explain)
+    return app
+
+
+def _routes(backend: Backend, settings: ServiceSettings) -> APIRouter:
+    router = APIRouter()
+    translating = Batcher(backend.translate, _BATCH_LINES, settings.max_queue)
+    selecting = Batcher(lambda requests: list(map(backend.select, requests)), 1, settings.max_queue)
+
+    @router.get("/health")
+    async def health() -> dict[str, Any]:
+        """Answers without a token, and however busy the members are."""
+        return {"status": "ok", "waiting": translating.waiting + selecting.waiting}
+
+    @router.get("/models")
+    async def models() -> list[dict[str, Any]]:
+        """The ensemble, as the one model of an onmt_server."""
+        model = {"model_id": settings.model_id or 0, "opt": backend.options(), "loaded": True}
+        return [model | {"models": backend.member_names}] if backend.member_names else []
+
+    @router.post("/translate", response_model=list[list[Translation]], responses=_REFUSALS)
+    async def translate(items: Annotated[list[Source], Body(min_length=1, max_length=MOST_LINES)]) -> Any:
+        """The reply is indexed by rank and then by input, as onmt_server's is."""
+        if not backend.member_names:
+            raise HTTPException(404, "this server only selects; start it with -model or --members")
+        if settings.model_id is not None and (items[0].id or 0) != settings.model_id:
+            raise HTTPException(404, f"there is no model with that id; this server's is {settings.model_id}")
+        answers = await translating.submit([item.src for item in items])
+        return _json(list(zip(*answers, strict=True)))
+
+    @router.post("/select", response_model=list[Selected], responses=_REFUSALS)
+    async def select(request: SelectRequest) -> Any:
+        """The best of each line's candidates."""
+        return _json((await selecting.submit([request]))[0])
+
+    return router
+
+
+def _json(content: Any) -> Response:
+    """An infinite score becomes null, where the default encoder would fail."""
+    return Response(_ANYTHING.dump_json(content), media_type="application/json")
+
+
+def _explain(_request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            return refusal(400, f"not valid JSON at character {first['loc'][-1]}: {first['ctx']['error']}")
+        return refusal(422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}")
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, error.detail, error.headers)
+    if isinstance(error, QueueFull):
+        return refusal(503, "the queue is full; try again shortly", {"Retry-After": "1"})
+    if isinstance(error, InputError):
+        return refusal(422, str(error))
+    log.error("%s", error)
+    return refusal(500, str(error))

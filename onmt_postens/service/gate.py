@@ -1,0 +1,50 @@
+"""What a request must pass before it is parsed: the token, and the limit on its size."""
+
+import hmac
+import json
+from collections.abc import Collection, Mapping
+
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+
+def refusal(status: int, reason: str, headers: Mapping[str, str] | None = None) -> Response:
+    """An error in the host's shape."""
+    body = json.dumps({"status": "error", "error": reason})
+    return Response(body, status, headers, media_type="application/json")
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, token: str | None, open_paths: Collection[str], most_bytes: int) -> None:
+        self._app, self._token, self._open_paths, self._most_bytes = app, token, open_paths, most_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = dict(scope["headers"])
+        if scope["path"] not in self._open_paths and not self._admits(headers.get(b"authorization", b"")):
+            reason = "this server needs the header Authorization: Bearer TOKEN"
+            return await refusal(401, reason, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        size, body, more = int(headers.get(b"content-length", 0)), bytearray(), True
+        while more and max(size, len(body)) <= self._most_bytes:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return None
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+        if max(size, len(body)) > self._most_bytes:
+            reason = f"the request is over the limit of {self._most_bytes:,} bytes; send fewer lines at once"
+            return await refusal(413, reason)(scope, receive, send)
+
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        # The host reads every body as JSON, so its clients need not say that it is.
+        headers[b"content-type"] = b"application/json"
+        return await self._app({**scope, "headers": list(headers.items())}, replay, send)
+
+    def _admits(self, authorization: bytes) -> bool:
+        if self._token is None:
+            return True
+        scheme, _, given = authorization.partition(b" ")
+        return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token.encode())

@@ -1,0 +1,69 @@
+"""The bodies of requests and replies. No field names a file, a URL or code."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+
+MOST_LINES = 1000
+MOST_CHARACTERS = 20_000
+MOST_CANDIDATES = 256
+
+Text = Annotated[str, Field(max_length=MOST_CHARACTERS)]
+
+
+class Source(BaseModel):
+    """Other keys are passed over, as the host does."""
+
+    src: Text
+    id: int | None = Field(None, description="Checked only if the server was given --model_id.")
+    ref: None = Field(None, description="The host's reference or prefix, which this server cannot honour.")
+
+
+class Translation(BaseModel):
+    src: str
+    tgt: str
+    n_best: int
+    pred_score: float | None = Field(description="The search score of the member that wrote it.")
+    member: str
+    agreement: float | None
+
+
+class PostedCandidate(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    text: Text
+    member: Text = ""
+    log_prob: float | None = None
+    lm_score: float | None = None
+    rank: int = Field(0, ge=0)
+    length: int | None = Field(None, ge=0, le=10**9)
+
+
+TextOrCandidate = Annotated[
+    Annotated[Text, Tag("string")] | Annotated[PostedCandidate, Tag("object")],
+    Discriminator(lambda value: "string" if isinstance(value, str) else "object"),
+]
+
+
+class SelectRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    lines: list[Annotated[list[TextOrCandidate], Field(min_length=1, max_length=MOST_CANDIDATES)]] = Field(
+        max_length=MOST_LINES, description="Each input's candidates."
+    )
+    method: Annotated[str, Field(max_length=40)] | None = Field(
+        None, description="A method that needs no file. By default the server's own, with its settings."
+    )
+
+
+class Selected(BaseModel):
+    text: str
+    winner: int = Field(description="The winner's position among the line's candidates, from 0.")
+    scores: list[float | None]
+    agreement: float | None
+    fused: bool
+
+
+class Refusal(BaseModel):
+    status: str
+    error: str
