@@ -5,38 +5,33 @@ words; the start and the end count as words. So every pair of neighbours in the 
 wrote. The search climbs the expected ROUGE, with the candidates in the place of the reference.
 """
 
-import dataclasses
 import logging
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from onmt_postens.candidates import Selection
-from onmt_postens.selection.base import Batch, Line, Selector
+from onmt_postens.selection.base import Batch, Line, Selector, winners
 from onmt_postens.selection.consensus import PostEnsemble
 from onmt_postens.selection.guards import allowed
-from onmt_postens.selection.splices import ExpectedRouge, splices
+from onmt_postens.selection.splices import ExpectedRouge, Words, splices
 
-Words = tuple[str, ...]
+MOST_SPLICES = 4
+#: These two bound a line's time. Longer texts are left out, and so are the donors with the least votes.
+MOST_WORDS, MOST_DONORS = 400, 64
+#: A splice that gains less is rounding, or a change for its own sake.
+_LEAST_GAIN = 1e-6
 
 log = logging.getLogger(__name__)
-
-
-@dataclasses.dataclass(frozen=True)
-class FusionSettings:
-    beta: float = 1.0
-    power: float = 1.0
-    bigrams: float = 1.0
-    least_gain: float = 1e-6
-    most_splices: int = 4
 
 
 class Fuser(Selector):
     """`inner` picks the winner, and splices improve it. Where none does, the text is a member's own."""
 
-    def __init__(self, inner: PostEnsemble, settings: FusionSettings | None = None) -> None:
+    def __init__(self, inner: PostEnsemble, beta: float) -> None:
         super().__init__(inner.name)
-        self._inner, self._settings = inner, settings or FusionSettings()
+        self._inner, self._beta = inner, beta
         self.needs_names = inner.needs_names
 
     def check_members(self, names: Sequence[str]) -> None:
@@ -49,46 +44,58 @@ class Fuser(Selector):
         return [selection.text for selection in self.select_many(lines)]
 
     def selections(self, batch: Batch) -> list[Selection]:
-        shares = self._inner.votes.shares(batch)
+        scores, shares = self.score(batch), self._inner.votes.shares(batch)
         votes = (1 / batch.sizes[batch.line_of] if shares is None else shares).tolist()
-        lines = zip(self._inner.selections(batch), batch.spans(), strict=True)
-        return [self._fused(selection, batch.texts[a:b], votes[a:b]) for selection, (a, b) in lines]
+        spans = list(batch.spans())
+        results = [
+            self._fused(batch.texts[start:stop], votes[start:stop], winner - start)
+            for winner, (start, stop) in zip(winners(batch, scores).tolist(), spans, strict=True)
+        ]
+        best = batch.bounds[:-1] + [pieces[0] for _, pieces in results]
+        lines = zip(results, spans, self._inner.agreements(batch, scores, best), strict=True)
+        return [
+            Selection(text, pieces[0], tuple(scores[a:b].tolist()), agreement, pieces * (len(pieces) > 1))
+            for (text, pieces), (a, b), agreement in lines
+        ]
 
-    def _fused(self, selection: Selection, texts: list[str], votes: list[float]) -> Selection:
+    def _fused(self, texts: list[str], votes: list[float], winner: int) -> tuple[str, tuple[int, ...]]:
+        """The text, and the positions of the candidates that it comes from; one if it is a member's own."""
         words = [tuple(text.split()) for text in texts]
-        current = words[selection.index]
-        places: dict[Words, int] = {}
-        totals: dict[Words, float] = {}
+        current = words[winner]
+        places, totals = {current: winner}, Counter[Words]()
         for place, (text, vote) in enumerate(zip(words, votes, strict=True)):
-            if text and vote:
+            if 0 < len(text) <= MOST_WORDS and vote:
                 places.setdefault(text, place)
-                totals[text] = totals.get(text, 0.0) + vote
-        if len(places) < 2:
-            return selection
-        donors = list(places)
-        utility = ExpectedRouge(donors, list(totals.values()), self._settings)
-        pieces = [selection.index]
-        for _ in range(self._settings.most_splices):
-            options = [(0, (0, 0, 0, 0))]
-            options += [
-                (number, cut) for number, donor in enumerate(donors) for cut in splices(current, donor)
-            ]
-            values = utility.of_splices(current, *zip(*options))
-            for option in np.argsort(-values.round(10), kind="stable").tolist():
-                if values[option] <= values[0] + self._settings.least_gain:
-                    new = None
-                    break
-                number, (a, b, c, d) = options[option]
-                donor = donors[number]
-                new = current[:a] + donor[c:d] + current[b:]
-                if new in places or allowed(new, current, donor):
-                    break
-            if new is None:
+                totals[text] += vote  # type: ignore[assignment]
+        if len(current) > MOST_WORDS:
+            log.warning("--fuse leaves texts of over %d words as they are", MOST_WORDS)
+        if len(totals) < 2 or current not in totals:
+            return texts[winner], (winner,)
+        utility = ExpectedRouge(list(totals), list(totals.values()), self._beta)
+        donors = [text for text, _ in totals.most_common(MOST_DONORS)]
+        pieces = [winner]
+        for _ in range(MOST_SPLICES):
+            if not (step := _best_splice(current, donors, utility)):
                 break
-            current = new
+            current, donor = step
             pieces = [places[current]] if current in places else [*pieces, places[donor]]
         if current in places:
-            return dataclasses.replace(selection, text=texts[pieces[0]], index=pieces[0])
-        return dataclasses.replace(
-            selection, text=" ".join(current), index=pieces[0], pieces=tuple(dict.fromkeys(pieces))
-        )
+            return texts[pieces[0]], (pieces[0],)
+        return " ".join(current), tuple(dict.fromkeys(pieces))
+
+
+def _best_splice(
+    current: Words, donors: Sequence[Words], utility: ExpectedRouge
+) -> tuple[Words, Words] | None:
+    """The best new text that the guards allow, and its donor; None if none beats `current`."""
+    unchanged = donors[0], (0, 0, 0, 0)
+    options = [unchanged, *((donor, cut) for donor in donors for cut in splices(current, donor))]
+    values = utility.of_splices(current, options).round(10)
+    for option in np.argsort(-values, kind="stable").tolist():
+        if values[option] <= values[0] + _LEAST_GAIN:
+            break
+        donor, (a, b, c, d) = options[option]
+        new = current[:a] + donor[c:d] + current[b:]
+        if new in donors or allowed(new, current, donor):
+            return new, donor
+    return None

@@ -148,7 +148,7 @@ def build_selector(
         return selector
     from onmt_postens.selection.fusion import Fuser
 
-    return Fuser(selector)
+    return Fuser(selector, positive_number("beta", options["beta"], 1.0))
 
 
 def warn_if_too_few(method: str, candidates: int) -> None:

@@ -13,12 +13,13 @@ Splice = tuple[int, int, int, int]
 
 # Of two texts' shared runs of words only the longest are used, which bounds the time on repetitive text.
 _MOST_RUNS = 16
-LEAST_RUN = 1
-LONE = True
+#: ROUGE-2's weight beside ROUGE-1's. On development data 1 gave the same ROUGE-2, and less ROUGE-1.
+_BIGRAM_WEIGHT = 0.5
 
 
 def splices(current: Words, donor: Words) -> list[Splice]:
     """Every swap of what lies between two runs of words that the texts share. Both ends count as shared."""
+    # The marks hold a space, as no word does. The outer ones differ, which ends a run.
     ours, theirs = ("", "^ ", *current, " $", ""), (" ", "^ ", *donor, " $", " ")
     places: dict[str, list[int]] = {}
     for place, word in enumerate(theirs):
@@ -31,11 +32,7 @@ def splices(current: Words, donor: Words) -> list[Splice]:
                 while ours[i + size] == theirs[j + size]:
                     size += 1
                 # A lone "the" among several says nothing of where the texts correspond.
-                if (
-                    " " in word
-                    or size > 1
-                    or (LEAST_RUN == 1 and (not LONE or len(places[word]) == ours.count(word) == 1))
-                ):
+                if " " in word or size > 1 or len(places[word]) == ours.count(word) == 1:
                     runs.append((i - 2, j - 2, size))
     if len(runs) > _MOST_RUNS:
         runs = sorted(runs, key=lambda run: (run[0] >= 0 and run[0] + run[2] <= len(current), -run[2]))[
@@ -50,10 +47,11 @@ def splices(current: Words, donor: Words) -> list[Splice]:
 
 
 class ExpectedRouge:
-    """The mean of ROUGE-1 and ROUGE-2 F against a reference drawn from `texts` by their `votes`."""
+    """ROUGE-1 and -2 F against a reference drawn from `texts` by `votes`, as expected hits over length."""
 
-    def __init__(self, texts: Sequence[Words], votes: Sequence[float], settings) -> None:
-        self._s = settings
+    def __init__(self, texts: Sequence[Words], votes: Sequence[float], beta: float) -> None:
+        self._recall = beta**2 / (1 + beta**2)
+        self._numbers = {text: number for number, text in enumerate(texts)}
         numbers: dict[str, int] = {}
         self._terms = {
             word: [numbers.setdefault(term, len(numbers)) for term in word_terms(word)]
@@ -72,12 +70,14 @@ class ExpectedRouge:
         np.add.at(exactly, (rows, counts), shares[owners])
         support = np.cumsum(exactly[:, ::-1], axis=1)[:, ::-1]
         support[:, 0] = 0
-        self._hits = np.cumsum(support**settings.power, axis=1)
+        self._hits = np.cumsum(support, axis=1)
 
-    def of_splices(self, current: Words, donors: Sequence[int], cuts: Sequence[Splice]) -> np.ndarray:
+    def of_splices(self, current: Words, options: Sequence[tuple[Words, Splice]]) -> np.ndarray:
+        """The value of each (donor, splice), without building its text."""
+        donors, cuts = zip(*options, strict=True)
         own, offsets = self._laid_out([current])
         a, b, c, d = np.array(cuts).T
-        first = self._firsts[list(donors)]
+        first = self._firsts[[self._numbers[donor] for donor in donors]]
         shift = len(self._stream)
         starts = np.stack([np.full(len(a), shift), self._offsets[first + c], shift + offsets[b]], 1)
         stops = np.stack([shift + offsets[a], self._offsets[first + d], np.full(len(a), shift + len(own))], 1)
@@ -89,11 +89,8 @@ class ExpectedRouge:
         rows[self._grams.take(rows, mode="clip") != grams] = len(self._grams)
         hits = self._hits[rows, np.minimum(counts, self._hits.shape[1] - 1)]
         ones, twos = np.bincount(2 * owners + (grams >= self._base), hits, 2 * len(a)).reshape(-1, 2).T
-        recall = self._s.beta**2 / (1 + self._s.beta**2)
-        size = (1 - recall) * lengths + recall * self._length
-        return (ones / np.maximum(size, 1e-9) + self._s.bigrams * twos / np.maximum(size - 1, 1)) / (
-            1 + self._s.bigrams
-        )
+        size = (1 - self._recall) * lengths + self._recall * self._length
+        return ones / np.maximum(size, 1e-9) + _BIGRAM_WEIGHT * twos / np.maximum(size - 1, 1)
 
     def _laid_out(self, texts: Sequence[Words]) -> tuple[np.ndarray, np.ndarray]:
         """The texts' terms end to end, and where each word's terms start."""
