@@ -6,7 +6,7 @@ wrote. The search climbs the expected ROUGE, with the candidates in the place of
 """
 
 import logging
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +18,7 @@ from onmt_postens.selection.guards import allowed
 from onmt_postens.selection.splices import ExpectedRouge, Words, splices
 
 MOST_SPLICES = 4
-#: These two bound a line's time. Longer texts are left out, and so are the donors with the least votes.
+#: These two bound a line's time. Longer texts are left out, and so are the texts with the least votes.
 MOST_WORDS, MOST_DONORS = 400, 64
 #: A splice that gains less is rounding, or a change for its own sake.
 _LEAST_GAIN = 1e-6
@@ -62,17 +62,19 @@ class Fuser(Selector):
         """The text, and the positions of the candidates that it comes from; one if it is a member's own."""
         words = [tuple(text.split()) for text in texts]
         current = words[winner]
-        places, totals = {current: winner}, Counter[Words]()
+        places = {current: winner}
+        totals: dict[Words, float] = defaultdict(float)
         for place, (text, vote) in enumerate(zip(words, votes, strict=True)):
             if 0 < len(text) <= MOST_WORDS and vote:
                 places.setdefault(text, place)
-                totals[text] += vote  # type: ignore[assignment]
+                totals[text] += vote
         if len(current) > MOST_WORDS:
             log.warning("--fuse leaves texts of over %d words as they are", MOST_WORDS)
         if len(totals) < 2 or current not in totals:
             return texts[winner], (winner,)
-        utility = ExpectedRouge(list(totals), list(totals.values()), self._beta)
-        donors = [text for text, _ in totals.most_common(MOST_DONORS)]
+        donors = [text for text in totals if text != current]
+        donors = [current, *sorted(donors, key=lambda text: -totals[text])][:MOST_DONORS]
+        utility = ExpectedRouge(donors, [totals[text] for text in donors], self._beta)
         pieces = [winner]
         for _ in range(MOST_SPLICES):
             if not (step := _best_splice(current, donors, utility)):
