@@ -79,14 +79,16 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
 
 
 def read_beside(
-    pool: Pool, paths: Sequence[FilePath], encoding: str | None
+    pool: Pool, paths: Sequence[FilePath], encoding: str | None, first: int | None = None
 ) -> tuple[list[Sequence[Candidate]], list[list[str]]]:
     """The whole pool with members' names, and the lines of files that go with it, such as references.
 
     As among the pool's own files, blank lines past the end of the shortest are dropped.
+    With `first`, only so many lines are read, and what follows them may differ in length.
     """
-    columns = [list(read_lines(path, encoding)) for path in paths]
-    lines = cast(list[Sequence[Candidate]], list(itertools.chain.from_iterable(pool.blocks(named=True))))
+    columns = [list(itertools.islice(read_lines(path, encoding), first)) for path in paths]
+    everything = itertools.chain.from_iterable(pool.blocks(named=True))
+    lines = cast(list[Sequence[Candidate]], list(itertools.islice(everything, first)))
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_CANDIDATES:
             raise InputError(

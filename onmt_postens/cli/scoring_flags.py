@@ -1,4 +1,4 @@
-"""The flags and the checks that `score` and `compare` share."""
+"""The flags and the checks that `score`, `compare` and `tune` share."""
 
 import argparse
 import itertools
@@ -29,13 +29,25 @@ _FLAG_NAMES = {"tokens": "rouge_tokens"}
 log = logging.getLogger(__name__)
 
 
-def add_scoring_flags(parser: Parser) -> None:
-    """Add the references, the output's form and every metric's settings."""
+def add_reference_flags(parser: Parser) -> None:
     add_flag(parser, "ref", nargs="+", action="extend", required=True, metavar="REF", help="reference files")
     add_flag(parser, "encoding", help="the encoding of files that are neither UTF-8 nor UTF-16")
+
+
+def add_scoring_flags(parser: Parser) -> None:
+    """Add the references, the output's form and every metric's settings."""
+    add_reference_flags(parser)
     add_flag(parser, "output", default="-", metavar="FILE", help="where to write (default: standard output)")
     add_flag(parser, "format", type=str.lower, choices=FORMATS, help="default: by --output's suffix, or text")
     add_flag(parser, "json", action="store_true", help="the same as --format json")
+    add_rouge_flags(parser)
+    group = parser.add_argument_group("other metrics, from sacrebleu")
+    for name, title in TRANSLATION_METRICS.items():
+        add_flag(group, name, action="store_true", help=f"add corpus {title}")
+    add_flag(group, "bleu_tokenizer", choices=BLEU_TOKENIZERS, help="default: 13a; Chinese needs zh")
+
+
+def add_rouge_flags(parser: Parser) -> None:
     group = parser.add_argument_group("ROUGE")
     for name, choices in CHOICES.items():
         text = f"{_HELP[name]} (default: {choices[0]})"
@@ -49,10 +61,6 @@ def add_scoring_flags(parser: Parser) -> None:
     add_flag(
         group, "rouge_dir", metavar="DIR", help="the script's folder (default: the rouge-metric package's)"
     )
-    group = parser.add_argument_group("other metrics, from sacrebleu")
-    for name, title in TRANSLATION_METRICS.items():
-        add_flag(group, name, action="store_true", help=f"add corpus {title}")
-    add_flag(group, "bleu_tokenizer", choices=BLEU_TOKENIZERS, help="default: 13a; Chinese needs zh")
 
 
 def translation_metrics(

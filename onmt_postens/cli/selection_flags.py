@@ -30,11 +30,12 @@ _FLAGS = {
 }
 
 
-def add_selection_flags(parser: "argparse._ActionsContainer") -> None:
+def add_selection_flags(parser: "argparse._ActionsContainer", without: tuple[str, ...] = ()) -> None:
     """Add the flags. Each defaults to None, which shows that it was not given."""
     for name, (metavar, description) in _FLAGS.items():
         kind: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true", "default": None}
-        add_flag(parser, name, help=description, **kind)
+        if name not in without:
+            add_flag(parser, name, help=description, **kind)
 
 
 def selector_options(namespace: argparse.Namespace) -> dict[str, Any]:

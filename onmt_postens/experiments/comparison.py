@@ -101,6 +101,11 @@ class Scoreboard:
             rows["Max"], rows["Min"] = max(members, key=self.rouge1), min(members, key=self.rouge1)
         return [replace(row, name=name, kind="measurement") for name, row in rows.items()]
 
+    def line_scores(self, line: int, texts: Sequence[str]) -> np.ndarray:
+        """[texts, 3, 3] against the references of one line, from 0."""
+        places = self._look_up([(line, text) for text in texts])
+        return self._scores[places]
+
     def rouge1(self, row: Row) -> float:
         """The row's corpus ROUGE-1 F, from 0 to 1."""
         return float(corpus_score(row.scores[:, 0, F], self.rouge.settings.protocol))

@@ -56,14 +56,14 @@ def tsv_cell(value: object) -> str:
 
 
 def _text(table: Table) -> str:
-    columns, cells = _for_reading(table)
+    columns, cells = for_reading(table)
     lines = ["  ".join(row).rstrip() for row in _padded(columns, cells)]
     notes = ["", *map(_printable, table.notes)] if table.notes else []
     return "\n".join([*lines, *notes, ""])
 
 
 def _markdown(table: Table) -> str:
-    columns, cells = _for_reading(table)
+    columns, cells = for_reading(table)
     head, *body = _padded(columns, [list(map(_escaped, row)) for row in cells])
     rule = [
         "-" * max(_width(title) - 1, 2) + (":" if column.number_format is not None else "-")
@@ -89,7 +89,7 @@ def _value(row: Mapping[str, Any], key: str) -> Any:
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
-def _for_reading(table: Table) -> tuple[list[Column], list[list[str]]]:
+def for_reading(table: Table) -> tuple[list[Column], list[list[str]]]:
     """The titled columns, and their cells as text with the headings first."""
 
     def cell(value: Any, column: Column) -> str:

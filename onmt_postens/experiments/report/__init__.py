@@ -1,0 +1,1 @@
+"""`compare --report`: one self-contained page that explains an ensemble."""
