@@ -1,4 +1,9 @@
 import os
+
+# Before numpy and torch start: the tests run side by side, and their matrices are tiny.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import functools
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -6,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 from onmt_postens.cli.main import run
+from tests.helpers import SOURCES, read, unavailable, write
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -16,10 +22,7 @@ def shared():
     """The licensed data and real checkpoints, which live beside the checkout and never in it."""
     folder = Path(os.environ.get("ONMT_POSTENS_SHARED", Path(__file__).resolve().parents[2] / "shared"))
     if not (folder / "data").is_dir():
-        reason = f"needs the real data and checkpoints in {folder}"
-        if os.environ.get("ONMT_POSTENS_REQUIRE_ALL"):
-            pytest.fail(reason)
-        pytest.skip(reason)
+        unavailable(f"needs the real data and checkpoints in {folder}")
     return folder
 
 
@@ -32,5 +35,37 @@ def command(capfd):
         status = run([str(argument) for argument in arguments])
         out, err = capfd.readouterr()
         return SimpleNamespace(status=status, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """`model(seed, **options)` is the path of a tiny checkpoint with random weights, built by the host."""
+    from tests.models import write_checkpoint
+
+    @functools.cache
+    def build(seed=1, **options):
+        return write_checkpoint(tmp_path_factory.mktemp("model") / f"m{seed}.pt", seed, **options)
+
+    return build
+
+
+@pytest.fixture
+def trio(model):
+    return [model(1), model(2), model(3)]
+
+
+@pytest.fixture
+def translate(command, tmp_path):
+    """`translate(MODELS, FLAGS..., lines=...)` gives the output's lines, and fails if the command does."""
+
+    def call(models, *flags, lines=SOURCES):
+        source, output = write(tmp_path / "source.txt", lines), tmp_path / "output.txt"
+        models = models if isinstance(models, list) else [models]
+        named = ["-model", *models] if models else []
+        call.result = command("translate", *named, "-src", source, "-output", output, *flags)
+        assert call.result.status == 0, call.result.err
+        return read(output)
 
     return call

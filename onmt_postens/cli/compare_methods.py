@@ -66,7 +66,7 @@ def compared_selectors(
 
 
 def _fusion_takes(option: str, given: dict[str, Any]) -> bool:
-    return option == "beta" and "fuse" in given
+    return option == "f_beta" and "fuse" in given
 
 
 def _remedy(need: str | None, pool: Pool, given: dict[str, Any]) -> str | None:

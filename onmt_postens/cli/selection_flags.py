@@ -21,7 +21,7 @@ _FLAGS = {
     ),
     "idf_corpus": ("FILE", "text with one document a line, from which LexRank takes its idf"),
     "stop_words": ("FILE", "words that LexRank ignores, in place of its English list"),
-    "beta": ("B", "above 1 favours recall, and so length, in PostRouge (1), PostChrf (2) and --fuse"),
+    "f_beta": ("B", "above 1 favours recall, and so length, in PostRouge (1), PostChrf (2) and --fuse"),
     "sentence_model": ("MODEL", "for PostSent: a sentence-transformers model's name or folder"),
     "similarity": ("FILE.py:FUNCTION", "for PostCustom: your own function of two texts, or MODULE:FUNCTION"),
     "weights": ("FILE", "member weights from `onmt_postens tune`; they also set the default method"),

@@ -124,7 +124,7 @@ def _table(method: str, weights: dict[str, float], report: dict[str, Any]) -> Ta
     notes = [
         f"Scores are {_METRICS[report['metric']]} in percent, on {report['lines']:,} lines.",
         f"{method} with equal weights: {report['equal_weights']:.2f}. Expected gain on new lines: "
-        f"{report['expected_gain']:+.2f} (standard error {report['standard_error']:.2f}, by cross-validation).",
+        f"{report['expected_gain']:+.2f} (standard error {report['standard_error']:.2f}, on held-out lines).",
         f"Members to drop: {', '.join(report['drop']) or 'none'}.",
     ]
     columns = [Column("name", "Member"), Column("alone", "Alone", ".2f"), Column("weight", "Weight", ".2f")]

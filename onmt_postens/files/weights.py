@@ -21,7 +21,7 @@ class WeightsFile:
     weights: Mapping[str, float]
     #: The method that they were fitted for.
     method: str | None = None
-    #: That method's numeric and named settings, such as "beta". Never a path, and never code.
+    #: That method's numeric and named settings, such as "f_beta". Never a path, and never code.
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def to_json(self, report: Mapping[str, Any]) -> str:

@@ -31,20 +31,20 @@ class Fuser(Selector):
 
     def __init__(self, inner: PostEnsemble, beta: float) -> None:
         super().__init__(inner.name)
-        self._inner, self._beta = inner, beta
+        self.inner, self._beta = inner, beta
         self.needs_names = inner.needs_names
 
     def check_members(self, names: Sequence[str]) -> None:
-        self._inner.check_members(names)
+        self.inner.check_members(names)
 
     def score(self, batch: Batch) -> np.ndarray:
-        return self._inner.score(batch)
+        return self.inner.score(batch)
 
     def best_texts(self, lines: Sequence[Line]) -> list[str]:
         return [selection.text for selection in self.select_many(lines)]
 
     def selections(self, batch: Batch) -> list[Selection]:
-        scores, shares = self.score(batch), self._inner.votes.shares(batch)
+        scores, shares = self.score(batch), self.inner.votes.shares(batch)
         votes = (1 / batch.sizes[batch.line_of] if shares is None else shares).tolist()
         spans = list(batch.spans())
         results = [
@@ -52,7 +52,7 @@ class Fuser(Selector):
             for winner, (start, stop) in zip(winners(batch, scores).tolist(), spans, strict=True)
         ]
         best = batch.bounds[:-1] + [pieces[0] for _, pieces in results]
-        lines = zip(results, spans, self._inner.agreements(batch, scores, best), strict=True)
+        lines = zip(results, spans, self.inner.agreements(batch, scores, best), strict=True)
         return [
             Selection(text, pieces[0], tuple(scores[a:b].tolist()), agreement, pieces * (len(pieces) > 1))
             for (text, pieces), (a, b), agreement in lines

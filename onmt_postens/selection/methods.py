@@ -50,8 +50,8 @@ METHODS = {
     "MaxLik": Method("field", needs="log_prob"),
     "LexRank": Method("lexrank", ("tokenizer", "idf_corpus", "stop_words")),
     "LMRank": Method("field", needs="lm_score"),
-    "PostRouge": Method("rouge", ("beta", *_POST)),
-    "PostChrf": Method("chrf", ("beta", *_POST)),
+    "PostRouge": Method("rouge", ("f_beta", *_POST)),
+    "PostChrf": Method("chrf", ("f_beta", *_POST)),
     "PostSent": Method("sentence", ("sentence_model", *_POST), needs="sentence_model"),
     "PostCustom": Method("custom", ("similarity", *_POST), needs="similarity"),
 }
@@ -62,7 +62,7 @@ NEEDED_OPTIONS = {
     "similarity": "add --similarity FILE.py:FUNCTION, a function of two texts",
 }
 #: The options that a weights file records. None of them names a file or code.
-RECORDED_OPTIONS = ("tokenizer", "kappa", "beta", "pool_temperature")
+RECORDED_OPTIONS = ("tokenizer", "kappa", "f_beta", "pool_temperature")
 DEFAULT_METHOD = "PostCosB"
 
 log = logging.getLogger(__name__)
@@ -108,7 +108,7 @@ def build_selector(
     weights: FilePath | Weights | None = None,
     pool_temperature: float | str | None = None,
     fuse: bool | None = None,
-    beta: float | str | None = None,
+    f_beta: float | str | None = None,
     sentence_model: FilePath | None = None,
     similarity: Callable[[str, str], float] | str | None = None,
     encoding: str | None = None,
@@ -118,7 +118,7 @@ def build_selector(
     `kappa` is a number, "paper" or "banerjee". `encoding` is that of the named files that are not UTF-8.
     `weights` is a file from `tune`, a dict by member's name, or a list by position.
     """
-    options: dict[str, Any] = {"kappa": kappa, "embeddings": embeddings, "tokenizer": tokenizer, "beta": beta}
+    options: dict[str, Any] = {"kappa": kappa, "embeddings": embeddings, "tokenizer": tokenizer, "f_beta": f_beta}
     options |= {"idf_corpus": idf_corpus, "stop_words": stop_words, "pool_temperature": pool_temperature}
     options |= {"sentence_model": sentence_model, "similarity": similarity}
     source, name = "weights", chosen_method(method)
@@ -131,7 +131,7 @@ def build_selector(
             log.warning("%s was fitted for %s; it may suit other methods less well", source, fitted.method)
     entry = METHODS[name]
     # Fusion has a beta of its own, whichever method it starts from.
-    shared = {"beta": None} if fuse else {}
+    shared = {"f_beta": None} if fuse else {}
     refuse_unused(name, {**options, "weights": weights, "fuse": fuse or None, **shared})
     if entry.kind == "vote" and weights is None:
         return MajorityVote(name)
@@ -148,7 +148,7 @@ def build_selector(
         return selector
     from onmt_postens.selection.fusion import Fuser
 
-    return Fuser(selector, positive_number("beta", options["beta"], 1.0))
+    return Fuser(selector, positive_number("f_beta", options["f_beta"], 1.0))
 
 
 def warn_if_too_few(method: str, candidates: int) -> None:
@@ -187,9 +187,9 @@ def _kernel(name: str, options: dict[str, Any], tokens: Tokenizer, encoding: str
     from onmt_postens.selection import custom, overlap, sentence
 
     if kind == "rouge":
-        return overlap.RougeKernel(positive_number("beta", options["beta"], 1.0))
+        return overlap.RougeKernel(positive_number("f_beta", options["f_beta"], 1.0))
     if kind == "chrf":
-        return overlap.ChrfKernel(positive_number("beta", options["beta"], 2.0))
+        return overlap.ChrfKernel(positive_number("f_beta", options["f_beta"], 2.0))
     if kind == "sentence":
         return sentence.SentenceKernel(options["sentence_model"])
     return custom.CustomKernel(options["similarity"])

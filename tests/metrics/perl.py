@@ -1,23 +1,22 @@
 """ROUGE-1.5.5.pl run by hand on plain files, as a judge that shares no scoring code with the product."""
 
-import os
 import re
 import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from onmt_postens.errors import InputError
 from onmt_postens.metrics.script import find_script, prepare_data
+from tests.helpers import unavailable
 
 
 def script_or_skip():
     try:
         return find_script()
     except InputError as error:
-        (pytest.fail if os.environ.get("ONMT_POSTENS_REQUIRE_ALL") else pytest.skip)(str(error))
+        unavailable(str(error))
 
 
 def perl_scores(outputs, references, *options):

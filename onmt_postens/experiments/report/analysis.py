@@ -13,6 +13,7 @@ from onmt_postens.experiments.layout import plane_layout
 from onmt_postens.metrics.rouge import F
 from onmt_postens.selection.base import Selector, batches, ranking
 from onmt_postens.selection.features import BagOfWords
+from onmt_postens.selection.fusion import Fuser
 from onmt_postens.selection.tokens import default_tokens
 
 _DRAWS = 10
@@ -24,11 +25,13 @@ class Analysis:
     """What `selector` does on `pool`. Members are those that answer every line."""
 
     def __init__(self, board: Scoreboard, pool: Pool, selector: Selector) -> None:
-        self._board, self._pool, self._selector = board, pool, selector
+        self._board, self._pool = board, pool
+        # Fusing every subset of the members would take minutes, and say nothing more about them.
+        self._selector = selector.inner if isinstance(selector, Fuser) else selector
         self._selections = selector.select_many(pool)
         self._members = board.member_rows(pool)
         self._names = [row.name for row in self._members]
-        self._whole = self._rouge1_of([selection.text for selection in self._selections])
+        self._whole = self._rouge1_of(self._selector.best_texts(pool))
 
     def members(self) -> list[dict[str, Any]]:
         """Each member's own score, the share of lines whose winner it wrote, and the change without it."""

@@ -1,0 +1,130 @@
+"""Our LSTM decoder, against the patched translator."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from onmt_postens.decoding.lstm.output import best_columns
+from onmt_postens.decoding.lstm.products import Int8Product, int8_works
+from onmt_postens.decoding.lstm.shortlist import COMMON_WORDS, Shortlist
+from tests.helpers import SOURCES, assert_refused, random_lines, write
+from tests.models import TRANSFORMER, edited
+
+STRUCTURES = [
+    {"encoder_type": encoder, "layers": layers, "input_feed": feed, "global_attention": attention}
+    for encoder in ("rnn", "brnn")
+    for layers in (1, 3)
+    for feed in (0, 1)
+    for attention in ("dot", "general")
+] + [{"word_vec_size": 10, "hidden_size": 24}, {"share_embeddings": True, "share_decoder_embeddings": True}]
+SEARCHES = [
+    "-length_penalty none -max_length_ratio 0 -max_length 20 -replace_unk",
+    "-length_penalty avg -n_best 3 -min_length 2 -ban_unk_token",
+    "-length_penalty wu -alpha 0.7 -beam_size 4 -n_best 4 -min_length 4 -replace_unk",
+    "-beam_size 1",
+    "-length_penalty avg -alpha 2 -beam_size 9 -n_best 2 -max_length 6",
+]
+LARGE_VOCABULARY = tuple(f"{number:05}x" for number in range(2600))
+
+
+def assert_engines_agree(translate, models, *flags):
+    ours = [line.split("\t") for line in translate(models, "-with_score", *flags)]
+    assert "the LSTM decoder, exact" in translate.result.err
+    theirs = [line.split("\t") for line in translate(models, "-with_score", *flags, "--engine", "host")]
+    assert "the patched translator" in translate.result.err
+    assert [text for text, _ in ours] == [text for text, _ in theirs]
+    assert [float(score) for _, score in ours] == pytest.approx([float(s) for _, s in theirs], abs=2e-3)
+    return [text for text, _ in ours]
+
+
+@pytest.mark.parametrize("structure", STRUCTURES, ids=lambda each: "-".join(map(str, each.values())))
+def test_every_structure_gives_the_patched_translators_output(model, translate, structure):
+    texts = [assert_engines_agree(translate, model(**structure), *flags.split()) for flags in SEARCHES]
+    assert len(set(sum(texts, []))) > len(SOURCES)
+
+
+@pytest.mark.parametrize("rule", [["--runtime_ensemble", "EnsSum"], ["--runtime_ensemble", "EnsMul"], []])
+@pytest.mark.parametrize("flags", SEARCHES[:3])
+def test_ensembles_give_the_patched_translators_output(model, translate, rule, flags):
+    models = [model(1), model(2, layers=2, encoder_type="rnn"), model(3, hidden_size=24, input_feed=0)]
+    assert_engines_agree(translate, models, *rule, *flags.split())
+
+
+@pytest.mark.parametrize(
+    ("options", "flags", "reason"),
+    [
+        ({"rnn_type": "GRU"}, [], "rnn_type: GRU"),
+        ({"global_attention": "mlp"}, [], "global_attention: mlp"),
+        ({"bridge": True}, [], "bridge"),
+        (TRANSFORMER, [], "encoder_type: transformer"),
+        ({}, ["-block_ngram_repeat", "2"], "-block_ngram_repeat"),
+    ],
+)
+def test_the_log_says_why_the_patched_translator_ran(model, translate, options, flags, reason):
+    translate(model(**options), *flags, lines=SOURCES[:2])
+    assert f"the patched translator ({reason}" in translate.result.err
+
+
+def test_the_host_is_not_imported(trio, tmp_path):
+    script = (
+        "import sys; from onmt_postens.cli.main import run; print(run(sys.argv[1:]), 'onmt' in sys.modules)"
+    )
+    flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", "--workers", "1"]
+    command = [sys.executable, "-c", script, "translate", "-model", *trio, *flags, "--post_ensemble"]
+    assert subprocess.check_output(command, text=True) == "0 False\n"
+
+
+@pytest.mark.parametrize("width", [16, 256])
+def test_a_fast_line_does_not_depend_on_its_batch(model, translate, width):
+    wide, lines = model(words=LARGE_VOCABULARY, hidden_size=width), random_lines(40, 1, LARGE_VOCABULARY)
+    flags = ["--speed", "fast", "-max_length", 3, "-replace_unk"]
+    together = translate(wide, *flags, lines=lines)
+    alone = translate(wide, *flags, "-batch_size", 1, lines=lines[::-1])[::-1]
+    assert sum(a == b for a, b in zip(together, alone, strict=True)) >= 39  # one may turn on rounding
+    assert len(set(together)) > 20
+
+
+def test_fast_writes_only_common_words_and_the_lines_own(model, translate, tmp_path):
+    liked = LARGE_VOCABULARY[2500]
+
+    def favour(content):
+        content["generator"]["bias"][content["vocab"]["tgt"].index(liked)] = 30
+
+    path = edited(model(words=LARGE_VOCABULARY), tmp_path / "a.pt", favour)
+    lines = [f"00001x {liked}", "00001x 02500yz", "00001x 00002x"]
+    assert translate(path, "-max_length", 1, lines=lines) == [liked] * 3
+    fast = translate(path, "-max_length", 1, "--speed", "fast", lines=lines)
+    assert fast[:2] == [liked] * 2
+    assert fast[2] != liked
+
+
+def test_another_language_keeps_its_whole_vocabulary():
+    assert len(Shortlist(LARGE_VOCABULARY, set(LARGE_VOCABULARY), [0]).common) == COMMON_WORDS
+    assert len(Shortlist(LARGE_VOCABULARY, {"other"}, [0]).common) == len(LARGE_VOCABULARY)
+
+
+def test_int8_is_close_and_treats_each_row_alone():
+    if not int8_works():
+        pytest.skip("this torch or processor has no int8 product, so fast uses float32")
+    torch.manual_seed(0)
+    weight, bias, rows = torch.randn(96, 300), torch.randn(96), torch.rand(50, 300) * 2 - 1
+    rows[0] = weight[0].sign()  # the largest sum that there can be
+    product = Int8Product(weight, bias)
+    torch.testing.assert_close(product(rows), rows @ weight.T + bias, atol=1.0, rtol=0.01)
+    torch.testing.assert_close(product(rows[7:8]), product(rows)[7:8])
+
+
+@pytest.mark.parametrize("columns", [64, 4000, 16384])
+def test_the_quick_top_k_is_torchs(columns):
+    scores = torch.randn(7, columns, generator=torch.Generator().manual_seed(columns))
+    scores[0, :5] += 9  # all in one group
+    torch.testing.assert_close(tuple(best_columns(scores, 5)), tuple(scores.topk(5)))
+
+
+@pytest.mark.parametrize("engine", ["auto", "host"])
+def test_a_diverged_model_is_named(model, tmp_path, command, engine):
+    path = edited(model(), tmp_path / "nan.pt", lambda content: content["generator"]["bias"].fill_(torch.nan))
+    flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", "--engine", engine]
+    assert_refused(command("translate", "-model", path, *flags), "member nan", "NaN")

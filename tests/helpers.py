@@ -1,0 +1,78 @@
+"""Small things that many tests need. Nothing here imports torch."""
+
+import importlib.util
+import json
+import os
+import random
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[1]
+OURS = [sys.executable, "-m", "onmt_postens"]
+PAPER_FLAGS = ["-config", PROJECT / "configs/gigaword/translate.yaml"]
+WORDS = [f"w{number}" for number in range(40)]
+
+
+def random_lines(count, seed=0, words=WORDS):
+    generator = random.Random(seed)
+    return [" ".join(generator.choices(words, k=generator.randint(2, 11))) for _ in range(count)]
+
+
+#: Synthetic, with a few words that no model knows.
+SOURCES = random_lines(16, words=[*WORDS, "Zürich", "qq1", "qq2", "qq3"])
+
+
+def write(path, lines):
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    return path
+
+
+def read(path):
+    return path.read_bytes().decode().split("\n")[:-1]
+
+
+def read_json_lines(path):
+    return [json.loads(line) for line in read(path)]
+
+
+def write_systems(folder, **systems):
+    return [write(folder / f"{name}.txt", lines) for name, lines in systems.items()]
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("ONMT_POSTENS_REQUIRE_ALL") else pytest.skip)(reason)
+
+
+def require_extra(extra, module):
+    if not importlib.util.find_spec(module):
+        unavailable(f"needs the extra: pip install 'onmt_postens[{extra}]'")
+
+
+def assert_refused(result, *causes):
+    """A user's mistake is one short error that names its cause."""
+    assert result.status in (1, 2), result.err
+    assert "Traceback" not in result.err
+    message = result.err[result.err.index("error: ") :]
+    assert len(message.splitlines()) <= 2
+    for cause in causes:
+        assert str(cause) in message
+
+
+def wait_until(condition, seconds=180):
+    """The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return value
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

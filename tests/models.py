@@ -1,0 +1,72 @@
+"""Tiny checkpoints with random weights, and the stock host as the judge of what they should write."""
+
+import os
+import warnings
+from unittest import mock
+
+import torch
+from onmt import opts
+from onmt.bin import translate as stock_command
+from onmt.inputters.inputter import dict_to_vocabs
+from onmt.model_builder import build_base_model
+from onmt.utils.parse import ArgumentParser
+
+from tests.helpers import SOURCES, WORDS, read, write
+
+TRANSFORMER = {
+    "encoder_type": "transformer",
+    "decoder_type": "transformer",
+    "heads": 2,
+    "transformer_ff": 16,
+    "position_encoding": True,
+    "self_attn_type": "scaled-dot",
+}
+
+
+def write_checkpoint(path, seed, words=tuple(WORDS), features=(), **changes):
+    # As in a real vocabulary whose training data held a literal <unk>, that word is not number 0.
+    vocabulary = ["<blank>", "<s>", "</s>", *words[:2], "<unk>", *words[2:]]
+    vocab = {"src": vocabulary, "tgt": vocabulary, "data_task": "seq2seq", "decoder_start_token": "<s>"}
+    if features:
+        vocab["src_feats"] = [["<unk>", "<blank>", "<s>", "</s>", *features]]
+    options = ArgumentParser.defaults(opts.model_opts)
+    vars(options).update(encoder_type="brnn", layers=1, hidden_size=16, word_vec_size=16, dropout=[0.0])
+    vars(options).update(optim="sgd", freeze_word_vecs_enc=False, freeze_word_vecs_dec=False)
+    vars(options).update(parallel_mode="data_parallel", world_size=1, gpu_ranks=[], attention_dropout=[0.0])
+    vars(options).update(changes, n_src_feats=int(bool(features)))
+    ArgumentParser.update_model_opts(options)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        network = build_base_model(options, dict_to_vocabs(vocab))
+    torch.manual_seed(seed)
+    reach = 4 / options.dec_hid_size**0.5
+    for name, weight in network.named_parameters():
+        if "norm" not in name:
+            weight.data.uniform_(-reach, reach)
+    weights = network.state_dict()
+    generator = {
+        name.removeprefix("generator."): weights.pop(name) for name in list(weights) if "generator" in name
+    }
+    # Outputs then end at all sorts of lengths, and hold unknown words.
+    bias = generator["linear.bias" if options.copy_attn else "bias"]
+    bias[:2], bias[2], bias[5] = -20, 1.0, 2.0
+    torch.save({"model": weights, "generator": generator, "vocab": vocab, "opt": options}, path)
+    return path
+
+
+def edited(path, target, change):
+    """A copy of a checkpoint, after `change(content)`."""
+    content = torch.load(path, weights_only=False)
+    change(content)
+    torch.save(content, target)
+    return target
+
+
+def stock(folder, models, *flags, lines=SOURCES):
+    """The stock command's output, one line a batch so that no line affects another."""
+    source, output = write(folder / "stock.src", lines), folder / "stock.out"
+    arguments = ["-model", *models, "-src", source, "-output", output, "-batch_size", 1, *flags]
+    with mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"), mock.patch.object(stock_command, "init_logger"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        stock_command.translate(stock_command._get_parser().parse_args(list(map(str, arguments))))
+    return read(output)
