@@ -37,7 +37,9 @@ def translate(models: list[Path], settings: Settings, sources: list[str]) -> lis
         return ensemble.translate(sources)
 
 
-def baseline_trials(method: str, models: list[Path], sources: list[str]) -> Iterator[tuple[Settings, list[str]]]:
+def baseline_trials(
+    method: str, models: list[Path], sources: list[str]
+) -> Iterator[tuple[Settings, list[str]]]:
     for lengths in LENGTHS:
         yield {"method": method} | lengths, translate(models, {"method": method} | lengths, sources)
 

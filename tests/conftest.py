@@ -41,7 +41,7 @@ def command(capfd):
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
-    """`model(seed, **options)` is the path of a tiny checkpoint with random weights, built by the host."""
+    """`model(seed, **options)` is the path of a tiny checkpoint, built by the host."""
     from tests.models import write_checkpoint
 
     @functools.cache

@@ -1,12 +1,16 @@
 """Small things that many tests need. Nothing here imports torch."""
 
+import http.client
 import importlib.util
 import json
 import os
 import random
+import socket
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -76,3 +80,27 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def request(url, body=None, headers=None):
+    """The status and the parsed reply. `body` is bytes, or anything else as JSON."""
+    parts = urlsplit(url)
+    assert parts.hostname == "127.0.0.1"
+    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+    with closing(http.client.HTTPConnection(parts.netloc, timeout=120)) as connection:
+        connection.request("GET" if body is None else "POST", parts.path, data, headers or {})
+        response = connection.getresponse()
+        return response.status, json.loads(response.read())
+
+
+def is_healthy(url):
+    try:
+        return request(f"{url}/health")[0] == 200
+    except OSError:
+        return False

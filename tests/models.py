@@ -1,4 +1,4 @@
-"""Tiny checkpoints with random weights, and the stock host as the judge of what they should write."""
+"""Tiny, barely trained checkpoints, and the stock host as the judge of what they should write."""
 
 import os
 import warnings
@@ -39,19 +39,33 @@ def write_checkpoint(path, seed, words=tuple(WORDS), features=(), **changes):
         warnings.simplefilter("ignore")
         network = build_base_model(options, dict_to_vocabs(vocab))
     torch.manual_seed(seed)
-    reach = 4 / options.dec_hid_size**0.5
+    reach = 2.5 / options.dec_hid_size**0.5
     for name, weight in network.named_parameters():
         if "norm" not in name:
             weight.data.uniform_(-reach, reach)
+    if not (options.copy_attn or features or len(words) > 100):
+        practise_copying(network, len(vocabulary))
     weights = network.state_dict()
     generator = {
         name.removeprefix("generator."): weights.pop(name) for name in list(weights) if "generator" in name
     }
-    # Outputs then end at all sorts of lengths, and hold unknown words.
-    bias = generator["linear.bias" if options.copy_attn else "bias"]
-    bias[:2], bias[2], bias[5] = -20, 1.0, 2.0
+    generator["linear.bias" if options.copy_attn else "bias"][:2] = -20
     torch.save({"model": weights, "generator": generator, "vocab": vocab, "opt": options}, path)
     return path
+
+
+def practise_copying(network, size):
+    """A moment's training, after which outputs end at all sorts of lengths and hold unknown words."""
+    optimiser = torch.optim.Adam(network.parameters(), 0.02)
+    for step in range(40):
+        length = 6 + step % 5
+        source = torch.randint(3, size, (32, length + 2, 1))
+        source[torch.rand(source.shape) < 0.07] = 5
+        target = torch.cat([torch.full((32, 1, 1), 1), source[:, :length], torch.full((32, 1, 1), 2)], 1)
+        logits = network.generator(network(source, target, torch.full((32,), length + 2))[0])
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(logits.transpose(1, 2), target[:, 1:, 0]).backward()
+        optimiser.step()
 
 
 def edited(path, target, change):
@@ -66,7 +80,11 @@ def stock(folder, models, *flags, lines=SOURCES):
     """The stock command's output, one line a batch so that no line affects another."""
     source, output = write(folder / "stock.src", lines), folder / "stock.out"
     arguments = ["-model", *models, "-src", source, "-output", output, "-batch_size", 1, *flags]
-    with mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"), mock.patch.object(stock_command, "init_logger"), warnings.catch_warnings():
+    with (
+        mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"),
+        mock.patch("onmt.inference_engine.init_logger"),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")
         stock_command.translate(stock_command._get_parser().parse_args(list(map(str, arguments))))
     return read(output)

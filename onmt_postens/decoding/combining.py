@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import torch
 
+from onmt_postens.errors import InputError
+
 
 def combine(rule: str, log_probs: Iterable[torch.Tensor]) -> torch.Tensor:
     """Joins the members' next-word log-probabilities, holding only two of them at a time.
@@ -21,3 +23,9 @@ def combine(rule: str, log_probs: Iterable[torch.Tensor]) -> torch.Tensor:
         else:
             total += member
     return total.sub_(math.log(count)) if rule == "EnsSum" else total.div_(count)
+
+
+def require_numbers(log_probs: torch.Tensor) -> None:
+    """One word's column is enough, since a softmax spreads any NaN over its row."""
+    if log_probs.isnan().any():
+        raise InputError("its probabilities are not numbers (NaN): the training that made it diverged.")

@@ -9,7 +9,7 @@ from onmt.decoders.ensemble import EnsembleDecoderOutput, EnsembleModel
 from onmt.modules import CopyGenerator
 from onmt.translate.translator import Translator
 
-from onmt_postens.decoding.combining import combine
+from onmt_postens.decoding.combining import combine, require_numbers
 from onmt_postens.decoding.settings import DecodeSettings
 from onmt_postens.host.search import LineBeamSearch, LineSampling
 
@@ -127,6 +127,7 @@ class PatchedTranslator(Translator):
             log_probs = self._log_probs(
                 self.model.generator, _Step(hidden, attention), copying, self.copy_attn
             )
+        require_numbers(log_probs[:, 0])
         if step is None:
             return log_probs.view(rows, length, -1), None
         return log_probs, None if attention is None else attention.unsqueeze(1)

@@ -118,7 +118,12 @@ def build_selector(
     `kappa` is a number, "paper" or "banerjee". `encoding` is that of the named files that are not UTF-8.
     `weights` is a file from `tune`, a dict by member's name, or a list by position.
     """
-    options: dict[str, Any] = {"kappa": kappa, "embeddings": embeddings, "tokenizer": tokenizer, "f_beta": f_beta}
+    options: dict[str, Any] = {
+        "kappa": kappa,
+        "embeddings": embeddings,
+        "tokenizer": tokenizer,
+        "f_beta": f_beta,
+    }
     options |= {"idf_corpus": idf_corpus, "stop_words": stop_words, "pool_temperature": pool_temperature}
     options |= {"sentence_model": sentence_model, "similarity": similarity}
     source, name = "weights", chosen_method(method)

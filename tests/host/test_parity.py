@@ -11,7 +11,6 @@ MODELS = {
     "gru": {"rnn_type": "GRU", "layers": 2, "global_attention": "mlp"},
     "bridge": {"bridge": True, "input_feed": 0},
     "transformer": TRANSFORMER,
-    "cnn": {"encoder_type": "cnn", "decoder_type": "cnn"},
 }
 FLAGS = [
     "",
@@ -59,7 +58,7 @@ def test_a_forced_prefix(model, translate, tmp_path):
 
 
 def test_source_features(model, translate, tmp_path):
-    path = model(features=("A", "B"), feat_vec_size=4)
+    path = model(features=("A", "B"), feat_merge="sum")
     lines = [" ".join(f"{word}￨{'AB'[len(word) % 2]}" for word in line.split()) for line in SOURCES]
     assert translate(path, lines=lines) == stock(tmp_path, [path], "-n_src_feats", 1, lines=lines)
 

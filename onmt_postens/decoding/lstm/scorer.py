@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from onmt_postens.decoding.combining import combine
+from onmt_postens.decoding.combining import combine, require_numbers
 from onmt_postens.decoding.lstm.layout import Grid, PackedSources, Rows
 from onmt_postens.decoding.lstm.network import Lineage, Network
 from onmt_postens.decoding.lstm.output import ListedOutput, WholeOutput, best_columns, own_table
 from onmt_postens.decoding.lstm.products import take
 from onmt_postens.decoding.lstm.search import Continuations
 from onmt_postens.decoding.lstm.shortlist import Shortlist
-from onmt_postens.errors import InputError
 
 #: Finished lines stay in the tensors until they are this share of them, since dropping them is a copy.
 _IDLE_SHARE = 0.3
@@ -68,11 +67,10 @@ class BatchScorer:
         for network, state in zip(models.networks, self._states, strict=True):
             attention = attention + network.step(state, rows.words, lineage, grid, self._padding)
         log_probs = self._joined(self._logits(grid))
+        require_numbers(log_probs[:, 0])
         for word in (*models.banned, *([] if may_end else [models.end])):
             log_probs[:, self._column(word)] = -torch.inf
         best, columns = (each.cpu().numpy() for each in best_columns(log_probs, models.beam_size))
-        if np.isnan(best).any():
-            raise InputError("its probabilities are not numbers (NaN): the training that made it diverged.")
         focus = grid.gather(attention).argmax(1).cpu().numpy()
         return Continuations(best, self._words(columns, rows.lines), focus)
 

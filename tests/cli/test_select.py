@@ -1,0 +1,104 @@
+import gzip
+import json
+import subprocess
+import sys
+
+import pytest
+
+from onmt_postens.selection.base import MAX_CANDIDATES
+from tests.helpers import OURS, assert_refused, read, read_json_lines, write, write_systems
+
+SYSTEMS = {
+    "a": ["police hold man", "", "café opens"],
+    "b": ["police arrest man", "rain", "café opens today"],
+    "c": ["police arrest suspect", "rain falls", "shop opens today"],
+}
+WINNERS = "police arrest man\nrain\ncafé opens today\n"
+
+
+@pytest.fixture
+def files(tmp_path):
+    return write_systems(tmp_path, **SYSTEMS)
+
+
+def test_every_form_of_input_gives_the_same_winners(command, files, tmp_path):
+    lines = [list(line) for line in zip(*SYSTEMS.values(), strict=True)]
+    records = [{"candidates": [{"text": text} for text in line]} for line in lines]
+    forms = [
+        files,
+        [write(tmp_path / "lists.jsonl", map(json.dumps, lines))],
+        [write(tmp_path / "records", map(json.dumps, records))],
+        [write(tmp_path / "columns.tsv", map("\t".join, lines))],
+    ]
+    for form in forms:
+        assert command("select", *form).out == WINNERS
+    piped = subprocess.run([*OURS, "select"], input=forms[1][0].read_bytes(), capture_output=True)
+    assert piped.stdout.decode() == WINNERS
+
+
+def test_files_as_people_save_them(command, files):
+    files[0].write_bytes("police\xa0hold man\r\n\r\ncafe\u0301\u2028opens\r\n\r\n\r\n".encode("utf-16"))
+    files[2].write_bytes(gzip.compress("\n".join(SYSTEMS["c"]).encode("utf-8-sig")))
+    files[1].write_bytes("\n".join(SYSTEMS["b"]).encode("cp1252"))
+    assert_refused(command("select", *files), "b.txt, line 3", "--encoding")
+    assert command("select", *files, "--encoding", "cp1252").out == WINNERS
+
+
+def test_details_can_be_read_again_by_another_method(command, files, tmp_path):
+    numbers = write_systems(tmp_path, x=[-1, -1, -9], y=[-2, -5, -8], z=[-3, -4, -7])
+    details = tmp_path / "details.jsonl"
+    assert command("select", *files, "--log_probs", *numbers, "--details", details).out == WINNERS
+    first = read_json_lines(details)[0]
+    assert (first["version"], first["winner"], first["fused"]) == (1, 1, False)
+    assert first["agreement"] == pytest.approx(2 / 3, abs=1e-6)
+    assert [each["member"] for each in first["candidates"]] == ["a", "b", "c"]
+    by_likelihood = command("select", details, "--method", "maxlik").out
+    assert by_likelihood == "police hold man\nrain falls\nshop opens today\n"
+
+
+def test_it_answers_a_line_before_it_has_the_next():
+    with subprocess.Popen(
+        [*OURS, "select"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        for word in ("one", "two"):
+            print(json.dumps(["x", word, word]), file=process.stdin, flush=True)
+            assert process.stdout.readline() == f"{word}\n"
+
+
+def test_a_line_break_inside_a_winner_shifts_nothing(command, tmp_path):
+    pool = write(tmp_path / "p.jsonl", ['["a\\nb", "a\\nb", "c"]', "[]", '["d", "d", "e"]'])
+    assert command("select", pool).out == "a b\n\nd\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('["a", "b"', "line 2: not valid JSON"),
+        ('{"outputs": []}', "line 2: found the keys"),
+        ('{"version": 2, "candidates": []}', "upgrade"),
+        ('[{"text": "a", "log_prob": "high"}]', '"log_prob"'),
+        pytest.param(json.dumps(["a"] * (MAX_CANDIDATES + 1)), "4,096", id="too many"),
+    ],
+)
+def test_a_bad_line_is_named_and_the_earlier_output_survives(command, tmp_path, line, cause):
+    output = write(tmp_path / "out", ["earlier"])
+    assert_refused(command("select", write(tmp_path / "p.jsonl", ['["a"]', line]), "--output", output), cause)
+    assert read(output) == ["earlier"]
+
+
+def test_mistakes_are_named(command, files, tmp_path):
+    assert_refused(command("select", *files, write(tmp_path / "d.txt", ["x"])), "a.txt has 3", "d.txt has 1")
+    assert_refused(command("select", *files, "--method", "MaxLik"), "log_prob", "--log_probs")
+    assert_refused(command("select", *files, "--method", "PostCosE"), "--embeddings")
+    assert_refused(command("select", *files, "--output", files[0]), "overwrite")
+
+
+@pytest.mark.parametrize("name", ["select", "score", "compare", "tune"])
+def test_torch_is_never_imported(tmp_path, name):
+    files = write_systems(tmp_path, **{system: lines * 7 for system, lines in SYSTEMS.items()})
+    flags = ["--output", tmp_path / "out", *([] if name == "select" else ["--ref", files[1]])]
+    script = (
+        "import sys; from onmt_postens.cli.main import run; print(run(sys.argv[1:]), 'torch' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, name, *files, *flags], text=True)
+    assert printed.endswith("0 False\n")

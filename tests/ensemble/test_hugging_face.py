@@ -1,0 +1,73 @@
+import pytest
+import torch
+
+from tests.helpers import assert_refused, read_json_lines, require_extra, write
+
+pytestmark = pytest.mark.slow
+
+PROMPTS = {"google-t5/t5-small": "summarize: {src}", "google/flan-t5-small": "Write a headline: {src}"}
+LINES = [
+    "The council approved a new housing plan on Monday after months of protests.",
+    "",
+    "Heavy rain closed two roads in the north.",
+]
+
+
+@pytest.fixture(autouse=True)
+def extra():
+    require_extra("hf", "transformers")
+
+
+@torch.no_grad()
+def generated(name, prompt):
+    """The library's own text and log-probability for each line that is not blank."""
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    tokenizer, network = AutoTokenizer.from_pretrained(name), AutoModelForSeq2SeqLM.from_pretrained(name)
+    for line in filter(None, LINES):
+        inputs = tokenizer(prompt.format(src=line), return_tensors="pt")
+        ids = network.generate(**inputs, num_beams=2, max_new_tokens=12)[:, 1:]
+        yield (
+            tokenizer.decode(ids[0], skip_special_tokens=True),
+            -float(network(**inputs, labels=ids).loss) * ids.size(1),
+        )
+
+
+def test_two_models_beside_a_checkpoint(model, translate, tmp_path):
+    entries = [f"- {{hf: {name}, prompt: '{prompt}', weight: 2}}" for name, prompt in PROMPTS.items()]
+    flags = [
+        "--members",
+        write(tmp_path / "m.yaml", entries),
+        "--details",
+        tmp_path / "d",
+        "--candidates_dir",
+        tmp_path / "saved",
+    ]
+    flags += ["--post_ensemble", "-beam_size", 2, "-max_length", 12, "-max_length_ratio", 0]
+    outputs = translate(model(), *flags, lines=LINES)
+    _, *columns = zip(*(line["candidates"] for line in read_json_lines(tmp_path / "d")[::2]), strict=True)
+    for column, (name, prompt) in zip(columns, PROMPTS.items(), strict=True):
+        assert column[0]["member"] == name.partition("/")[2]
+        for ours, (text, log_prob) in zip(column, generated(name, prompt), strict=True):
+            assert (ours["text"], ours["log_prob"]) == (text.strip(), pytest.approx(log_prob, abs=1e-2))
+    assert outputs[1] == ""
+    assert translate(model(), *flags, lines=LINES) == outputs
+    assert "reusing 3 saved chunks" in translate.result.err
+
+
+def test_a_folder_serves_as_a_name_does(translate, command, tmp_path):
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GPT2Config
+
+    name = "google-t5/t5-small"
+    for kind in (AutoModelForSeq2SeqLM, AutoTokenizer):
+        kind.from_pretrained(name).save_pretrained(tmp_path / "local")
+    flags = ["--post_ensemble", "-max_length", 6, "--members"]
+    by_name, by_folder = (
+        translate([], *flags, write(tmp_path / "m.yaml", [f"- hf: {place}"]), lines=[*LINES, "word " * 900])
+        for place in (name, "local")
+    )
+    assert by_folder == by_name
+    assert "source line 4 is cut" in translate.result.err
+    GPT2Config().save_pretrained(tmp_path / "local")
+    files = ["-src", tmp_path / "source.txt", "-output", tmp_path / "out"]
+    assert_refused(command("translate", *files, *flags, tmp_path / "m.yaml"), "must be sequence-to-sequence")

@@ -1,0 +1,153 @@
+"""A real cluster of two nodes, in a network namespace that has only loopback."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.helpers import (
+    OURS,
+    PROJECT,
+    assert_refused,
+    random_lines,
+    read,
+    require_extra,
+    unavailable,
+    wait_until,
+    write,
+)
+
+ADDRESS = "127.0.0.1:6379"
+
+
+class Cluster:
+    """All its processes descend from `holder`, in a PID namespace, and so end with it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = os.environ | {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which makes Ray keep 127.0.0.1 as a node's address
+            "RAY_health_check_period_ms": "1000",
+            "RAY_health_check_initial_delay_ms": "1000",
+        }
+        isolate = ["unshare", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
+        start = ["sh", "-c", "ip link set lo up && echo up && while read line; do :; done"]
+        self.holder = psutil.Popen([*isolate, *start], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        if self.holder.stdout.readline() != b"up\n":
+            unavailable("needs the right to make a network namespace")
+        self._inside = self.holder.children()[0].pid
+
+    def start(self, *command, **options):
+        enter = ["nsenter", "--target", self._inside, "--net", "--pid", "--mount", f"--wd={self.folder}"]
+        return psutil.Popen(list(map(str, [*enter, *command])), env=self.environment, text=True, **options)
+
+    def add_node(self, *flags):
+        ray = [Path(sys.executable).with_name("ray"), "start", "--node-ip-address=127.0.0.1", "--num-cpus=1"]
+        assert (
+            self.start(*ray, "--object-store-memory=100000000", "--disable-usage-stats", *flags).wait() == 0
+        )
+
+    def raylets(self):
+        found = [each for each in psutil.Process(self._inside).children() if each.name() == "raylet"]
+        return sorted(
+            (each for each in found if each.status() != psutil.STATUS_ZOMBIE), key=psutil.Process.create_time
+        )
+
+    def kill_second_node(self):
+        node = self.raylets()[1]
+        for process in [node, *node.children(recursive=True)]:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def head():
+    require_extra("ray", "ray")
+    if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
+        unavailable("needs unshare, nsenter and ip")
+    # Ray's socket paths must be short.
+    with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp") as folder:
+        cluster = Cluster(folder)
+        try:
+            assert (
+                cluster.start("ip", "-o", "link", "show", "up", stdout=subprocess.PIPE)
+                .communicate()[0]
+                .count("\n")
+                == 1
+            )
+            cluster.add_node("--head", "--port=6379", "--include-dashboard=false", f"--temp-dir={folder}")
+            yield cluster
+        finally:
+            cluster.holder.communicate()
+
+
+@pytest.fixture
+def cluster(head):
+    if len(head.raylets()) == 1:
+        head.add_node(f"--address={ADDRESS}")
+    return head
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lose_a_node", [False, True])
+def test_the_cluster_gives_the_local_result(cluster, trio, translate, tmp_path, lose_a_node):
+    lines = random_lines(20_000 if lose_a_node else 2000)
+    flags = [
+        "-src",
+        write(tmp_path / "in", lines),
+        "-output",
+        tmp_path / "out",
+        "--candidates_dir",
+        tmp_path / "saved",
+    ]
+    run = cluster.start(
+        *OURS,
+        "translate",
+        "-model",
+        *trio,
+        *flags,
+        "--post_ensemble",
+        "--ray",
+        ADDRESS,
+        stderr=subprocess.PIPE,
+    )
+    if lose_a_node:
+        wait_until(lambda: len(list(tmp_path.glob("saved/members/*"))) >= 2 or run.poll() is not None)
+        cluster.kill_second_node()
+    errors = run.communicate(timeout=400)[1]
+    assert run.returncode == 0, errors
+    assert ("a Ray worker was lost" in errors) == lose_a_node
+    assert read(tmp_path / "out") == translate(trio, "--post_ensemble", lines=lines)
+
+
+@pytest.mark.slow
+def test_a_family_trains_on_the_cluster_though_a_node_is_lost(cluster, command, tmp_path):
+    command("paper", "synthesize", "--out", tmp_path / "synthetic")
+    command("paper", "prepare", "--data", tmp_path / "synthetic", "--out", tmp_path / "data")
+    flags = [
+        "-config",
+        PROJECT / "configs/demo/train.yaml",
+        "--data",
+        tmp_path / "data",
+        "--members",
+        2,
+        "--epochs",
+        20,
+    ]
+    run = cluster.start(*OURS, "train", *flags, "--out", tmp_path, "--ray", ADDRESS, stderr=subprocess.PIPE)
+    wait_until(lambda: len(list(tmp_path.glob("runs/*/run.json"))) == 2 or run.poll() is not None)
+    cluster.kill_second_node()
+    errors = run.communicate(timeout=400)[1]
+    assert run.returncode == 0, errors
+    assert "its node was lost" in errors
+    assert sorted(path.name for path in tmp_path.glob("Random/*.pt")) == ["seed01.pt", "seed02.pt"]
+
+
+def test_a_bad_address_is_named(trio, command, tmp_path):
+    flags = ["-src", write(tmp_path / "in", ["w1"]), "-output", tmp_path / "out", "--post_ensemble"]
+    assert_refused(command("translate", "-model", *trio, *flags, "--ray", "head"), "HOST:PORT")

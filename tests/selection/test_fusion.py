@@ -1,0 +1,110 @@
+import itertools
+import random
+from collections import Counter
+
+import pytest
+
+from onmt_postens import select, select_many
+from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.selection.fusion import MOST_WORDS
+from onmt_postens.selection.guards import allowed
+from onmt_postens.selection.splices import BIGRAM_WEIGHT, ExpectedRouge, splices
+from tests.helpers import read
+
+VOCABULARY = "police arrest arrests man in paris u.s. , after raid not no 3 12 two rain the of".split()
+
+
+def synthetic_lines(count):
+    generator = random.Random(3)
+    for _ in range(count):
+        core = generator.choices(VOCABULARY, k=8)
+        edits = [lambda word: [word]] * 6 + [
+            lambda word: [],
+            lambda word: [word, generator.choice(VOCABULARY)],
+        ]
+        yield [" ".join(new for word in core for new in generator.choice(edits)(word)) for _ in range(5)]
+
+
+def expected_rouge(text, line):
+    first, second = Rouge([line]).score([text] * len(line))[:, :2, F].mean(axis=0)
+    return (first + BIGRAM_WEIGHT * second) / (1 + BIGRAM_WEIGHT)
+
+
+def test_pieces_join_into_what_most_members_meant():
+    line = [
+        "french police arrest suspect",
+        "police arrest suspect in paris",
+        "french officers hold man in paris",
+    ]
+    selection = select(line, fuse=True)
+    assert selection.text == "french police arrest suspect in paris"
+    assert selection.fused
+    assert set(selection.pieces) <= {0, 1, 2}
+    assert not select(line).fused
+
+
+def test_the_utility_is_rouge_written_out():
+    for line in synthetic_lines(15):
+        texts = list(dict.fromkeys(tuple(text.split()) for text in line))
+        current = texts[0]
+        options = [(donor, cut) for donor in texts for cut in splices(current, donor)]
+        built = [" ".join(current[:a] + donor[c:d] + current[b:]) for donor, (a, b, c, d) in options]
+        expected = [expected_rouge(text, [" ".join(words) for words in texts]) for text in built]
+        assert ExpectedRouge(texts, [1] * len(texts), 1).of_splices(current, options) == pytest.approx(
+            expected
+        )
+
+
+def test_what_fusion_promises():
+    lines = list(synthetic_lines(400))
+    results = list(zip(lines, select_many(lines, fuse=True), select_many(lines), strict=True))
+    assert sum(selection.fused for _, selection, _ in results) > 40
+    for line, selection, plain in results:
+        assert selection.fused == (selection.text not in line)
+        assert expected_rouge(selection.text, line) >= expected_rouge(plain.text, line) - 1e-9
+        words = selection.text.split()
+        pieces = [line[place].split() for place in selection.pieces or [selection.index]]
+        for grams in (list, lambda text: list(itertools.pairwise(["^", *text, "$"]))):
+            for gram, count in Counter(grams(words)).items():
+                assert count <= max(grams(piece).count(gram) for piece in pieces)
+        negations = [[word for word in text if word in ("not", "no")] for text in (words, *pieces)]
+        assert all(found == negations[0] for found in negations)
+        numbers = [[word for word in text if word in ("3", "12", "two")] for text in (words, *pieces)]
+        assert numbers[0] in numbers[1:]
+
+
+@pytest.mark.parametrize(
+    ("current", "donor", "new"),
+    [
+        ("biden s son prepares bid", "bid by joe biden s son", "biden s son prepares bid by joe biden s son"),
+        ("china will not devalue yuan", "china will devalue currency", "china will devalue yuan"),
+        ("firm won't sell unit", "firm to sell its unit soon", "firm won't sell unit soon"),
+        ("## killed in crash", "crash leaves # injured", "## killed in crash leaves # injured"),
+        ("12 die in flood", "flood leaves 12 homeless in town", "12 homeless in town"),
+        ("pm says `` we will win ''", "pm says we will win today", "pm says `` we will win today"),
+    ],
+)
+def test_the_guards(current, donor, new):
+    assert not allowed(*(tuple(text.split()) for text in (new, current, donor)))
+
+
+def test_what_cannot_be_fused_comes_back_untouched(caplog):
+    long = [" ".join(["a"] * MOST_WORDS + [word]) for word in "xyz"]
+    for line in (
+        ["", "", ""],
+        ["  a  b ", "", ""],
+        ["...", "!", "?"],
+        ["東京で雨", "東京は雨", "大阪で雨"],
+        long,
+    ):
+        assert select(line, fuse=True).text == select(line).text
+    assert "over 400 words" in caplog.text
+
+
+def test_fusion_beats_the_papers_method_on_the_strong_pool(shared):
+    lines = list(zip(*map(read, sorted(shared.glob("data/pools/gigaword-strong/*"))), strict=True))
+    rouge = Rouge([read(shared / "data/sumdata/Giga/task1_ref0.txt")])
+    fused, plain = (
+        rouge.score([each.text for each in select_many(lines, fuse=fuse)]) for fuse in (True, False)
+    )
+    assert (100 * (fused - plain)[:, :2, F].mean(axis=0) >= 0.3).all()
