@@ -3,6 +3,7 @@
 
   paper        the paper's size: seeded random weights, real sources, every output held at ten words
   checkpoints  real checkpoints as a whole command, against one stock command for each
+  coverage     how much of the validation headlines the word list of --speed fast holds
 
 Run it on an idle machine. Every figure is the best of --repeats runs.
 """
@@ -21,8 +22,9 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from onmt_postens.decoding.lstm.shortlist import Shortlist
 from onmt_postens.decoding.resources import usable_cores
-from onmt_postens.files.lines import read_lines
+from onmt_postens.files.lines import aligned_lines, read_lines
 
 STOCK = [sys.executable, "-m", "onmt.bin.translate"]
 OURS = [sys.executable, "-m", "onmt_postens", "translate", "-replace_unk"]  # which crashes the stock command
@@ -88,6 +90,12 @@ def report(title: str, runs: dict[str, Run]) -> None:
         print(f"  {name:<34}{each.seconds:8.2f} s {baseline / each.seconds:7.2f}x {each.peak_mb:7.0f} MB")
 
 
+def training_words(data: Path, side: str) -> list[str]:
+    """From the commonest down."""
+    counts = Counter(word for line in read_lines(data / f"train/train.{side}.txt") for word in line.split())
+    return [word for word, _ in counts.most_common(VOCABULARY)]
+
+
 def write_random_checkpoint(path: Path, data: Path) -> None:
     """The paper's shapes over the training words by frequency, filled up with made-up ones."""
     import torch
@@ -98,10 +106,7 @@ def write_random_checkpoint(path: Path, data: Path) -> None:
 
     vocab: dict[str, Any] = {"data_task": "seq2seq", "decoder_start_token": "<s>"}
     for side, name in (("src", "article"), ("tgt", "title")):
-        counts = Counter(
-            word for line in read_lines(data / f"train/train.{name}.txt") for word in line.split()
-        )
-        words = ["<unk>", "<blank>", "<s>", "</s>", *(word for word, _ in counts.most_common())]
+        words = ["<unk>", "<blank>", "<s>", "</s>", *training_words(data, name)]
         vocab[side] = list(dict.fromkeys([*words, *(f"{number}x" for number in range(VOCABULARY))]))[
             :VOCABULARY
         ]
@@ -217,6 +222,19 @@ def checkpoints(options: argparse.Namespace, folder: Path) -> None:
     )
 
 
+def coverage(options: argparse.Namespace, _folder: Path) -> None:
+    words = training_words(options.data, "title")
+    shortlist = Shortlist(words, set(training_words(options.data, "article")), [0])
+    ids, common, lines = {word: number for number, word in enumerate(words)}, set(shortlist.common), []
+    files = [options.data / f"train/valid.{side}.filter.txt" for side in ("article", "title")]
+    for source, headline in aligned_lines(files):
+        listed = common.union(shortlist.own_words(source.split()))
+        lines.append([ids[word] in listed for word in headline.split() if word in ids])
+    print(f"The list has {len(common):,} common words of {len(words):,}, and each line's own.")
+    print(f"It holds {sum(map(sum, lines)) / sum(map(len, lines)):.1%} of the headlines' known words,")
+    print(f"and all of them in {sum(map(all, lines)) / len(lines):.1%} of the headlines.")
+
+
 def main() -> None:
     if sys.argv[1:2] == ["member"]:
         time_member(*sys.argv[2:])
@@ -224,7 +242,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("case", choices=("paper", "checkpoints"))
+    parser.add_argument("case", choices=("paper", "checkpoints", "coverage"))
     parser.add_argument("--data", type=Path, required=True, help="the unpacked sumdata folder")
     parser.add_argument("--models", type=Path, help="a folder of checkpoints, for the second case")
     parser.add_argument("--lines", type=int, default=1951, help="test lines, for the first case")
@@ -234,7 +252,9 @@ def main() -> None:
     if options.case == "checkpoints" and not (options.models and any(options.models.glob("*.pt"))):
         parser.error("checkpoints needs --models, a folder of .pt files")
     with tempfile.TemporaryDirectory() as folder:
-        {"paper": paper, "checkpoints": checkpoints}[options.case](options, Path(folder))
+        {"paper": paper, "checkpoints": checkpoints, "coverage": coverage}[options.case](
+            options, Path(folder)
+        )
 
 
 if __name__ == "__main__":

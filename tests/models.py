@@ -11,6 +11,7 @@ from onmt.inputters.inputter import dict_to_vocabs
 from onmt.model_builder import build_base_model
 from onmt.utils.parse import ArgumentParser
 
+from onmt_postens.host.loading import load_model
 from tests.helpers import SOURCES, WORDS, read, write
 
 TRANSFORMER = {
@@ -74,6 +75,19 @@ def edited(path, target, change):
     change(content)
     torch.save(content, target)
     return target
+
+
+def forced(path, source, output):
+    """The host's model run over a whole given output: its log-probability, and each step's attention."""
+    network, vocabs, _ = load_model(path)
+    source_ids = torch.tensor(vocabs["src"](source.split()))[None, :, None]
+    ids = torch.tensor(vocabs["tgt"](["<s>", *output.split(), "</s>"]))
+    with torch.no_grad():
+        hidden, attention = network(source_ids, ids[None, :, None], torch.tensor([source_ids.size(1)]))
+        steps = network.generator(hidden[0]).log_softmax(-1).gather(1, ids[1:, None])
+    return float(steps.sum()), attention["std"].reshape(len(ids) - 1, -1) if attention.get(
+        "std"
+    ) is not None else None
 
 
 def stock(folder, models, *flags, lines=SOURCES):

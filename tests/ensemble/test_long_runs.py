@@ -188,7 +188,7 @@ def test_ten_kills_change_no_byte_and_waste_no_saved_chunk(trio, translate, tmp_
     command = [*long_command(trio, tmp_path, "out"), "--details", tmp_path / "details"]
     for _ in range(10):
         with subprocess.Popen(command) as run:
-            wait_until(lambda before=len(saved): len(chunk_files(tmp_path / "saved")) > before)
+            wait_until(lambda before=saved: len(chunk_files(tmp_path / "saved")) > len(before))
             time.sleep(generator.uniform(0, 0.3))
             run.kill()
         assert saved.items() < (saved := chunk_files(tmp_path / "saved")).items()

@@ -1,25 +1,12 @@
 """Each of the host's faults that we mend. docs/host.md lists them."""
 
 import pytest
-import torch
 
-from onmt_postens.host.loading import load_model
 from onmt_postens.host.member import MAX_TRANSFORMER_TOKENS
 from tests.helpers import SOURCES, WORDS, assert_refused, write
-from tests.models import TRANSFORMER, stock
+from tests.models import TRANSFORMER, forced, stock
 
 ENGINES = pytest.mark.parametrize("engine", ["auto", "host"])
-
-
-def forced(path, source, output):
-    """The host's model run over a whole given output: its log-probability, and each step's attention."""
-    network, vocabs, _ = load_model(path)
-    source_ids = torch.tensor(vocabs["src"](source.split()))[None, :, None]
-    ids = torch.tensor(vocabs["tgt"](["<s>", *output.split(), "</s>"]))
-    with torch.no_grad():
-        hidden, attention = network(source_ids, ids[None, :, None], torch.tensor([source_ids.size(1)]))
-        steps = network.generator(hidden[0]).log_softmax(-1).gather(1, ids[1:, None])
-    return float(steps.sum()), attention["std"].reshape(len(ids) - 1, -1)
 
 
 @ENGINES

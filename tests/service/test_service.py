@@ -1,0 +1,174 @@
+"""`onmt_postens serve` as a real process on 127.0.0.1."""
+
+import http.client
+import json
+import os
+import signal
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+from onmt_postens import Ensemble, select
+from tests.helpers import (
+    OURS,
+    SOURCES,
+    assert_refused,
+    is_healthy,
+    random_lines,
+    request,
+    require_extra,
+    wait_until,
+    write,
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def extra():
+    require_extra("serve", "fastapi")
+
+
+@contextmanager
+def serving(*flags, **variables):
+    command = [*OURS, "serve", "--port", "0", *map(str, flags)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | variables) as process:
+        try:
+            process.url = next(line for line in process.stderr if line.startswith("serving on")).split()[-1]
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def url(model):
+    with serving("-model", model(1), model(2), model(3), "-replace_unk", "-n_best", 2) as server:
+        yield server.url
+
+
+def test_it_speaks_the_hosts_protocol_on_loopback(url, trio, translate):
+    assert url.startswith("http://127.0.0.1:")
+    lines = ["", *SOURCES]
+    status, reply = request(f"{url}/translate", [{"id": 100, "src": line} for line in lines])
+    assert status == 200
+    ranks = [each["tgt"] for answers in zip(*reply, strict=True) for each in answers]
+    assert ranks == translate(trio, "--post_ensemble", "-replace_unk", "-n_best", 2, lines=lines)
+    assert (reply[0][1]["src"], reply[0][1]["n_best"]) == (SOURCES[0], 2)
+    assert reply[0][1]["pred_score"] < 0
+
+
+def test_concurrent_clients_each_get_their_own_answer(url, trio):
+    lines = random_lines(300, seed=9)
+    with ThreadPoolExecutor(16) as pool:
+        replies = list(pool.map(lambda line: request(f"{url}/translate", [{"src": line}])[1], lines))
+    with Ensemble(trio, replace_unk=True) as ensemble:
+        assert [reply[0][0]["tgt"] for reply in replies] == ensemble.translate(lines)
+
+
+def test_it_can_be_a_member_of_another_ensemble(url, trio, translate, tmp_path):
+    members = write(tmp_path / "m.yaml", [f"- url: {url}"])
+    assert translate([], "--post_ensemble", "--members", members) == translate(
+        trio, "--post_ensemble", "-replace_unk"
+    )
+
+
+def test_it_selects_among_posted_candidates(url):
+    line = ["rain", "rain falls", "snow falls"]
+    (reply,) = request(f"{url}/select", {"lines": [line]})[1]
+    assert (reply["text"], reply["winner"], reply["scores"]) == ("rain falls", 1, list(select(line).scores))
+    scored = [{"text": "a", "log_prob": -2}, {"text": "b", "log_prob": -1}, ""]
+    assert request(f"{url}/select", {"lines": [scored], "method": "maxlik"})[1][0]["scores"] == [-2, -1, None]
+
+
+def test_it_describes_itself(url):
+    assert request(f"{url}/health") == (200, {"status": "ok", "waiting": 0})
+    assert request(f"{url}/models")[1][0]["models"] == ["m1", "m2", "m3"]
+    paths = request(f"{url}/openapi.json")[1]["paths"]
+    assert set(paths) == {f"/translator/{route}" for route in ("health", "models", "translate", "select")}
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "cause"),
+    [
+        ("translate", b"[{", 400, "not valid JSON"),
+        ("translate", b'[{"src": "\xff"}]', 400, "parsing the body"),
+        ("translate", b"[" * 100_000, 400, "parsing the body"),
+        ("translate", b'[{"src": "\\ud800"}]', 422, "0.src"),
+        ("translate", [], 422, "at least 1"),
+        ("translate", {"src": "a"}, 422, "list"),
+        ("translate", [{"id": 1}], 422, "0.src: Field required"),
+        ("translate", [{"src": "a", "ref": "b"}], 422, "0.ref"),
+        ("translate", [{"src": "a" * 20_001}], 422, "20000 characters"),
+        ("translate", [{"src": "a"}] * 1001, 422, "1000 items"),
+        ("select", {"lines": [[]]}, 422, "at least 1"),
+        ("select", {"lines": [["a"] * 257]}, 422, "256 items"),
+        ("select", {"lines": [[{"text": 1}]]}, 422, "text"),
+        ("select", {"lines": [["a"]], "method": "Best"}, 422, "unknown method"),
+        ("select", {"lines": [["a"]], "method": "MaxLik"}, 422, "log_prob"),
+        ("select", {"lines": [["a"]], "method": "PostCustom"}, 422, "needs a file"),
+        ("select", {"lines": [["a"]], "embeddings": "vectors.txt"}, 422, "embeddings: Extra inputs"),
+        ("clone_model/1", {"opt": {"model": "other.pt"}}, 404, "Not Found"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_bad_request_is_told_why(url, route, body, status, cause):
+    found, reply = request(f"{url}/{route}", body)
+    assert (found, reply["status"]) == (status, "error")
+    assert cause in reply["error"]
+
+
+def test_the_token_and_the_size_limit():
+    with serving("--token_env", "THE_TOKEN", "--max_request_bytes", 100, THE_TOKEN="secret") as server:
+        body, token = {"lines": [["a"]]}, {"Authorization": "Bearer secret"}
+        assert request(f"{server.url}/health")[0] == 200
+        assert request(f"{server.url}/select", body)[0] == 401
+        assert request(f"{server.url}/select", body, {"Authorization": "Bearer secre"})[0] == 401
+        assert request(f"{server.url}/select", body, token)[0] == 200
+        assert request(f"{server.url}/translate", [{"src": "a"}], token)[0] == 404
+        large = json.dumps({"lines": [["a" * 100]]}).encode()
+        assert request(f"{server.url}/select", large, token)[0] == 413
+        connection = http.client.HTTPConnection(urlsplit(server.url).netloc)
+        connection.request("POST", "/translator/select", iter([large[:60], large[60:]]), token)
+        assert connection.getresponse().status == 413
+        connection.close()
+
+
+def test_a_full_queue_gets_503_and_sigterm_finishes_the_rest(trio, tmp_path):
+    held = [
+        "import pathlib, time",
+        "def similarity(text, other):",
+        f"    pathlib.Path('{tmp_path}/started').touch()",
+        f"    while not pathlib.Path('{tmp_path}/go').exists():",
+        "        time.sleep(0.01)",
+        "    return 1",
+    ]
+    method = [
+        "--post_ensemble",
+        "PostCustom",
+        "--similarity",
+        f"{write(tmp_path / 'held.py', held)}:similarity",
+    ]
+    with (
+        ThreadPoolExecutor(3) as pool,
+        serving("-model", *trio, *method, "--max_queue", 2, "-min_length", 1) as server,
+    ):
+        call = (f"{server.url}/translate", [{"src": SOURCES[0]}])
+        replies = [pool.submit(request, *call)]
+        wait_until((tmp_path / "started").exists)
+        replies += [pool.submit(request, *call) for _ in range(2)]
+        wait_until(lambda: request(f"{server.url}/health")[1]["waiting"] == 2)
+        assert request(*call)[0] == 503
+        server.send_signal(signal.SIGTERM)
+        wait_until(lambda: not is_healthy(server.url))
+        (tmp_path / "go").touch()
+        assert [reply.result()[0] for reply in replies] == [200] * 3
+        assert server.wait() == 0
+
+
+def test_mistakes_are_named_before_loading(command, trio):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert_refused(command("serve", "-model", *trio, "--port", taken.getsockname()[1]), "cannot listen")
+    assert_refused(command("serve", "--token_env", "NO_SUCH_VARIABLE"), "--token_env")
+    assert_refused(command("serve", "-model", *trio, "--candidates_dir", "saved"), "-candidates_dir")
