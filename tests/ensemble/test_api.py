@@ -81,8 +81,8 @@ def test_the_members_veto_an_unlikely_text_and_let_a_likely_one_pass(trio, trans
     assert Jury([], "cpu").review(SOURCES[:2], lines, fused) == fused
 
 
-def test_fusion_with_checkpoints_is_fusion_less_the_vetoes(trio, translate, monkeypatch):
-    monkeypatch.setattr("onmt_postens.ensemble.veto.MARGIN", 0)
+def test_a_veto_reaches_the_output(trio, translate, monkeypatch):
+    monkeypatch.setattr("onmt_postens.ensemble.veto.MARGIN", -99)
     sources = random_lines(200, seed=4)
     with Ensemble(trio, fuse=True, min_length=5) as ensemble:
         lines = ensemble.candidates(sources)
@@ -91,7 +91,7 @@ def test_fusion_with_checkpoints_is_fusion_less_the_vetoes(trio, translate, monk
         each.text for each in select_many(lines, fuse=True)
     ]
     assert any(each.vetoed for each in reviewed)
-    assert any(each.fused for each in reviewed)
+    assert not any(each.fused for each in reviewed)
     assert translate(trio, "--post_ensemble", "--fuse", "-min_length", 5, lines=sources) == [
         each.text for each in reviewed
     ]

@@ -68,6 +68,7 @@ def test_a_folder_serves_as_a_name_does(translate, command, tmp_path):
     )
     assert by_folder == by_name
     assert "source line 4 is cut" in translate.result.err
-    GPT2Config().save_pretrained(tmp_path / "local")
+    GPT2Config().save_pretrained(tmp_path / "decoder")
+    write(tmp_path / "m.yaml", ["- hf: decoder"])
     files = ["-src", tmp_path / "source.txt", "-output", tmp_path / "out"]
     assert_refused(command("translate", *files, *flags, tmp_path / "m.yaml"), "must be sequence-to-sequence")

@@ -1,6 +1,7 @@
 """A real cluster of two nodes, in a network namespace that has only loopback."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -32,7 +33,8 @@ class Cluster:
         self.folder = folder
         self.environment = os.environ | {
             "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which makes Ray keep 127.0.0.1 as a node's address
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_health_check_period_ms": "1000",
             "RAY_health_check_initial_delay_ms": "1000",
         }

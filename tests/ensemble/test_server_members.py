@@ -31,14 +31,14 @@ def test_three_real_servers_select_as_their_checkpoints_do(trio, translate, comm
                 "127.0.0.1",
                 "--port",
                 str(port),
-                "--config",
+                "--model_config",
                 config,
             ]
             environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
             servers.append(stack.enter_context(subprocess.Popen(start, cwd=tmp_path, env=environment)))
             stack.callback(servers[-1].kill)
             urls.append(f"http://127.0.0.1:{port}/translator")
-        wait_until(lambda: all(map(is_healthy, urls)))
+        wait_until(lambda: all(map(is_healthy, urls)) or any(server.poll() for server in servers))
         entries = [f"- {{url: '{url}', name: s{number}, retries: 1}}" for number, url in enumerate(urls)]
         remote = ["--post_ensemble", "--members", write(tmp_path / "members.yaml", entries)]
         local, lines = ["-beam_size", 3, "-min_length", 2], ["", *SOURCES]
