@@ -177,8 +177,9 @@ def _study(
         plans[family] = plan_family(
             family, preset.model, flags.members and min(flags.members, limit or flags.members)
         )
-    for name, members in (*plans.items(), *[("--models", given)] * bool(given)):
-        if len(members) < 2:
+    sizes = {"--models": len(given)} if given else {name: len(members) for name, members in plans.items()}
+    for name, size in sizes.items():
+        if size < 2:
             remedy = "give two checkpoints or more" if given else "raise --members, and --epochs for Self"
             raise UsageError(f"{name} has one member, which makes no ensemble; {remedy}")
     machine = machine_from(flags, preset.model)

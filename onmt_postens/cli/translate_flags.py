@@ -16,7 +16,13 @@ from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, chosen_metho
 
 _OWN_SETTINGS = ("speed", "engine")
 #: The host's flags for the whole run that our own parser leaves to the host's, with their defaults.
-_RARE_RUN_FLAGS = {"tgt": None, "profile": False, "gpu_ranks": [], "world_size": 1, "log_file_level": 0}
+_RARE_RUN_FLAGS: dict[str, Any] = {
+    "tgt": None,
+    "profile": False,
+    "gpu_ranks": [],
+    "world_size": 1,
+    "log_file_level": 0,
+}
 
 
 class Command(NamedTuple):
@@ -32,7 +38,8 @@ TRANSLATE = Command(
 
 def parse(argv: Sequence[str], command: Command = TRANSLATE) -> tuple[argparse.Namespace, DecodeSettings]:
     """The flags of the run, and the decoding settings that members start from."""
-    flags, others = parse_common(argv, command), {}
+    others: dict[str, Any] = {}
+    flags = parse_common(argv, command)
     if flags is None:
         flags, others = parse_with_host(argv, command)
     if flags.post_ensemble is True:

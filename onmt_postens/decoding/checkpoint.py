@@ -85,7 +85,7 @@ class Checkpoint:
     def weights(self, *names: str) -> dict[str, np.ndarray]:
         """The named weights, or all of them. Tied weights share their memory."""
         storages: dict[str, np.ndarray] = {}
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         with _archive(self.path) as (archive, folder):
             for name in names or self.tensors:
                 tensor = self.tensors[name]
@@ -188,7 +188,7 @@ def _archive(path: str) -> Iterator[tuple[zipfile.ZipFile, str]]:
 def _options_and_vocab(path: str, content: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if not isinstance(content, dict) or not isinstance(content.get("opt"), argparse.Namespace):
         raise _foreign(path, "a torch file without OpenNMT-py's options")
-    options, vocab = vars(content["opt"]), content.get("vocab")
+    options, vocab = dict(vars(content["opt"])), content.get("vocab")
     if vocab is None and "dicts" not in content:
         raise _foreign(path, "a torch file without vocabularies")
     if not isinstance(vocab, dict) or not all(isinstance(vocab.get(side), list) for side in ("src", "tgt")):

@@ -87,7 +87,7 @@ def _require_listener(address: str) -> None:
     if not all(place) or parts.netloc != address:
         raise InputError(f"--ray: expected the head node's HOST:PORT, or auto; found {address!r}.")
     try:
-        socket.create_connection(place, timeout=10).close()  # type: ignore[arg-type]
+        socket.create_connection(place, timeout=10).close()
     except OSError as error:
         raise InputError(
             f"--ray {address}: {error.strerror or error}. Start the cluster with `ray start --head`."

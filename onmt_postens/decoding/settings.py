@@ -79,7 +79,7 @@ def _checked(name: str, value: Any) -> Any:
         )
     else:
         expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
-        valid = type(value) is kind and math.isfinite(value)
+        valid = isinstance(value, int | float) and type(value) is kind and math.isfinite(value)
     if not valid:
         raise InputError(f"-{name}: expected {expected}, found {value!r}.")
     return value

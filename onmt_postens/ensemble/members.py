@@ -41,7 +41,7 @@ def joint_member(paths: Paths, settings: DecodeSettings, rule: str | None) -> Me
     """One member that searches with all the checkpoints at once, by EnsSum, EnsMul or the host's rule."""
     rule = rule and canonical_rule(rule)
     name = rule or (member_names(paths)[0] if len(paths) == 1 else "ensemble")
-    return MemberSpec(name, tuple(map(os.fspath, paths)), settings, rule)
+    return MemberSpec(name, tuple(os.fspath(path) for path in paths), settings, rule)
 
 
 def canonical_rule(name: str) -> str:

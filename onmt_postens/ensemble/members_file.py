@@ -97,7 +97,7 @@ def _member(path: str | os.PathLike[str], entry: dict[str, Any], defaults: Decod
     if isinstance(name, list | dict):
         raise InputError(f"name: expected text, found {name!r}.")
     describe = {"model": _checkpoints, "url": _server, "hf": _hugging_face}[kinds[0]]
-    fields = {"checkpoints": ()} | describe(path, place, entry)
+    fields: dict[str, Any] = {"checkpoints": ()} | describe(path, place, entry)
     options = {
         key: _beside(path, value) if names_a_file(key, value) else value for key, value in entry.items()
     }

@@ -4,7 +4,7 @@ import functools
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -92,7 +92,7 @@ def decode_with_sources(
     run: RunSettings,
     progress: RunProgress = lambda done, total: None,
     build: Builder = build_member,
-) -> Iterator[tuple[Sequence[str], Candidates]]:
+) -> Generator[tuple[Sequence[str], Candidates], None, None]:
     """Yields, some lines at a time, the sources and their candidates from all members in their order.
 
     `specs` come from `members.checked`. `rows` are (source,) or (source, target), as `aligned_lines` gives

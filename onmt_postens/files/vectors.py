@@ -79,7 +79,7 @@ class VectorFile:
             )
         self._offsets = np.cumsum(sizes)
         # Equal hashes lie together, in the order of preference: exact spellings first, then by row.
-        self._rows = np.lexsort((np.frombuffer(inexact, dtype=bool), hashes))
+        self._rows = np.lexsort((np.frombuffer(inexact, dtype=bool), np.asarray(hashes)))
         self._hashes = np.asarray(hashes)[self._rows]
 
     def _begin(self) -> tuple[bytes, Iterator[bytes]]:

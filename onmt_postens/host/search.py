@@ -56,6 +56,8 @@ class _PerLine:
 
 
 class LineBeamSearch(_PerLine, BeamSearch):
+    src_len: torch.Tensor
+
     @property
     def batch_offset(self) -> torch.Tensor:
         return self._batch_offset.repeat_interleave(self.beam_size)
@@ -71,7 +73,7 @@ class LineBeamSearch(_PerLine, BeamSearch):
 
     def beams_non_finished(self, i: int, *arguments: Any) -> bool:
         # The host indexes these by line though they have a row for each beam, and so reads another line's.
-        row_lengths: torch.Tensor = self.src_len
+        row_lengths = self.src_len
         self.src_len = row_lengths[:: self.beam_size]
         goes_on = super().beams_non_finished(i, *arguments)
         self.src_len = row_lengths

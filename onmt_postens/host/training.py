@@ -123,7 +123,10 @@ def train(
         return trainer
 
     # The host has no hook for either, and its own reader would run any code in the checkpoint.
-    replacements = {"build_trainer": build_reporting_trainer, "load_checkpoint": lambda ckpt_path: checkpoint}
+    replacements: dict[str, Any] = {
+        "build_trainer": build_reporting_trainer,
+        "load_checkpoint": lambda ckpt_path: checkpoint,
+    }
     with summed_encoder_support(), mock.patch.multiple(onmt.train_single, **replacements):
         onmt.bin.train.train(opt)
 

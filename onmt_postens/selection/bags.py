@@ -64,7 +64,9 @@ class Bags:
 
     def _spellings(self) -> tuple[np.ndarray, np.ndarray]:
         """Two integers a token that are equal just when the tokens are: bytes 0 to 7, and 8 to 15."""
-        windows = np.ndarray(len(self._buffer) - 7, dtype="<u8", buffer=self._buffer, strides=(1,))
+        windows: np.ndarray = np.ndarray(
+            len(self._buffer) - 7, dtype="<u8", buffer=self._buffer, strides=(1,)
+        )
         head = windows[self._starts] & _FIRST_BYTES.take(self._lengths, mode="clip")
         tail = np.zeros_like(head)
         long = np.flatnonzero(self._lengths > 8)

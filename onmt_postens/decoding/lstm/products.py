@@ -36,7 +36,7 @@ class Int8Product:
         levels = torch.empty(rows + -rows % _ROW_STEP, width, dtype=torch.uint8)
         levels[:rows] = inputs.mul(127).add_(128.5)  # the cast truncates
         weight = (self._weight, self._scales, self._zero_points, self._bias)
-        plain_output = (1.0, 0, torch.float32, "none", [], "")
+        plain_output: tuple = (1.0, 0, torch.float32, "none", [], "")
         return torch.ops.onednn.qlinear_pointwise(levels, 1 / 127, 128, *weight, *plain_output)[:rows]
 
 
