@@ -9,6 +9,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.experiments.evaluation import Evaluation
@@ -64,17 +65,18 @@ def figure2(shown: Example, notes: Sequence[str]) -> Figure:
     """The candidates on a plane, coloured by density, beside their texts."""
     figure = Figure(figsize=(11.5, 5), layout="constrained")
     plane, listing = figure.subplots(1, 2, width_ratios=(1, 1.35))
-    dots = plane.scatter(*shown.points.T, c=shown.densities, cmap="Blues", s=150, edgecolors="black")
+    dots = plane.scatter(*shown.points.T, c=shown.densities, cmap="Blues", s=230, edgecolors="black")
     figure.colorbar(dots, ax=plane, label="Density: PostCosE's score")
     labels: dict[tuple[float, ...], list[int]] = {}
     for rank, point in enumerate(shown.points.round(6).tolist()):
         labels.setdefault(tuple(point), []).append(rank)
     for point, ranks in labels.items():
-        label = f"{', '.join(str(rank + 1) for rank in ranks)} ({shown.rouge1[ranks[0]]:.0f})"
-        plane.annotate(label, point, xytext=(0, 9), textcoords="offset points", ha="center")
+        label = ",".join(str(rank + 1) for rank in ranks)
+        halo = [withStroke(linewidth=2.5, foreground="white")]
+        plane.annotate(label, point, ha="center", va="center_baseline", path_effects=halo)
     plane.margins(0.18)
     plane.set_aspect("equal", adjustable="datalim")
-    plane.set_title(f"Test line {shown.line} by multidimensional scaling: rank (ROUGE-1)")
+    plane.set_title(f"Test line {shown.line} by multidimensional scaling, with ranks")
 
     width = max(len(each.member) for each in shown.candidates)
     lines = [_wrapped("Input:     ", shown.source), _wrapped("Reference: ", shown.reference), ""]

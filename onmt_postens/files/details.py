@@ -62,7 +62,7 @@ def parse_candidates(line: str) -> list[Candidate] | list[str]:
         )
         raise InputError(f"not valid JSON ({reason}); each line must be one whole JSON value") from None
     if isinstance(record, dict):
-        if record.get("version", VERSION) != VERSION:
+        if record.get("version", VERSION) not in (VERSION, str(VERSION)):
             raise InputError(
                 f'"version" is {_shown(record["version"])}, but only {VERSION} can be read; '
                 "upgrade onmt_postens"

@@ -99,6 +99,8 @@ class _RowReader:
         self._pool, self._formats, self._named = pool, formats, named
         self._names = member_names(pool.paths)
         self._done = 0
+        self._widths: dict[int, int] = {}
+        self._warned: set[str] = set()
 
     def read(self, rows: list[Row]) -> Sequence[Sequence[Candidate | str]]:
         first, self._done = self._done + 1, self._done + len(rows)
@@ -126,9 +128,11 @@ class _RowReader:
             if kind == "text":
                 found: Sequence[Candidate | str] = [line]
             elif kind == "tsv":
-                found = line.split("\t")
+                found = self._columns(line, column, number)
             else:
                 found = parse_candidates(line) if line.strip() else []
+            if kind != "text" and not line.strip():
+                self._warn_once(column, number, "a blank line counts as an input without candidates")
             if len(line) > MAX_LINE_CHARACTERS and max(map(_length, found), default=0) > MAX_LINE_CHARACTERS:
                 raise InputError(f"a text is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
         except InputError as error:
@@ -139,6 +143,22 @@ class _RowReader:
             return found
         prefix = f"{name}/" if len(self._names) > 1 else ""
         return [_with_member(item, f"{prefix}{place}") for place, item in enumerate(found, 1)]
+
+    def _columns(self, line: str, column: int, number: int) -> list[str]:
+        cells = line.split("\t")
+        if (cells[1:] or line.strip()) and len(cells) != self._widths.setdefault(column, len(cells)):
+            raise InputError(
+                f"has {len(cells)} columns where earlier lines have {self._widths[column]}; "
+                "remove any title, and any tab or line break inside a text, or use JSON Lines"
+            )
+        if '"' in line and any(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells):
+            self._warn_once(column, number, "quotes around a text are kept; save the file without quoting")
+        return cells
+
+    def _warn_once(self, column: int, number: int, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning("%s, line %d: %s", display_name(self._pool.paths[column]), number, message)
 
     def _numbers(self, row: Row, column: int, number: int) -> dict:
         fields = {}

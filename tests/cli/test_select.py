@@ -86,6 +86,16 @@ def test_a_bad_line_is_named_and_the_earlier_output_survives(command, tmp_path, 
     assert read(output) == ["earlier"]
 
 
+def test_what_may_be_a_misread_is_said(command, tmp_path):
+    blank = command(
+        "select", write(tmp_path / "p.jsonl", ['{"version": "1", "candidates": ["a"]}', " ", '["b"]'])
+    )
+    assert blank.out == "a\n\nb\n"
+    assert "p.jsonl, line 2: a blank line" in blank.err
+    assert "line 1: quotes around a text" in command("select", write(tmp_path / "p.tsv", ['"a"\t"b"'])).err
+    assert_refused(command("select", write(tmp_path / "p.tsv", ["a\tb\tc", "a\tb"])), "line 2: has 2 columns")
+
+
 def test_mistakes_are_named(command, files, tmp_path):
     assert_refused(command("select", *files, write(tmp_path / "d.txt", ["x"])), "a.txt has 3", "d.txt has 1")
     assert_refused(command("select", *files, "--method", "MaxLik"), "log_prob", "--log_probs")

@@ -74,18 +74,23 @@ def test_more_than_ten_models_are_drawn_and_32_get_their_rows(synthetic, model, 
 
 @pytest.mark.slow
 def test_table_1_of_the_real_checkpoints(shared, tmp_path):
-    # LMRank has no figure to agree with, so its model may be the quick one.
-    done = script(
-        "table1",
+    # LMRank has no figure to agree with, so its model may be a hasty one.
+    preset = shutil.copytree(PROJECT / "configs/demo", tmp_path / "preset")
+    shutil.copy(PROJECT / "configs/small/translate.yaml", preset)
+    (preset / "lm.yaml").write_text(
+        (preset / "lm.yaml").read_text().replace("batch_size: 32", "batch_size: 400")
+    )
+    flags = [
         "--data",
         shared / "data/sumdata",
         "--models",
         shared / "models",
-        "--out",
-        tmp_path,
         "--preset",
-        "demo",
-    )
+        preset,
+        "--epochs",
+        "1",
+    ]
+    done = script("table1", *flags, "--out", tmp_path)
     assert "Single is seed02" in done.stdout
     expected = {
         "Single": (26.58, 10.87, 25.14),

@@ -31,11 +31,11 @@ class Analysis:
         self._selections = selector.select_many(pool)
         self._members = board.member_rows(pool)
         self._names = [row.name for row in self._members]
-        self._whole = self._rouge1_of(self._selector.best_texts(pool))
+        self._winners = self._selector.best_texts(pool)
 
     def members(self) -> list[dict[str, Any]]:
         """Each member's own score, the share of lines whose winner it wrote, and the change without it."""
-        winners = [line[each.index].text for line, each in zip(self._pool, self._selections, strict=True)]
+        winners = self._winners
         wrote, only = dict.fromkeys(self._names, 0), dict.fromkeys(self._names, 0)
         for line, winner in zip(self._pool, winners, strict=True):
             authors = {each.member for each in line if each.text.split() == winner.split()}
@@ -104,7 +104,7 @@ class Analysis:
     def _with_only(self, names: Sequence[str]) -> float:
         pool = keep_members(self._pool, names)
         if sum(map(len, pool)) == sum(map(len, self._pool)):
-            return self._whole
+            return self._rouge1_of(self._winners)
         return self._rouge1_of(self._selector.best_texts(pool))
 
     def _rouge1_of(self, texts: Sequence[str]) -> float:

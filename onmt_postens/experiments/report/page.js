@@ -91,13 +91,16 @@ function showPlane(candidates) {
   const reach = Math.max(0.3, ...candidates.flatMap((each) => [Math.abs(each.x), Math.abs(each.y)]));
   const scores = candidates.map((each) => each.score).filter((score) => score !== null);
   const strength = scale(Math.min(...scores), Math.max(...scores));
-  const spots = new Map();
-  candidates.forEach((each, rank) => {
-    const key = `${each.x} ${each.y}`;
-    spots.set(key, { ...each, ...spots.get(key), ranks: [...(spots.get(key)?.ranks ?? []), rank + 1] });
+  // Candidates that would cover each other share the best one's dot.
+  const spots = [];
+  candidates.forEach(({ x, y, score, text }, rank) => {
+    const [cx, cy] = [160 + (125 * x) / reach, 165 - (125 * y) / reach];
+    const near = spots.find((spot) => Math.hypot(spot.cx - cx, spot.cy - cy) < 14);
+    if (near) near.ranks.push(rank + 1);
+    else spots.push({ cx, cy, score, text, ranks: [rank + 1] });
   });
-  for (const { x, y, score, text, ranks } of [...spots.values()].reverse()) {
-    const [cx, cy, r] = [160 + (125 * x) / reach, 165 - (125 * y) / reach, Math.min(18, 7 * Math.sqrt(ranks.length))];
+  for (const { cx, cy, score, text, ranks } of spots.reverse()) {
+    const r = Math.min(18, 7 * Math.sqrt(ranks.length));
     const colour = blue(score === null ? 0 : strength(score));
     draw(draw(plane, "circle", { cx, cy, r, fill: colour, stroke: "#1c2530" }), "title", {}, text);
     const label = ranks.slice(0, 3).join(",") + (ranks.length > 3 ? "…" : "");
