@@ -132,7 +132,7 @@ def time_member(checkpoint: str, sources: str, speed: str) -> None:
     from onmt_postens.ensemble.engines import build_checkpoint_member
 
     class CountProducts(torch.overrides.TorchFunctionMode):
-        operations = 0
+        operations = 0.0
 
         def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
             result = function(*args, **(kwargs or {}))
@@ -144,10 +144,13 @@ def time_member(checkpoint: str, sources: str, speed: str) -> None:
     settings = DecodeSettings(length_penalty="none", replace_unk=True, speed=speed).updated(lengths)
     member = build_checkpoint_member(MemberSpec("random", (checkpoint,), settings), "cpu")
     chunk = Chunk(list(read_lines(sources)))
-    with CountProducts() as counter:
-        started = time.perf_counter()
-        member.translate(chunk, lambda _: None)
-        seconds = time.perf_counter() - started
+    started = time.perf_counter()
+    member.translate(chunk, lambda _: None)
+    seconds = time.perf_counter() - started
+    with CountProducts() as counter:  # apart, and on a sample, because counting takes time
+        sample = Chunk(chunk.sources[::8])
+        member.translate(sample, lambda _: None)
+    counter.operations *= len(chunk.sources) / len(sample.sources)
     square, rate = torch.rand(2048, 2048), 0.0
     for _ in range(4):
         started = time.perf_counter()

@@ -27,6 +27,7 @@ from tests.models import TRANSFORMER
 
 @pytest.mark.parametrize("method", ["PostCosB", "postvmfb", "MajVote", "MAXLIK", "PostRouge", "PostChrf"])
 def test_the_winner_is_the_selectors_among_each_models_own_output(trio, translate, method):
+    trio = [*trio, trio[1]]
     own = [translate(path, "-with_score", "-length_penalty", "none") for path in trio]
     lines = [
         [Candidate(text, log_prob=float(score)) for text, score in (each.split("\t") for each in line)]

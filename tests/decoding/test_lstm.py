@@ -79,11 +79,14 @@ def test_the_host_is_not_imported(trio, tmp_path):
 @pytest.mark.parametrize("width", [16, 256])
 def test_a_fast_line_does_not_depend_on_its_batch(model, translate, width):
     wide, lines = model(words=LARGE_VOCABULARY, hidden_size=width), random_lines(40, 1, LARGE_VOCABULARY)
-    flags = ["--speed", "fast", "-max_length", 3, "-replace_unk"]
-    together = translate(wide, *flags, lines=lines)
-    alone = translate(wide, *flags, "-batch_size", 1, lines=lines[::-1])[::-1]
-    assert sum(a == b for a, b in zip(together, alone, strict=True)) >= 39  # one may turn on rounding
-    assert len(set(together)) > 20
+    flags = ["--speed", "fast", "-max_length", 3, "-with_score"]
+    together = [line.split("\t") for line in translate(wide, *flags, lines=lines)]
+    alone = [line.split("\t") for line in translate(wide, *flags, "-batch_size", 1, lines=lines[::-1])[::-1]]
+    same = [
+        a[0] == b[0] and abs(float(a[1]) - float(b[1])) < 1e-4 for a, b in zip(together, alone, strict=True)
+    ]
+    assert sum(same) >= 36  # rounding may put an int8 input on the next level
+    assert len({score for _, score in together}) == 40
 
 
 def test_fast_writes_only_common_words_and_the_lines_own(model, translate, tmp_path):
