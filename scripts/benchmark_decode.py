@@ -78,7 +78,12 @@ def stock_decoding(command: Sequence[object], threads: int) -> Run:
 
 
 def best_batch_size(command: Sequence[object], threads: int) -> int:
-    times = {size: stock_decoding([*command, "-batch_size", size], threads).seconds for size in BATCH_SIZES}
+    def timed(size: int) -> float:
+        return stock_decoding([*command, "-batch_size", size], threads).seconds
+
+    times = {size: timed(size) for size in BATCH_SIZES}
+    while (largest := max(times)) == min(times, key=times.__getitem__) and largest < 2048:
+        times[2 * largest] = timed(2 * largest)
     print("stock decoding by batch size:", ", ".join(f"{size}: {times[size]} s" for size in times))
     return min(times, key=times.__getitem__)
 

@@ -22,10 +22,15 @@ show() {
 }
 
 show onmt_postens paper synthesize --out synthetic
-show onmt_postens paper prepare --data synthetic --out data
-show onmt_postens train -config "$configs/train.yaml" --data data --members 5 --out .
-show onmt_translate -config "$configs/translate.yaml" -model Random/*.pt -src data/test.src -output headlines.txt \
-    --post_ensemble --details details.jsonl
+show onmt_postens paper prepare --data synthetic --out data/demo
+for seed in 1 2 3 4 5; do
+    printf '\n$ onmt_train -config %s -seed %s -save_model models/seed%s\n' "$configs/train.yaml" $seed $seed
+    onmt_train -config "$configs/train.yaml" -seed $seed -save_model models/seed$seed -keep_checkpoint 1 \
+        2>train.log || { cat train.log >&2; exit 1; }
+    grep -o 'Validation accuracy.*' train.log | tail -n 1
+done
+show onmt_translate -config "$configs/translate.yaml" -model models/*.pt -src data/demo/test.src \
+    -output headlines.txt --post_ensemble --details details.jsonl
 
 python - <<'END'
 import json
@@ -34,7 +39,7 @@ from pathlib import Path
 def lines(name):
     return Path(name).read_text(encoding="utf-8").splitlines()
 
-rows = zip(lines("data/test.src"), map(json.loads, lines("details.jsonl")))
+rows = zip(lines("data/demo/test.src"), map(json.loads, lines("details.jsonl")))
 print("\nTwo inputs on which the models differ. The output closest to the others wins:")
 for source, details in sorted(rows, key=lambda row: -len({each["text"] for each in row[1]["candidates"]}))[:2]:
     print(f"\n  {source}")
@@ -43,7 +48,7 @@ for source, details in sorted(rows, key=lambda row: -len({each["text"] for each 
         print(f"  {mark} {each['member']}  {each['score']:.3f}  {each['text']}")
 END
 
-show onmt_postens compare details.jsonl --ref data/test.tgt
+show onmt_postens compare details.jsonl --ref data/demo/test.tgt --method PostCosB PostVmfB MajVote MaxLik
 
 echo
 echo "The corpus is SYNTHETIC: these scores show that everything works, and say nothing about real headlines."

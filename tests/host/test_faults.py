@@ -79,6 +79,13 @@ def test_different_target_vocabularies_are_not_averaged(model, command, tmp_path
     assert_refused(result, "different target vocabularies", "--post_ensemble")
 
 
+def test_copy_attention_decodes(model, translate, tmp_path):
+    path = model(copy_attn=True)
+    with pytest.raises((AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError)):
+        stock(tmp_path, [path])
+    assert set(" ".join(translate(path, "-min_length", 3)).split()) & {"Zürich", "qq1", "qq2", "qq3"}
+
+
 def test_int8_precision_is_said_to_do_nothing(model, translate):
     assert translate(model()) == translate(model(), "-precision", "int8")
     assert "int8 does nothing" in translate.result.err
