@@ -4,7 +4,7 @@ import pytest
 
 from onmt_postens.host.member import MAX_TRANSFORMER_TOKENS
 from tests.helpers import SOURCES, WORDS, assert_refused, write
-from tests.models import TRANSFORMER, forced, stock
+from tests.models import TRANSFORMER, edited, forced, stock
 
 ENGINES = pytest.mark.parametrize("engine", ["auto", "host"])
 
@@ -80,10 +80,14 @@ def test_different_target_vocabularies_are_not_averaged(model, command, tmp_path
 
 
 def test_copy_attention_decodes(model, translate, tmp_path):
-    path = model(copy_attn=True)
+    path = edited(
+        model(copy_attn=True),
+        tmp_path / "copier.pt",
+        lambda content: content["generator"]["linear_copy.bias"].fill_(20),
+    )
     with pytest.raises((AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError)):
         stock(tmp_path, [path])
-    assert set(" ".join(translate(path, "-min_length", 3)).split()) & {"Zürich", "qq1", "qq2", "qq3"}
+    assert translate(path, "-max_length", 2, lines=["Zürich", "w1 w1"]) == ["Zürich Zürich", "w1 w1"]
 
 
 def test_int8_precision_is_said_to_do_nothing(model, translate):
