@@ -118,6 +118,10 @@ def _check_checkpoints(spec: MemberSpec) -> None:
             len(spec.checkpoints) > 1 or spec.runtime_ensemble
         ):
             raise InputError(f"{path}: is a language model, which only --post_ensemble can ensemble.")
+        if spec.settings.host_options.get("report_align") and not _can_align(checkpoint):
+            raise InputError(
+                f"-report_align needs a Transformer that has its alignment_layer; {path} is none."
+            )
         for part, label in (("tgt", "target"), ("src", "source"), ("src_feats", "feature")):
             if checkpoint.vocab.get(part) != first.vocab.get(part):
                 raise InputError(
@@ -130,6 +134,15 @@ def _check_checkpoints(spec: MemberSpec) -> None:
                 f"only one of {path} and {first.path} has copy attention, which the host's average cannot "
                 "mix. Add --runtime_ensemble EnsSum or --post_ensemble."
             )
+
+
+def _can_align(checkpoint: Checkpoint) -> bool:
+    options = checkpoint.options
+    layers = options["layers"] if options.get("layers", -1) > 0 else options.get("dec_layers", 2)
+    return (
+        options.get("decoder_type") == "transformer"
+        and -layers <= options.get("alignment_layer", -3) < layers
+    )
 
 
 def _checked_settings(settings: DecodeSettings) -> DecodeSettings:

@@ -57,6 +57,12 @@ def test_a_forced_prefix(model, translate, tmp_path):
     assert all(map(str.startswith, ours, prefixes))
 
 
+def test_alignments(model, translate, tmp_path):
+    path = model(**TRANSFORMER, layers=2, alignment_layer=-1, alignment_heads=1, lambda_align=0.05)
+    flags = ["-report_align", "-min_length", 2]
+    assert translate(path, *flags) == stock(tmp_path, [path], *flags)
+
+
 def test_source_features(model, translate, tmp_path):
     path = model(features=("A", "B"), feat_merge="sum")
     lines = [" ".join(f"{word}￨{'AB'[len(word) % 2]}" for word in line.split()) for line in SOURCES]
