@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,7 @@ from tests.helpers import (
     OURS,
     PROJECT,
     assert_refused,
+    is_gone,
     random_lines,
     read,
     require_extra,
@@ -56,15 +58,18 @@ class Cluster:
         )
 
     def raylets(self):
-        found = [each for each in psutil.Process(self._inside).children() if each.name() == "raylet"]
-        return sorted(
-            (each for each in found if each.status() != psutil.STATUS_ZOMBIE), key=psutil.Process.create_time
-        )
+        found = []
+        for process in psutil.Process(self._inside).children():
+            with suppress(psutil.NoSuchProcess):
+                if process.name() == "raylet" and not is_gone(process):
+                    found.append(process)
+        return sorted(found, key=psutil.Process.create_time)
 
     def kill_second_node(self):
         node = self.raylets()[1]
         for process in [node, *node.children(recursive=True)]:
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 @pytest.fixture(scope="module")
