@@ -1,6 +1,7 @@
 """Saved candidates, failing members, and memory."""
 
 import errno
+import filecmp
 import json
 import os
 import random
@@ -199,7 +200,7 @@ def test_ten_kills_change_no_byte_and_waste_no_saved_chunk(trio, translate, tmp_
     assert read(tmp_path / "out") == translate(
         trio, "--post_ensemble", "--details", tmp_path / "whole", lines=lines
     )
-    assert (tmp_path / "details").read_bytes() == (tmp_path / "whole").read_bytes()
+    assert filecmp.cmp(tmp_path / "details", tmp_path / "whole", shallow=False)
 
 
 @pytest.mark.slow

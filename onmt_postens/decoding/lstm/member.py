@@ -76,6 +76,9 @@ class LstmMember:
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
         settings, sources = self._settings, self._text.sources(chunk)
         progress(len(chunk.sources) - len(sources))
+        # Products kept from earlier chunks round differently, and a resumed run must give the same bytes.
+        for network in self._models.networks:
+            network.forget_words()
         answers = [empty_answer(self._name) for _ in chunk.sources]
         order = sorted(sources, key=lambda position: -len(sources[position]))
         size = settings.batch_size or max(1, _BATCH_ROWS // settings.beam_size)

@@ -54,6 +54,11 @@ class Network:
         self._query = product(weights["decoder.attn.linear_in.weight"], None) if general else None
         self._blend = product(weights["decoder.attn.linear_out.weight"], None)
 
+    def forget_words(self) -> None:
+        for cell in (*self._encoder[0], self._decoder[0]):
+            if isinstance(cell.from_input, WordProducts):
+                cell.from_input.forget()
+
     def encode(self, sources: PackedSources) -> State:
         inputs: np.ndarray | torch.Tensor = sources.words
         hidden, cells = [], []

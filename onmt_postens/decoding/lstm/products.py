@@ -64,10 +64,14 @@ class WordProducts:
         self._places = np.full(len(embeddings), -1)
         self._used = 0
 
+    def forget(self) -> None:
+        self._places[:], self._used = -1, 0
+
     def __call__(self, words: np.ndarray) -> torch.Tensor:
         new = np.unique(words[self._places[words] < 0])
         if self._used + len(new) > len(self._table):
-            self._places[:], self._used, new = -1, 0, np.unique(words)
+            self.forget()
+            new = np.unique(words)
             if len(new) > len(self._table):
                 return self._product(take(self._embeddings, words))
         if len(new):
