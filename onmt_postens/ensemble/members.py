@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from onmt_postens.decoding import hf_member
 from onmt_postens.decoding.checkpoint import Checkpoint, open_checkpoint
+from onmt_postens.decoding.lstm.structure import Structure
 from onmt_postens.decoding.member import (
     RUNTIME_ENSEMBLES,
     HuggingFaceModel,
@@ -138,7 +139,7 @@ def _check_checkpoints(spec: MemberSpec) -> None:
 
 def _can_align(checkpoint: Checkpoint) -> bool:
     options = checkpoint.options
-    layers = options["layers"] if options.get("layers", -1) > 0 else options.get("dec_layers", 2)
+    layers = Structure.of(checkpoint).layers
     return (
         options.get("decoder_type") == "transformer"
         and -layers <= options.get("alignment_layer", -3) < layers

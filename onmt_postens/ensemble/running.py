@@ -74,18 +74,6 @@ def server_worker(build: Builder) -> Worker:
     return LocalWorker(build, "cpu", keep_all=True)
 
 
-def decode_lines(
-    specs: Sequence[MemberSpec],
-    rows: Iterable[tuple[str, ...]],
-    run: RunSettings,
-    progress: RunProgress = lambda done, total: None,
-    build: Builder = build_member,
-) -> Iterator[Candidates]:
-    """`decode_with_sources`, for callers that need only the candidates."""
-    for _, lines in decode_with_sources(specs, rows, run, progress, build):
-        yield lines
-
-
 def decode_with_sources(
     specs: Sequence[MemberSpec],
     rows: Iterable[tuple[str, ...]],

@@ -9,7 +9,7 @@ from pathlib import Path
 from onmt_postens.candidates import Candidate
 from onmt_postens.decoding.member import RUNTIME_ENSEMBLES, MemberSpec
 from onmt_postens.ensemble.members import checked
-from onmt_postens.ensemble.running import RunSettings, decode_lines
+from onmt_postens.ensemble.running import RunSettings, decode_with_sources
 from onmt_postens.experiments.runs import Model
 from onmt_postens.experiments.scores import language_model_scores
 from onmt_postens.experiments.study import Models, Study
@@ -85,8 +85,8 @@ class Outputs:
         )
         rows = [(source,) for source in self.sources]
         with self._progress() as progress:
-            chunks = list(decode_lines(checked(specs, selecting=False), rows, run, progress))
-        best = ([each for each in line if each.rank == 0] for chunk in chunks for line in chunk)
+            chunks = list(decode_with_sources(checked(specs, selecting=False), rows, run, progress))
+        best = ([each for each in line if each.rank == 0] for _, chunk in chunks for line in chunk)
         return list(map(list, zip(*best, strict=True)))
 
 
