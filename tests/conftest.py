@@ -12,6 +12,8 @@ from hypothesis import settings
 
 from onmt_postens.cli.main import run
 from tests.helpers import SOURCES, read, unavailable, write
+from tests.holding import Hold
+from tests.servers import scripted_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -37,6 +39,17 @@ def command(capfd):
         return SimpleNamespace(status=status, out=out, err=err)
 
     return call
+
+
+@pytest.fixture
+def hold(tmp_path_factory):
+    return Hold(tmp_path_factory.mktemp("hold"))
+
+
+@pytest.fixture
+def scripted():
+    with scripted_server() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

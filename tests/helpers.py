@@ -5,10 +5,9 @@ import importlib.util
 import json
 import os
 import random
-import socket
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -82,10 +81,12 @@ def is_gone(process):
         return True
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def kill(*processes):
+    """Ends these psutil processes, and returns when they are gone."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    wait_until(lambda: all(map(is_gone, processes)))
 
 
 def request(url, body=None, headers=None):

@@ -16,7 +16,7 @@ from tests.helpers import (
     WORDS,
     assert_refused,
     is_gone,
-    random_lines,
+    kill,
     read,
     read_json_lines,
     wait_until,
@@ -176,30 +176,31 @@ def test_no_input_is_overwritten(trio, command, tmp_path):
     ],
 )
 def test_a_stopped_run_leaves_no_process_and_the_earlier_output(
-    trio, tmp_path, victim, signal_number, message
+    trio, hold, tmp_path, victim, signal_number, message
 ):
-    source, output = write(tmp_path / "in", random_lines(1000) * 200), write(tmp_path / "out", ["earlier"])
+    source, output = write(tmp_path / "in", SOURCES), write(tmp_path / "out", ["earlier"])
     flags = ["-src", source, "-output", output, "--workers", "2", "--candidates_dir", tmp_path / "saved"]
-    process = psutil.Popen(
-        [*OURS, "translate", "-model", *trio, "--post_ensemble", *flags],
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell starts its background jobs with Ctrl-C ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    try:
-        wait_until(lambda: len(list(tmp_path.glob("saved/members/*"))) == 2)
-        workers = process.children()
-        assert len(workers) == 2
-        (workers[0] if victim == "worker" else process).send_signal(signal_number)
-        errors = process.communicate(timeout=120)[1]
-    finally:
-        if process.poll() is None:
-            process.kill()
+    # A worker that is reading a checkpoint has a chunk in hand. An idle one would only be replaced.
+    with hold.before("open", "*.pt", workers_only=True):
+        process = psutil.Popen(
+            [*OURS, "translate", "-model", *trio, "--post_ensemble", *flags],
+            stderr=subprocess.PIPE,
+            text=True,
+            env=hold.environment,
+            # A shell starts its background jobs with Ctrl-C ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        try:
+            held, workers = hold.wait_for(2, process), process.children()
+            assert {worker.pid for worker in workers} == set(held)
+            (workers[0] if victim == "worker" else process).send_signal(signal_number)
+            errors = process.communicate(timeout=120)[1]
+            wait_until(lambda: all(map(is_gone, workers)))
+        finally:
+            kill(process)
     assert process.returncode != 0
     assert message in errors
     assert "Traceback" not in errors
-    wait_until(lambda: all(map(is_gone, workers)))
     assert read(output) == ["earlier"]
 
 

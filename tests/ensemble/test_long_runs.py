@@ -16,7 +16,6 @@ import torch
 from onmt_postens.decoding.lstm.member import LstmMember
 from tests.helpers import (
     OURS,
-    PROJECT,
     SOURCES,
     assert_refused,
     random_lines,
@@ -120,13 +119,6 @@ def test_select_and_compare_read_the_folder(trio, saving, command, tmp_path):
     assert {"m1", "m2", "m3", "MaxLik"} <= {row["name"] for row in rows}
 
 
-def test_format_1_stays_readable(command):
-    assert (
-        command("select", PROJECT / "tests/ensemble/saved_format_1", "--method", "MaxLik").out
-        == "w28 w1 <unk> w22 w36\n\n"
-    )
-
-
 def test_a_full_disk_spoils_nothing(trio, saving, decoded, translate, command, tmp_path, monkeypatch):
     expected, syncs = translate(trio, "--post_ensemble"), iter(range(2))
 
@@ -184,14 +176,20 @@ def test_two_runs_share_a_folder(trio, translate, tmp_path):
 
 
 @pytest.mark.slow
-def test_ten_kills_change_no_byte_and_waste_no_saved_chunk(trio, translate, tmp_path):
+def test_ten_kills_change_no_byte_and_waste_no_saved_chunk(trio, translate, hold, tmp_path):
     lines, generator, saved = read(write(tmp_path / "in", random_lines(30_000))), random.Random(0), {}
     command = [*long_command(trio, tmp_path, "out"), "--details", tmp_path / "details"]
     for _ in range(10):
-        with subprocess.Popen(command) as run:
-            wait_until(lambda before=saved: len(chunk_files(tmp_path / "saved")) > len(before))
-            time.sleep(generator.uniform(0, 0.3))
-            run.kill()
+        # The kill comes at any moment, but each sitting saves 8 chunks at most, so ten cannot finish the 90.
+        with (
+            hold.before("os.rename", "*.jsonl", after=8),
+            subprocess.Popen(command, env=hold.environment) as run,
+        ):
+            try:
+                wait_until(lambda before=saved: len(chunk_files(tmp_path / "saved")) > len(before))
+                time.sleep(generator.uniform(0, 0.3))
+            finally:
+                run.kill()
         assert saved.items() < (saved := chunk_files(tmp_path / "saved")).items()
         assert not (tmp_path / "out").exists()
     last = subprocess.run(command, check=True, capture_output=True, text=True)

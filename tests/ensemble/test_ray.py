@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -17,13 +17,14 @@ from tests.helpers import (
     PROJECT,
     assert_refused,
     is_gone,
+    kill,
     random_lines,
     read,
     require_extra,
     unavailable,
-    wait_until,
     write,
 )
+from tests.holding import Hold
 
 ADDRESS = "127.0.0.1:6379"
 
@@ -32,8 +33,8 @@ class Cluster:
     """All its processes descend from `holder`, in a PID namespace, and so end with it."""
 
     def __init__(self, folder):
-        self.folder = folder
-        self.environment = os.environ | {
+        self.folder, self.hold = folder, Hold(folder)
+        self.variables = {
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
@@ -47,15 +48,16 @@ class Cluster:
             unavailable("needs the right to make a network namespace")
         self._inside = self.holder.children()[0].pid
 
-    def start(self, *command, **options):
+    def start(self, *command, environment=os.environ, **options):
         enter = ["nsenter", "--target", self._inside, "--net", "--pid", "--mount", f"--wd={self.folder}"]
-        return psutil.Popen(list(map(str, [*enter, *command])), env=self.environment, text=True, **options)
+        return psutil.Popen(
+            list(map(str, [*enter, *command])), env=environment | self.variables, text=True, **options
+        )
 
     def add_node(self, *flags):
         ray = [Path(sys.executable).with_name("ray"), "start", "--node-ip-address=127.0.0.1", "--num-cpus=1"]
-        assert (
-            self.start(*ray, "--object-store-memory=100000000", "--disable-usage-stats", *flags).wait() == 0
-        )
+        ray += ["--object-store-memory=100000000", "--disable-usage-stats", *flags]
+        assert self.start(*ray, environment=self.hold.environment).wait() == 0
 
     def raylets(self):
         found = []
@@ -65,11 +67,17 @@ class Cluster:
                     found.append(process)
         return sorted(found, key=psutil.Process.create_time)
 
-    def kill_second_node(self):
-        node = self.raylets()[1]
-        for process in [node, *node.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+    def run(self, *arguments, losing_a_node_before=None):
+        """A command's log. Both nodes' workers wait at that point of `Hold.before` while a node dies."""
+        with self.hold.before(*losing_a_node_before) if losing_a_node_before else nullcontext():
+            run = self.start(*OURS, *arguments, "--ray", ADDRESS, stderr=subprocess.PIPE)
+            if losing_a_node_before:
+                self.hold.wait_for(2, run)
+                node = self.raylets()[1]
+                kill(node, *node.children(recursive=True))
+        errors = run.communicate(timeout=400)[1]
+        assert run.returncode == 0, errors
+        return errors
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +111,7 @@ def cluster(head):
 @pytest.mark.slow
 @pytest.mark.parametrize("lose_a_node", [False, True])
 def test_the_cluster_gives_the_local_result(cluster, trio, translate, tmp_path, lose_a_node):
-    lines = random_lines(20_000 if lose_a_node else 2000)
+    lines = random_lines(2000)
     flags = [
         "-src",
         write(tmp_path / "in", lines),
@@ -112,22 +120,8 @@ def test_the_cluster_gives_the_local_result(cluster, trio, translate, tmp_path, 
         "--candidates_dir",
         tmp_path / "saved",
     ]
-    run = cluster.start(
-        *OURS,
-        "translate",
-        "-model",
-        *trio,
-        *flags,
-        "--post_ensemble",
-        "--ray",
-        ADDRESS,
-        stderr=subprocess.PIPE,
-    )
-    if lose_a_node:
-        wait_until(lambda: len(list(tmp_path.glob("saved/members/*"))) >= 2 or run.poll() is not None)
-        cluster.kill_second_node()
-    errors = run.communicate(timeout=400)[1]
-    assert run.returncode == 0, errors
+    point = ("open", "*.pt") if lose_a_node else None
+    errors = cluster.run("translate", "-model", *trio, *flags, "--post_ensemble", losing_a_node_before=point)
     assert ("a Ray worker was lost" in errors) == lose_a_node
     assert read(tmp_path / "out") == translate(trio, "--post_ensemble", lines=lines)
 
@@ -144,13 +138,10 @@ def test_a_family_trains_on_the_cluster_though_a_node_is_lost(cluster, command, 
         "--members",
         2,
         "--epochs",
-        20,
+        4,
     ]
-    run = cluster.start(*OURS, "train", *flags, "--out", tmp_path, "--ray", ADDRESS, stderr=subprocess.PIPE)
-    wait_until(lambda: len(list(tmp_path.glob("runs/*/run.json"))) == 2 or run.poll() is not None)
-    cluster.kill_second_node()
-    errors = run.communicate(timeout=400)[1]
-    assert run.returncode == 0, errors
+    point = ("os.rename", "*/run.json", 2)
+    errors = cluster.run("train", *flags, "--out", tmp_path, losing_a_node_before=point)
     assert "its node was lost" in errors
     assert sorted(path.name for path in tmp_path.glob("Random/*.pt")) == ["seed01.pt", "seed02.pt"]
 

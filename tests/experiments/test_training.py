@@ -19,7 +19,17 @@ from onmt_postens.experiments.families import bagging_sample, plan_family
 from onmt_postens.experiments.recipe import read_options, read_recipe
 from onmt_postens.host.summed_encoder import SummedEncoder
 from onmt_postens.host.training import host_options, parse_options
-from tests.helpers import OURS, PROJECT, assert_refused, is_gone, read, read_json_lines, wait_until, write
+from tests.helpers import (
+    OURS,
+    PROJECT,
+    assert_refused,
+    is_gone,
+    kill,
+    read,
+    read_json_lines,
+    wait_until,
+    write,
+)
 from tests.models import forced
 
 PAPER, DEMO = PROJECT / "configs/gigaword/train.yaml", PROJECT / "configs/demo/train.yaml"
@@ -149,7 +159,7 @@ def test_a_misspelt_key_is_an_error_before_anything_is_written(prepared, command
 
 
 @pytest.mark.slow
-def test_a_killed_run_resumes_and_skips_what_is_finished(prepared, command, tmp_path):
+def test_a_killed_run_resumes_and_skips_what_is_finished(prepared, command, hold, tmp_path):
     flags = [
         "train",
         "-config",
@@ -163,13 +173,19 @@ def test_a_killed_run_resumes_and_skips_what_is_finished(prepared, command, tmp_
         "--epochs",
         "8",
     ]
-    with psutil.Popen([*OURS, *flags, "--workers", "1"]) as run:
-        wait_until(lambda: list(tmp_path.glob("runs/seed02/model_step_50.pt")))
-        children = run.children(recursive=True)
-        run.kill()
-    wait_until(lambda: all(map(is_gone, children)))
+    # Held before it records its third epoch, when the checkpoint of the second is whole.
+    with (
+        hold.before("os.rename", "*/seed02/run.json", after=2),
+        psutil.Popen([*OURS, *flags, "--workers", "1"], env=hold.environment) as run,
+    ):
+        try:
+            hold.wait_for(1, run)
+            children = run.children(recursive=True)
+        finally:
+            kill(run)
+        wait_until(lambda: all(map(is_gone, children)))
     result = command(*flags)
-    assert "seed02: resuming after epoch" in result.err
+    assert "seed02: resuming after epoch 2" in result.err
     assert "seed01" not in result.err
     accuracy = json.loads((tmp_path / "Random/family.json").read_text())["validation_accuracy"]
     assert list(accuracy) == ["seed01", "seed02"]

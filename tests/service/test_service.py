@@ -2,19 +2,15 @@
 
 import http.client
 import json
-import os
 import signal
 import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
 
 from onmt_postens import Ensemble, select
 from tests.helpers import (
-    OURS,
     SOURCES,
     assert_refused,
     is_healthy,
@@ -24,22 +20,12 @@ from tests.helpers import (
     wait_until,
     write,
 )
+from tests.servers import serving
 
 
 @pytest.fixture(scope="module", autouse=True)
 def extra():
     require_extra("serve", "fastapi")
-
-
-@contextmanager
-def serving(*flags, **variables):
-    command = [*OURS, "serve", "--port", "0", *map(str, flags)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | variables) as process:
-        try:
-            process.url = next(line for line in process.stderr if line.startswith("serving on")).split()[-1]
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,60 @@
+"""Servers on 127.0.0.1: our own as a real process, and a scripted one that stands for onmt_server."""
+
+import json
+import os
+import subprocess
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.helpers import OURS, require_extra
+
+
+@contextmanager
+def serving(*flags, **variables):
+    require_extra("serve", "fastapi")
+    command = [*OURS, "serve", "--port", "0", *map(str, flags)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | variables) as process:
+        try:
+            process.url = next(line for line in process.stderr if line.startswith("serving on")).split()[-1]
+            yield process
+        finally:
+            process.kill()
+
+
+class _Scripted(BaseHTTPRequestHandler):
+    """Saved candidates in tests/compatibility are keyed by these answers, so they must stay as they are."""
+
+    def do_GET(self):
+        self.reply(200, [{"model_id": 3, "opt": {"max_length_ratio": 0}}])
+
+    def do_POST(self):
+        items = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.tokens.append(self.headers["Authorization"])
+        self.server.asked += [item["src"] for item in items]
+        answer = [[{"tgt": item["src"].upper(), "pred_score": -1} for item in items]]
+        self.reply(*(self.server.script.pop(0) if self.server.script else (200, answer)))
+
+    def reply(self, status, body):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        """Standard error belongs to the command under test."""
+
+
+@contextmanager
+def scripted_server():
+    """A server that answers in capitals, once the (status, body) pairs in `.script` are used up.
+
+    `.asked` holds the lines that it was sent, and `.tokens` each request's Authorization header.
+    """
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Scripted) as server:
+        server.script, server.asked, server.tokens = [], [], []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
