@@ -77,6 +77,27 @@ def edited(path, target, change):
     return target
 
 
+def widened(path, target, times):
+    """A default LSTM checkpoint with each unit repeated: as wide as a real one, and it writes the same."""
+
+    def repeat_units(content):
+        for part in ("model", "generator"):
+            for name, weight in content[part].items():
+                by_word = part == "generator" or "emb_luts" in name
+                if not by_word:
+                    weight = weight.repeat_interleave(times, 0)
+                if weight.dim() == 2:
+                    # Attention's query is summed over twice: in this product, and against the source.
+                    sums = 0 if "emb_luts" in name else 2 if "linear_in" in name else 1
+                    weight = weight.repeat_interleave(times, 1) / times**sums
+                content[part][name] = weight
+        for name, size in vars(content["opt"]).items():
+            if name.endswith(("hidden_size", "hid_size", "word_vec_size")):
+                setattr(content["opt"], name, size * times)
+
+    return edited(path, target, repeat_units)
+
+
 def forced(path, source, output):
     """The host's model run over a whole given output: its log-probability, and each step's attention."""
     network, vocabs, _ = load_model(path)

@@ -1,5 +1,6 @@
 """Our LSTM decoder, against the patched translator."""
 
+import statistics
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from onmt_postens.decoding.lstm.output import best_columns
 from onmt_postens.decoding.lstm.products import Int8Product, int8_works
 from onmt_postens.decoding.lstm.shortlist import COMMON_WORDS, Shortlist
 from tests.helpers import SOURCES, assert_refused, random_lines, write
-from tests.models import TRANSFORMER, edited
+from tests.models import TRANSFORMER, edited, widened
 
 STRUCTURES = [
     {"encoder_type": encoder, "layers": layers, "input_feed": feed, "global_attention": attention}
@@ -29,14 +30,18 @@ SEARCHES = [
 LARGE_VOCABULARY = tuple(f"{number:05}x" for number in range(2600))
 
 
+def texts_and_scores(lines):
+    texts, scores = zip(*(line.split("\t") for line in lines), strict=True)
+    return texts, list(map(float, scores))
+
+
 def assert_engines_agree(translate, models, *flags):
-    ours = [line.split("\t") for line in translate(models, "-with_score", *flags)]
+    texts, scores = texts_and_scores(translate(models, "-with_score", *flags))
     assert "the LSTM decoder, exact" in translate.result.err
-    theirs = [line.split("\t") for line in translate(models, "-with_score", *flags, "--engine", "host")]
+    theirs = texts_and_scores(translate(models, "-with_score", *flags, "--engine", "host"))
     assert "the patched translator" in translate.result.err
-    assert [text for text, _ in ours] == [text for text, _ in theirs]
-    assert [float(score) for _, score in ours] == pytest.approx([float(s) for _, s in theirs], abs=2e-3)
-    return [text for text, _ in ours]
+    assert (texts, scores) == (theirs[0], pytest.approx(theirs[1], abs=2e-3))
+    return list(texts)
 
 
 @pytest.mark.parametrize("structure", STRUCTURES, ids=lambda each: "-".join(map(str, each.values())))
@@ -76,17 +81,41 @@ def test_the_host_is_not_imported(trio, tmp_path):
     assert subprocess.check_output(command, text=True) == "0 False\n"
 
 
-@pytest.mark.parametrize("width", [16, 256])
-def test_a_fast_line_does_not_depend_on_its_batch(model, translate, width):
+@pytest.mark.parametrize(("width", "bound"), [(16, 1e-5), (256, 0.02)])
+def test_a_fast_line_does_not_depend_on_its_batch(model, translate, width, bound):
+    """A float32 product's last bit depends on its number of rows: 5e-7 in these scores.
+
+    At 256 that can, rarely, put an int8 input on the next level. The line's score then moves by less
+    than int8's whole error, which is about 0.01 here, and the other lines' scores stay.
+    """
     wide, lines = model(words=LARGE_VOCABULARY, hidden_size=width), random_lines(40, 1, LARGE_VOCABULARY)
     flags = ["--speed", "fast", "-max_length", 3, "-with_score"]
-    together = [line.split("\t") for line in translate(wide, *flags, lines=lines)]
-    alone = [line.split("\t") for line in translate(wide, *flags, "-batch_size", 1, lines=lines[::-1])[::-1]]
-    same = [
-        a[0] == b[0] and abs(float(a[1]) - float(b[1])) < 1e-4 for a, b in zip(together, alone, strict=True)
-    ]
-    assert sum(same) >= 36  # rounding may put an int8 input on the next level
-    assert len({score for _, score in together}) == 40
+    texts, scores = texts_and_scores(translate(wide, *flags, lines=lines))
+    alone = texts_and_scores(translate(wide, *flags, "-batch_size", 1, lines=lines[::-1])[::-1])
+    assert texts == alone[0]
+    shifts = [abs(one - other) for one, other in zip(scores, alone[1], strict=True)]
+    assert max(shifts) < bound
+    assert statistics.median(shifts) < 1e-6
+    assert len(set(scores)) == 40
+
+
+def test_int8_runs_on_a_wide_model_and_mostly_keeps_its_text(model, translate, tmp_path):
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        pytest.skip("this processor has no int8 product, so fast uses float32")
+    if not hasattr(torch.ops.onednn, "qlinear_pointwise"):
+        pytest.skip("this torch has no int8 product, so fast uses float32")
+    # The short list holds this whole vocabulary, so int8 is all that tells fast from exact.
+    wide, lines = widened(model(), tmp_path / "wide.pt", 256 // 16), random_lines(200, 1)
+    exact, fast = (
+        zip(*texts_and_scores(translate(wide, "-with_score", "--speed", speed, lines=lines)), strict=True)
+        for speed in ("exact", "fast")
+    )
+    kept = [(a[0], abs(a[1] - b[1])) for a, b in zip(exact, fast, strict=True) if a[0] == b[0]]
+    # So weak a model has many close calls: five seeds kept 148 to 171 texts, with a median shift of 0.004.
+    assert len({text for text, _ in kept}) >= 110
+    shifts = [shift for _, shift in kept]
+    assert max(shifts) < 0.05
+    assert 1e-4 < statistics.median(shifts) < 0.008  # float32 would stay below 1e-5
 
 
 def test_fast_writes_only_common_words_and_the_lines_own(model, translate, tmp_path):
