@@ -1,0 +1,3 @@
+- ../models/m1.pt
+- {model: ../models/m1.pt, beam_size: 1}
+- ../models/m3.pt

@@ -1,0 +1,2 @@
+- {hf: ../models/t5, prompt: 'w1 {src}', beam_size: 2, max_length: 5, min_length: 2, weight: 2}
+- {hf: ../models/t5, name: other, block_ngram_repeat: 1, ban_unk_token: true}

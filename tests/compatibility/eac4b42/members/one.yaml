@@ -1,0 +1,1 @@
+- {model: ../models/m2.pt, name: greedy, beam_size: 1}

@@ -1,0 +1,2 @@
+- {url: 'http://127.0.0.1:PORT', name: far, prompt: 'say:'}
+- {url: 'http://127.0.0.1:PORT', name: plain}

@@ -1,0 +1,6 @@
+beam_size: 5
+max_length: 4
+max_length_ratio: 0
+length_penalty: none
+replace_unk: true
+min_length: 2

@@ -1,0 +1,24 @@
+"""The service answers the requests that eac4b42 answered, with at least the same keys."""
+
+import pytest
+
+from tests.compatibility.recorded import FIXTURES, TRIO, assert_kept, cases
+from tests.helpers import request
+from tests.servers import serving
+
+
+@pytest.fixture(scope="module")
+def url():
+    flags = "-n_best 2 -replace_unk --model_id 7 --token_env THE_TOKEN --max_request_bytes 300 --max_queue 8"
+    with serving("-model", *(FIXTURES / path for path in TRIO), *flags.split(), THE_TOKEN="secret") as server:
+        assert server.url.endswith("/translator")
+        yield server.url
+
+
+@pytest.mark.parametrize("case", cases("routes"))
+def test_a_recorded_request_gets_its_recorded_reply(url, case):
+    headers = {"Authorization": "Bearer secret"} if case["token"] else None
+    status, reply = request(f"{url}/{case['route']}", case["body"], headers)
+    assert status == case["status"]
+    assert_kept(reply, case["reply"])
+    assert status == 200 or reply["error"].strip()
