@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from onmt_postens.candidates import Candidate, Selection
-    from onmt_postens.ensemble.resident import Ensemble
+    from onmt_postens.ensemble import Ensemble
     from onmt_postens.errors import PostEnsembleError
-    from onmt_postens.selection.strings import select, select_many
+    from onmt_postens.selection.api import select, select_many
 
 __version__ = "0.1.0"
 __all__ = ["Candidate", "Ensemble", "PostEnsembleError", "Selection", "select", "select_many"]
 
 _HOMES = {
     "Candidate": "candidates",
-    "Ensemble": "ensemble.resident",
+    "Ensemble": "ensemble",
     "PostEnsembleError": "errors",
     "Selection": "candidates",
-    "select": "selection.strings",
-    "select_many": "selection.strings",
+    "select": "selection.api",
+    "select_many": "selection.api",
 }
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens import Ensemble, select_many
-from onmt_postens.experiments.archive import SPLITS
-from onmt_postens.experiments.comparison import Scoreboard
-from onmt_postens.experiments.tables import render
+from onmt_postens.evaluation.scoreboard import Scoreboard
 from onmt_postens.files.lines import read_lines
+from onmt_postens.files.tables import render
 from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.training.archive import SPLITS
 
 Settings = dict[str, Any]
 

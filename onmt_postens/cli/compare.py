@@ -20,11 +20,11 @@ from onmt_postens.cli.scoring_flags import (
     warn_if_invisible,
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selector_files
-from onmt_postens.experiments.comparison import Pool, Row, Scoreboard
-from onmt_postens.experiments.tables import Column, Table, render
+from onmt_postens.evaluation.scoreboard import Pool, Row, Scoreboard
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.names import member_names
 from onmt_postens.files.streams import display_name
+from onmt_postens.files.tables import Column, Table, render
 from onmt_postens.metrics.translation import TRANSLATION_METRICS, TranslationMetric
 from onmt_postens.selection.methods import (
     METHODS,
@@ -72,8 +72,8 @@ def run(argv: list[str]) -> None:
         for name, metric in others.items():
             table = _with_metric(table, name, metric, rows, len(members))
         if report:
-            from onmt_postens.experiments.report.analysis import Analysis
-            from onmt_postens.experiments.report.page import report_page
+            from onmt_postens.evaluation.report.analysis import Analysis
+            from onmt_postens.evaluation.report.page import report_page
 
             report.write(report_page(table, explained, Analysis(board, pool, selectors[explained]), sources))
             report.flush()

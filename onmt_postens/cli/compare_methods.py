@@ -7,7 +7,7 @@ from typing import Any
 from onmt_postens.candidates import member_order
 from onmt_postens.cli.selection_flags import selector_options
 from onmt_postens.errors import InputError
-from onmt_postens.experiments.comparison import Pool
+from onmt_postens.evaluation.scoreboard import Pool
 from onmt_postens.selection.base import Selector
 from onmt_postens.selection.methods import (
     METHODS,

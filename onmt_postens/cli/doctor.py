@@ -17,8 +17,8 @@ from urllib.request import url2pathname
 
 from onmt_postens import __version__
 from onmt_postens.cli.flags import Parser
-from onmt_postens.decoding.resources import usable_cores, usable_memory
 from onmt_postens.errors import InputError
+from onmt_postens.runtime.resources import usable_cores, usable_memory
 
 HOST_VERSION = "3.5.1"
 _EXTRAS = {"hf": "transformers", "ray": "ray", "sentence": "sentence-transformers", "serve": "fastapi"}

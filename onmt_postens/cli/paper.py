@@ -7,13 +7,13 @@ from pathlib import Path
 
 from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
 from onmt_postens.cli.paper_results import add_configs_flag, figures, table1, table2
-from onmt_postens.decoding.resources import parse_devices, require_device
 from onmt_postens.errors import MemberError
-from onmt_postens.experiments.corpus import prepare_corpus
-from onmt_postens.experiments.gpu_check import check_device
-from onmt_postens.experiments.presets import find_preset
-from onmt_postens.experiments.synthetic import write_synthetic_corpus
-from onmt_postens.experiments.tables import render
+from onmt_postens.files.tables import render
+from onmt_postens.paper.gpu_check import check_device
+from onmt_postens.runtime.resources import parse_devices, require_device
+from onmt_postens.training.corpus import prepare_corpus
+from onmt_postens.training.presets import find_preset
+from onmt_postens.training.synthetic import write_synthetic_corpus
 
 log = logging.getLogger(__name__)
 

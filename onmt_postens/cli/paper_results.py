@@ -11,23 +11,23 @@ from pathlib import Path
 from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
 from onmt_postens.cli.progress import progress_bar
 from onmt_postens.cli.training_flags import add_training_flags, machine_from
-from onmt_postens.decoding.member import RUNTIME_ENSEMBLES
-from onmt_postens.experiments import paper_tables
-from onmt_postens.experiments.approximation import approximation_table
-from onmt_postens.experiments.corpus import Corpus, open_corpus, prepare_corpus
-from onmt_postens.experiments.draws import Draw, curve_sizes, draw_members
-from onmt_postens.experiments.evaluation import Evaluation, Group
-from onmt_postens.experiments.families import FAMILIES, PAPER_MEMBERS, family_limit, plan_family
-from onmt_postens.experiments.outputs import Outputs
-from onmt_postens.experiments.presets import find_preset, fitting_preset, read_preset
-from onmt_postens.experiments.records import describe_space, existing_folder, require_space
-from onmt_postens.experiments.runs import Model
-from onmt_postens.experiments.study import Study, find_checkpoints
-from onmt_postens.experiments.tables import Table, render
+from onmt_postens.evaluation.draws import Draw, curve_sizes, draw_members
 from onmt_postens.files.atomic import atomic_text
+from onmt_postens.files.tables import Table, render
 from onmt_postens.files.vectors import VectorFile
-from onmt_postens.selection.features import BagOfWords, Features, MeanEmbedding
+from onmt_postens.paper import tables as paper_tables
+from onmt_postens.paper.approximation import approximation_table
+from onmt_postens.paper.evaluation import Evaluation, Group
+from onmt_postens.paper.outputs import Outputs
+from onmt_postens.paper.study import Study, find_checkpoints
+from onmt_postens.search.member import RUNTIME_ENSEMBLES
+from onmt_postens.selection.kernels.features import BagOfWords, Features, MeanEmbedding
 from onmt_postens.selection.tokens import build_tokenizer
+from onmt_postens.training.corpus import Corpus, open_corpus, prepare_corpus
+from onmt_postens.training.families import FAMILIES, PAPER_MEMBERS, family_limit, plan_family
+from onmt_postens.training.presets import find_preset, fitting_preset, read_preset
+from onmt_postens.training.records import describe_space, existing_folder, require_space
+from onmt_postens.training.runs import Model
 
 Families = Mapping[str, Sequence[Model]]
 
@@ -68,7 +68,7 @@ def figures(parser: Parser, argv: list[str]) -> None:
     limit = "the most models in EnsSum and EnsMul, which hold them all in memory (default: 16)"
     add_flag(parser, "runtime_limit", type=positive_int, default=16, metavar="N", help=limit)
     flags = _parse(parser, argv, takes_models=True)
-    from onmt_postens.experiments import figures as drawing
+    from onmt_postens.paper import figures as drawing
 
     def joint_draws(members: int) -> list[Draw]:
         sizes = [size for size in curve_sizes(members) if size <= flags.runtime_limit]

@@ -25,7 +25,7 @@ class SavedRun(Pool):
     """A `--candidates_dir` folder or one of its run files, as the one entry of `paths`."""
 
     def blocks(self, *, named: bool) -> Iterator[Sequence[Sequence[Candidate]]]:
-        from onmt_postens.decoding.saved import read_saved_run
+        from onmt_postens.runtime.store import read_saved_run
 
         return filter(None, read_saved_run(self.paths[0]))
 
@@ -108,6 +108,6 @@ def read_beside(
 def _is_saved_run(path: str) -> bool:
     if not (os.path.isdir(path) or path.endswith(".json")):
         return False
-    from onmt_postens.decoding.saved import is_saved_run
+    from onmt_postens.runtime.store import is_saved_run
 
     return is_saved_run(path)

@@ -16,10 +16,10 @@ from onmt_postens.cli.scoring_flags import (
     translation_metrics,
     warn_if_invisible,
 )
-from onmt_postens.experiments.tables import Column, Table, render, tsv_cell
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.lines import aligned_lines
 from onmt_postens.files.streams import display_name
+from onmt_postens.files.tables import Column, Table, render, tsv_cell
 from onmt_postens.metrics.aggregate import corpus_score
 from onmt_postens.metrics.rouge import METRICS, TITLES
 from onmt_postens.metrics.translation import TRANSLATION_METRICS

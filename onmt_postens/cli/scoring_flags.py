@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
 from onmt_postens.errors import InputError
-from onmt_postens.experiments.tables import FORMATS
 from onmt_postens.files.streams import display_name
+from onmt_postens.files.tables import FORMATS
 from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.metrics.settings import CHOICES, RougeSettings
 from onmt_postens.metrics.tokens import invisible_share

@@ -10,10 +10,10 @@ from contextlib import ExitStack, closing, suppress
 from onmt_postens.cli import translate_flags
 from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
 from onmt_postens.cli.translate_plan import build_chooser, plan
-from onmt_postens.ensemble.engines import log_engines
-from onmt_postens.ensemble.loaded import LoadedMembers
-from onmt_postens.ensemble.running import RunSettings
 from onmt_postens.errors import InputError
+from onmt_postens.members.checkpoint import log_engines
+from onmt_postens.runtime.loaded import LoadedMembers
+from onmt_postens.runtime.runner import RunSettings
 from onmt_postens.selection.methods import chosen_method
 
 #: Flags of onmt_translate that belong to a run over a file.

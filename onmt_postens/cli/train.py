@@ -6,11 +6,11 @@ from typing import NoReturn
 
 from onmt_postens.cli.flags import UsageError, add_flag
 from onmt_postens.cli.training_flags import add_training_flags, machine_from
-from onmt_postens.experiments.families import FAMILIES, plan_family
-from onmt_postens.experiments.recipe import read_recipe
-from onmt_postens.experiments.records import describe_space, require_space
-from onmt_postens.experiments.runs import Training, best_model
-from onmt_postens.experiments.tables import Column, Table, render
+from onmt_postens.files.tables import Column, Table, render
+from onmt_postens.training.families import FAMILIES, plan_family
+from onmt_postens.training.recipe import read_recipe
+from onmt_postens.training.records import describe_space, require_space
+from onmt_postens.training.runs import Training, best_model
 
 
 class _Parser(argparse.ArgumentParser):

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from onmt_postens.cli.flags import add_flag, positive_int
-from onmt_postens.decoding.resources import parse_devices
-from onmt_postens.experiments.processes import Machine
-from onmt_postens.experiments.recipe import Recipe
+from onmt_postens.runtime.jobs import Machine
+from onmt_postens.runtime.resources import parse_devices
+from onmt_postens.training.recipe import Recipe
 
 
 def add_training_flags(parser: argparse.ArgumentParser) -> None:

@@ -14,14 +14,14 @@ from onmt_postens.cli.flags import UsageError
 from onmt_postens.cli.progress import progress_bar
 from onmt_postens.cli.selection_flags import selector_files
 from onmt_postens.cli.translate_plan import build_chooser, plan
-from onmt_postens.decoding.member import Candidates, MemberSpec
-from onmt_postens.decoding.settings import DecodeSettings, names_a_file
-from onmt_postens.ensemble.choosing import Chooser
-from onmt_postens.ensemble.engines import log_engines
-from onmt_postens.ensemble.running import RunSettings, decode_with_sources
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
 from onmt_postens.files.lines import aligned_lines
+from onmt_postens.members.checkpoint import log_engines
+from onmt_postens.members.choosing import Chooser
+from onmt_postens.runtime.runner import RunSettings, decode_with_sources
+from onmt_postens.search.member import Candidates, MemberSpec
+from onmt_postens.search.settings import DecodeSettings, names_a_file
 from onmt_postens.selection.base import ranking
 
 log = logging.getLogger(__name__)

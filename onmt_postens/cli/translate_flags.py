@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
 from onmt_postens.cli.selection_flags import add_selection_flags
-from onmt_postens.decoding.settings import CHOICES, COMMON_OPTIONS, DecodeSettings
+from onmt_postens.search.settings import CHOICES, COMMON_OPTIONS, DecodeSettings
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, chosen_method
 
 _OWN_SETTINGS = ("speed", "engine")

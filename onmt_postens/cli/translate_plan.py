@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from onmt_postens.cli.flags import UsageError
 from onmt_postens.cli.selection_flags import selector_options
-from onmt_postens.decoding.member import MemberSpec
-from onmt_postens.decoding.resources import parse_devices
-from onmt_postens.decoding.settings import DecodeSettings
-from onmt_postens.decoding.spool import CHUNK_LINES
-from onmt_postens.ensemble.choosing import Chooser
-from onmt_postens.ensemble.members import checked, checkpoint_members, joint_member
-from onmt_postens.ensemble.members_file import read_members
-from onmt_postens.ensemble.running import RunSettings
+from onmt_postens.members.checking import checked, checkpoint_members, joint_member
+from onmt_postens.members.choosing import Chooser
+from onmt_postens.members.members_file import read_members
+from onmt_postens.runtime.resources import parse_devices
+from onmt_postens.runtime.runner import RunSettings
+from onmt_postens.runtime.spool import CHUNK_LINES
+from onmt_postens.search.member import MemberSpec
+from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.methods import canonical_method
 
 #: The host sorts this many lines into batches. Doing the same makes a seeded run draw its samples.

@@ -18,13 +18,13 @@ from onmt_postens.cli.scoring_flags import (
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selector_files, selector_options
 from onmt_postens.errors import InputError
-from onmt_postens.experiments.tables import Column, Table, render
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.streams import display_name
+from onmt_postens.files.tables import Column, Table, render
 from onmt_postens.files.weights import WeightsFile
 from onmt_postens.metrics.rouge import F
-from onmt_postens.selection.consensus import PostEnsemble
-from onmt_postens.selection.fitting import FOLDS, Fit, LabelledLine, fit_weights, label_lines
+from onmt_postens.selection.kernels.overlap import ChrfKernel
+from onmt_postens.selection.learned.weights import FOLDS, Fit, LabelledLine, fit_weights, label_lines
 from onmt_postens.selection.methods import (
     DEFAULT_METHOD,
     METHODS,
@@ -32,7 +32,7 @@ from onmt_postens.selection.methods import (
     build_selector,
     canonical_method,
 )
-from onmt_postens.selection.overlap import ChrfKernel
+from onmt_postens.selection.post_ensemble import PostEnsemble
 
 LEAST_LINES, MOST_MEMBERS = 2 * FOLDS, 256
 _METRICS = {"rouge": "the mean of ROUGE-1 and ROUGE-2 F", "chrf": "sentence chrF"}

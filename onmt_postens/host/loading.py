@@ -12,11 +12,11 @@ from unittest.mock import patch
 import torch
 from onmt.model_builder import load_test_model
 
-from onmt_postens.decoding.checkpoint import Checkpoint, open_checkpoint
-from onmt_postens.decoding.settings import DecodeSettings
+from onmt_postens.checkpoints.reader import Checkpoint, open_checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.summed_encoder import summed_encoder_support
+from onmt_postens.search.settings import DecodeSettings
 
 # The host is patched while a model loads, and a patch is seen by every thread.
 _LOADING = threading.Lock()

@@ -18,13 +18,13 @@ from onmt.utils.alignment import build_align_pharaoh
 from onmt.utils.misc import report_matrix, set_random_seed
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.decoding.batching import batches
-from onmt_postens.decoding.member import Candidates, Chunk, MemberSpec, Progress, empty_answer
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.text import TextPipeline
 from onmt_postens.host.translator import PatchedTranslator
+from onmt_postens.search.batching import batches
+from onmt_postens.search.member import Candidates, Chunk, MemberSpec, Progress, empty_answer
 
 #: The host's table of position encodings ends here, and self-attention over more takes gigabytes.
 MAX_TRANSFORMER_TOKENS = 5000

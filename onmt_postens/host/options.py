@@ -11,8 +11,8 @@ from onmt.opts import translate_opts
 from onmt.transforms import AVAILABLE_TRANSFORMS
 from onmt.utils.parse import ArgumentParser
 
-from onmt_postens.decoding.settings import COMMON_OPTIONS, DecodeSettings
 from onmt_postens.errors import InputError
+from onmt_postens.search.settings import COMMON_OPTIONS, DecodeSettings
 
 HOST_BATCH_SIZE = 30
 #: These describe the whole run, so a member cannot have its own.

@@ -9,16 +9,16 @@ import torch
 from onmt.constants import DefaultTokens
 from torch.nn.utils.rnn import pad_sequence
 
-from onmt_postens.decoding.batching import batches
-from onmt_postens.decoding.checkpoint import open_checkpoint
-from onmt_postens.decoding.member import Chunk
-from onmt_postens.decoding.resources import require_device
-from onmt_postens.decoding.settings import DecodeSettings
+from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.member import MAX_TRANSFORMER_TOKENS
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.text import TextPipeline
+from onmt_postens.runtime.resources import require_device
+from onmt_postens.search.batching import batches
+from onmt_postens.search.member import Chunk
+from onmt_postens.search.settings import DecodeSettings
 
 #: Padded words in a batch.
 _BATCH_WORDS = 4096

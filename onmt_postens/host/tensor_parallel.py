@@ -7,11 +7,11 @@ import tempfile
 
 from onmt.bin.translate import translate
 
-from onmt_postens.decoding.member import MemberSpec
-from onmt_postens.decoding.resources import require_device
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.host.options import HOST_BATCH_SIZE
+from onmt_postens.runtime.resources import require_device
+from onmt_postens.search.member import MemberSpec
 
 
 def translate_with_host(flags: argparse.Namespace, spec: MemberSpec) -> None:

@@ -10,9 +10,9 @@ from onmt.inputters.text_corpus import ParallelCorpus, ParallelCorpusIterator
 from onmt.inputters.text_utils import parse_features, process
 from onmt.transforms import TransformPipe, get_transforms_cls, make_transforms
 
-from onmt_postens.decoding.member import Chunk, one_line
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import read_lines
+from onmt_postens.search.member import Chunk, one_line
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from onmt_postens.decoding.checkpoint import StoredTensor, _archive, _Unpickler, open_checkpoint
+from onmt_postens.checkpoints.reader import StoredTensor, _archive, _Unpickler, open_checkpoint
 from onmt_postens.host.loading import _host_form
 
 

@@ -9,9 +9,9 @@ from onmt.decoders.ensemble import EnsembleDecoderOutput, EnsembleModel
 from onmt.modules import CopyGenerator
 from onmt.translate.translator import Translator
 
-from onmt_postens.decoding.combining import combine, require_numbers
-from onmt_postens.decoding.settings import DecodeSettings
 from onmt_postens.host.search import LineBeamSearch, LineSampling
+from onmt_postens.search.combining import combine, require_numbers
+from onmt_postens.search.settings import DecodeSettings
 
 
 class _Step(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onmt_postens.selection.base import Batch
-from onmt_postens.selection.features import BagOfWords
+from onmt_postens.selection.kernels.features import BagOfWords
 from onmt_postens.selection.tokens import Tokenizer, default_tokens
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from onmt_postens.errors import InputError
 from onmt_postens.selection.bags import Bags
 from onmt_postens.selection.base import Batch, Selector
-from onmt_postens.selection.features import count_cosines
+from onmt_postens.selection.kernels.features import count_cosines
 from onmt_postens.selection.tokens import Tokenizer
 
 #: Two candidates are linked when their cosine is above this, the `lexrank` package's default.

@@ -14,7 +14,9 @@ from onmt_postens.files.weights import WeightsFile, read_weights
 from onmt_postens.files.words import WordVectors
 from onmt_postens.selection.base import Selector
 from onmt_postens.selection.baselines import HighestField, MajorityVote
-from onmt_postens.selection.consensus import (
+from onmt_postens.selection.kernels.features import BagOfWords, Features, MeanEmbedding
+from onmt_postens.selection.lexrank import LexRank
+from onmt_postens.selection.post_ensemble import (
     Cosine,
     Kernel,
     PostEnsemble,
@@ -22,8 +24,6 @@ from onmt_postens.selection.consensus import (
     VonMisesFisher,
     parse_kappa,
 )
-from onmt_postens.selection.features import BagOfWords, Features, MeanEmbedding
-from onmt_postens.selection.lexrank import LexRank
 from onmt_postens.selection.tokens import Tokenizer, build_tokenizer
 from onmt_postens.selection.votes import Votes, Weights, positive_number
 
@@ -151,7 +151,7 @@ def build_selector(
     selector = PostEnsemble(name, _kernel(name, options, tokens, encoding), votes, tokens)
     if not fuse:
         return selector
-    from onmt_postens.selection.fusion import Fuser
+    from onmt_postens.selection.fusion.fuser import Fuser
 
     return Fuser(selector, positive_number("f_beta", options["f_beta"], 1.0))
 
@@ -189,7 +189,7 @@ def _kernel(name: str, options: dict[str, Any], tokens: Tokenizer, encoding: str
     if needs and options[needs] is None:
         raise InputError(f"{name} cannot run yet: {NEEDED_OPTIONS[needs]}")
     # The paper's methods start sooner without these imports.
-    from onmt_postens.selection import custom, overlap, sentence
+    from onmt_postens.selection.kernels import custom, overlap, sentence
 
     if kind == "rouge":
         return overlap.RougeKernel(positive_number("f_beta", options["f_beta"], 1.0))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from onmt_postens.candidates import Candidate, Selection
-from onmt_postens.decoding.settings import DecodeSettings
-from onmt_postens.ensemble.choosing import Chooser
-from onmt_postens.ensemble.loaded import LoadedMembers
 from onmt_postens.errors import InputError
+from onmt_postens.members.choosing import Chooser
+from onmt_postens.runtime.loaded import LoadedMembers
+from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.base import Selector, ranking
 from onmt_postens.selection.methods import METHODS, NEEDED_OPTIONS, build_selector, chosen_method
 from onmt_postens.service.messages import PostedCandidate, Selected, SelectRequest, Translation

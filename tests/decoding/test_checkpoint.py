@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from onmt_postens.decoding.checkpoint import open_checkpoint
+from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from tests.helpers import SOURCES, assert_refused, write
 from tests.models import edited

@@ -7,9 +7,9 @@ import sys
 import pytest
 import torch
 
-from onmt_postens.decoding.lstm.output import best_columns
-from onmt_postens.decoding.lstm.products import Int8Product, int8_works
-from onmt_postens.decoding.lstm.shortlist import COMMON_WORDS, Shortlist
+from onmt_postens.lstm.output import best_columns
+from onmt_postens.lstm.products import Int8Product, int8_works
+from onmt_postens.lstm.shortlist import COMMON_WORDS, Shortlist
 from tests.helpers import SOURCES, assert_refused, random_lines, write
 from tests.models import TRANSFORMER, edited, widened
 

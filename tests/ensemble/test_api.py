@@ -9,9 +9,9 @@ import pytest
 
 import onmt_postens
 from onmt_postens import Candidate, Ensemble, PostEnsembleError, Selection, select, select_many
-from onmt_postens.decoding.settings import DecodeSettings
-from onmt_postens.ensemble.members import checkpoint_members
-from onmt_postens.ensemble.veto import Jury
+from onmt_postens.members.checking import checkpoint_members
+from onmt_postens.members.veto import Jury
+from onmt_postens.search.settings import DecodeSettings
 from tests.helpers import SOURCES, is_gone, random_lines
 
 
@@ -82,7 +82,7 @@ def test_the_members_veto_an_unlikely_text_and_let_a_likely_one_pass(trio, trans
 
 
 def test_a_veto_reaches_the_output(trio, translate, monkeypatch):
-    monkeypatch.setattr("onmt_postens.ensemble.veto.MARGIN", -99)
+    monkeypatch.setattr("onmt_postens.members.veto.MARGIN", -99)
     sources = random_lines(200, seed=4)
     with Ensemble(trio, fuse=True, min_length=5) as ensemble:
         lines = ensemble.candidates(sources)

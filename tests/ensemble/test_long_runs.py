@@ -13,7 +13,7 @@ import time
 import pytest
 import torch
 
-from onmt_postens.decoding.lstm.member import LstmMember
+from onmt_postens.lstm.member import LstmMember
 from tests.helpers import (
     OURS,
     SOURCES,

@@ -1,7 +1,7 @@
 import pytest
 
-from onmt_postens.experiments.corpus import prepare_corpus
-from onmt_postens.experiments.synthetic import write_synthetic_corpus
+from onmt_postens.training.corpus import prepare_corpus
+from onmt_postens.training.synthetic import write_synthetic_corpus
 
 
 @pytest.fixture(scope="session")

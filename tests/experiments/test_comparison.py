@@ -6,8 +6,8 @@ from scipy import stats
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
-from onmt_postens.experiments.comparison import Scoreboard, average_rows, keep_members
-from onmt_postens.experiments.tables import records
+from onmt_postens.evaluation.scoreboard import Scoreboard, average_rows, keep_members
+from onmt_postens.files.tables import records
 from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.selection.methods import build_selector
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from onmt_postens.experiments.layout import plane_layout
+from onmt_postens.evaluation.layout import plane_layout
 
 
 def unit_vectors(count, seed):

@@ -12,8 +12,8 @@ import pytest
 import torch
 from matplotlib.image import imread
 
-from onmt_postens.decoding.checkpoint import open_checkpoint
-from onmt_postens.experiments.approximation import approximation
+from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.paper.approximation import approximation
 from tests.helpers import PROJECT, assert_refused, read
 
 ROWS = """Single EnsSum EnsMul MaxLik MajVote LexRank LMRank PostCosE PostVmfE PostCosB PostVmfB
@@ -114,7 +114,7 @@ def test_trouble_is_reported_before_any_training(synthetic, command, tmp_path, m
     assert "Disk: about" in plan
     assert_refused(command(*flags, "--data", tmp_path / "absent"), "absent does not exist")
     assert list(tmp_path.iterdir()) == []
-    monkeypatch.setattr("onmt_postens.experiments.records.free_bytes", lambda folder: 1_000_000)
+    monkeypatch.setattr("onmt_postens.training.records.free_bytes", lambda folder: 1_000_000)
     assert_refused(command(*flags, "--data", synthetic), "1.0 MB free")
     assert not (tmp_path / "out/runs").exists()
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onmt_postens.experiments.tables import Column, Table, render
+from onmt_postens.files.tables import Column, Table, render
 
 COLUMNS = [Column("name", "Name"), Column("score", "Score", ".2f"), Column("hidden")]
 TABLE = Table(

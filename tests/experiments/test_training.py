@@ -13,12 +13,12 @@ import torch
 import yaml
 from onmt.utils.optimizers import make_learning_rate_decay_fn
 
-from onmt_postens.decoding.checkpoint import open_checkpoint
-from onmt_postens.experiments.draws import draw_members
-from onmt_postens.experiments.families import bagging_sample, plan_family
-from onmt_postens.experiments.recipe import read_options, read_recipe
+from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.evaluation.draws import draw_members
 from onmt_postens.host.summed_encoder import SummedEncoder
 from onmt_postens.host.training import host_options, parse_options
+from onmt_postens.training.families import bagging_sample, plan_family
+from onmt_postens.training.recipe import read_options, read_recipe
 from tests.helpers import (
     OURS,
     PROJECT,

@@ -6,9 +6,9 @@ import pytest
 
 from onmt_postens import select, select_many
 from onmt_postens.metrics.rouge import F, Rouge
-from onmt_postens.selection.fusion import MOST_WORDS
-from onmt_postens.selection.guards import allowed
-from onmt_postens.selection.splices import BIGRAM_WEIGHT, ExpectedRouge, splices
+from onmt_postens.selection.fusion.fuser import MOST_WORDS
+from onmt_postens.selection.fusion.guards import allowed
+from onmt_postens.selection.fusion.splices import BIGRAM_WEIGHT, ExpectedRouge, splices
 from tests.helpers import read
 
 VOCABULARY = "police arrest arrests man in paris u.s. , after raid not no 3 12 two rain the of".split()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special
 
 from onmt_postens.files.words import VectorTable
-from onmt_postens.selection import vmf
+from onmt_postens.selection.kernels import vmf
 from onmt_postens.selection.methods import build_selector
 
 ESTIMATES = {"rule_paper": vmf.printed_estimate, "rule_banerjee": vmf.banerjee_estimate}

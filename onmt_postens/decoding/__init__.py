@@ -1,1 +1,0 @@
-"""Members, and running many of them. Nothing here imports OpenNMT-py."""

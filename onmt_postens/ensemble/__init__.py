@@ -1,1 +1,0 @@
-"""Builds the right member for each description, runs the members, and joins them to a selector."""

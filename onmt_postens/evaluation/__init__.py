@@ -1,0 +1,1 @@
+"""Comparing members and methods against references."""

@@ -1,1 +1,0 @@
-"""Comparing methods, and the paper's experiments."""

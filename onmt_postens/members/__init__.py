@@ -1,0 +1,1 @@
+"""The kinds of member, one a file, and the file that lists members."""

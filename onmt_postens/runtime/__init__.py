@@ -1,0 +1,1 @@
+"""Running members and jobs: workers, clusters, failures and saved candidates."""

@@ -1,0 +1,1 @@
+"""What every decoder shares: settings, chunks of lines, batches and devices."""

@@ -1,0 +1,1 @@
+"""A new output from the candidates' pieces."""

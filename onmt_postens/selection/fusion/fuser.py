@@ -1,0 +1,103 @@
+"""A new output from the candidates' pieces: the winner, improved by one splice at a time.
+
+A splice swaps what lies between two of the text's words for what another candidate has between the same two
+words; the start and the end count as words. So every pair of neighbours in the result is one that a member
+wrote. The search climbs the expected ROUGE, with the candidates in the place of the reference.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from onmt_postens.candidates import Selection
+from onmt_postens.selection.base import Batch, Line, Selector, winners
+from onmt_postens.selection.fusion.guards import allowed
+from onmt_postens.selection.fusion.splices import ExpectedRouge, Words, splices
+from onmt_postens.selection.post_ensemble import PostEnsemble
+
+MOST_SPLICES = 4
+#: These two bound a line's time. Longer texts are left out, and so are the texts with the least votes.
+MOST_WORDS, MOST_DONORS = 400, 64
+#: A splice that gains less is rounding, or a change for its own sake.
+_LEAST_GAIN = 1e-6
+
+log = logging.getLogger(__name__)
+
+
+class Fuser(Selector):
+    """`inner` picks the winner, and splices improve it. Where none does, the text is a member's own."""
+
+    def __init__(self, inner: PostEnsemble, beta: float) -> None:
+        super().__init__(inner.name)
+        self.inner, self._beta = inner, beta
+        self.needs_names = inner.needs_names
+
+    def check_members(self, names: Sequence[str]) -> None:
+        self.inner.check_members(names)
+
+    def score(self, batch: Batch) -> np.ndarray:
+        return self.inner.score(batch)
+
+    def best_texts(self, lines: Sequence[Line]) -> list[str]:
+        return [selection.text for selection in self.select_many(lines)]
+
+    def selections(self, batch: Batch) -> list[Selection]:
+        scores, shares = self.score(batch), self.inner.votes.shares(batch)
+        votes = (1 / batch.sizes[batch.line_of] if shares is None else shares).tolist()
+        spans = list(batch.spans())
+        results = [
+            self._fused(batch.texts[start:stop], votes[start:stop], winner - start)
+            for winner, (start, stop) in zip(winners(batch, scores).tolist(), spans, strict=True)
+        ]
+        best = batch.bounds[:-1] + [pieces[0] for _, pieces in results]
+        lines = zip(results, spans, self.inner.agreements(batch, scores, best), strict=True)
+        return [
+            Selection(text, pieces[0], tuple(scores[a:b].tolist()), agreement, pieces * (len(pieces) > 1))
+            for (text, pieces), (a, b), agreement in lines
+        ]
+
+    def _fused(self, texts: list[str], votes: list[float], winner: int) -> tuple[str, tuple[int, ...]]:
+        """The text, and the positions of the candidates that it comes from; one if it is a member's own."""
+        words = [tuple(text.split()) for text in texts]
+        current = words[winner]
+        places = {current: winner}
+        totals: dict[Words, float] = defaultdict(float)
+        for place, (text, vote) in enumerate(zip(words, votes, strict=True)):
+            if 0 < len(text) <= MOST_WORDS and vote:
+                places.setdefault(text, place)
+                totals[text] += vote
+        if len(current) > MOST_WORDS:
+            log.warning("--fuse leaves texts of over %d words as they are", MOST_WORDS)
+        if len(totals) < 2 or current not in totals:
+            return texts[winner], (winner,)
+        donors = [text for text in totals if text != current]
+        donors = [current, *sorted(donors, key=lambda text: -totals[text])][:MOST_DONORS]
+        utility = ExpectedRouge(donors, [totals[text] for text in donors], self._beta)
+        pieces = [winner]
+        for _ in range(MOST_SPLICES):
+            if not (step := _best_splice(current, donors, utility)):
+                break
+            current, donor = step
+            pieces = [places[current]] if current in places else [*pieces, places[donor]]
+        if current in places:
+            return texts[pieces[0]], (pieces[0],)
+        return " ".join(current), tuple(dict.fromkeys(pieces))
+
+
+def _best_splice(
+    current: Words, donors: Sequence[Words], utility: ExpectedRouge
+) -> tuple[Words, Words] | None:
+    """The best new text that the guards allow, and its donor; None if none beats `current`."""
+    unchanged = donors[0], (0, 0, 0, 0)
+    options = [unchanged, *((donor, cut) for donor in donors for cut in splices(current, donor))]
+    values = utility.of_splices(current, options).round(10)
+    for option in np.argsort(-values, kind="stable").tolist():
+        if values[option] <= values[0] + _LEAST_GAIN:
+            break
+        donor, (a, b, c, d) = options[option]
+        new = current[:a] + donor[c:d] + current[b:]
+        if new in donors or allowed(new, current, donor):
+            return new, donor
+    return None

@@ -1,0 +1,91 @@
+"""What a splice may not do. Each rule compares the new text with the two that it was cut from."""
+
+import functools
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from onmt_postens.selection.kernels.overlap import terms
+
+Words = Sequence[str]
+
+_NEGATIONS = frozenset(
+    """no not never none nor neither nobody nothing nowhere without cannot non unable unlikely
+    deny denies denied denying refuse refuses refused refusing fail fails failed failing
+    nicht kein keine keinen keinem keiner keines nie niemals nichts ohne
+    ne pas jamais aucun aucune rien sans
+    nunca nada nadie ni ningún ninguna sin não nem sem mai senza""".split()
+)
+_CONTRACTED = re.compile(r"n['’]t\b|^['’]t$|^n['’]")
+_NUMBER_WORDS = frozenset(
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million
+    billion trillion mln bln dozen dozens hundreds thousands millions billions half twice
+    first second third fourth fifth sixth seventh eighth ninth tenth""".split()
+)
+_LETTERS = re.compile(r"[^\W\d_]+")
+_PAIRED = re.compile(r"""["“”„«»()\[\]{}]|``|''|-[lr]rb-""", re.IGNORECASE)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def is_negation(word: str) -> bool:
+    folded = word.casefold()
+    return bool(_CONTRACTED.search(folded)) or not _NEGATIONS.isdisjoint(_LETTERS.findall(folded))
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def is_number(word: str) -> bool:
+    """Digits in any script, Gigaword's # for a digit, and English number words."""
+    digits = "#" in word or any(map(str.isdigit, word))
+    return digits or not _NUMBER_WORDS.isdisjoint(_LETTERS.findall(word.casefold()))
+
+
+def allowed(new: Words, current: Words, donor: Words) -> bool:
+    """Whether `new`, which is `current` with a piece of `donor` put in, passes every guard."""
+    return all(
+        guard(new, current, donor)
+        for guard in (_repeats_nothing, _keeps_negations, _keeps_numbers, _keeps_brackets)
+    )
+
+
+def _repeats_nothing(new: Words, current: Words, donor: Words) -> bool:
+    """No word, stem or pair of them occurs more often than in one of the two."""
+    counts = [_counts(text) for text in (new, current, donor)]
+    return all(count <= max(1, counts[1][key], counts[2][key]) for key, count in counts[0].items())
+
+
+def _keeps_negations(new: Words, current: Words, donor: Words) -> bool:
+    """All three have the same negations, and each still negates the words that it did."""
+    found = [list(filter(is_negation, text)) for text in (new, current, donor)]
+    return found[0] == found[1] == found[2] and _keeps_neighbours(is_negation, new, current, donor)
+
+
+def _keeps_numbers(new: Words, current: Words, donor: Words) -> bool:
+    """The two do not disagree, and the numbers are all those of one of them, counting what they did."""
+    found = [list(filter(is_number, text)) for text in (new, current, donor)]
+    if found[1] and found[2] and found[1] != found[2]:
+        return False
+    return found[0] in found[1:] and _keeps_neighbours(is_number, new, current, donor)
+
+
+def _keeps_brackets(new: Words, current: Words, donor: Words) -> bool:
+    """No quotation or bracket is left half open."""
+    found = [_PAIRED.findall(" ".join(text)) for text in (new, current, donor)]
+    return found[0] in found[1:]
+
+
+def _keeps_neighbours(marked: Callable[[str], bool], new: Words, current: Words, donor: Words) -> bool:
+    """Each marked word has the word before it and the two after it that it has in one of the two."""
+
+    def settings(text: Words) -> set[tuple[str, ...]]:
+        padded = ["", *text, "", ""]
+        return {tuple(padded[place : place + 4]) for place, word in enumerate(text) if marked(word)}
+
+    return settings(new) <= settings(current) | settings(donor)
+
+
+def _counts(text: Words) -> Counter[object]:
+    stems = terms(text)
+    # Written words count too, since ROUGE's stems leave out punctuation.
+    return Counter([*stems, *itertools.pairwise(stems), *((word,) for word in text)])

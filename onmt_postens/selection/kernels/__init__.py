@@ -1,0 +1,1 @@
+"""Similarities between candidates, one kind a file."""

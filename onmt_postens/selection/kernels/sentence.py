@@ -1,0 +1,41 @@
+"""The cosine between sentence embeddings, from any model that sentence-transformers loads."""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.streams import FilePath
+from onmt_postens.metrics.tokens import clean
+from onmt_postens.selection.base import Batch
+from onmt_postens.selection.post_ensemble import Kernel
+
+
+class SentenceKernel(Kernel):
+    """`model` is a name on the Hugging Face Hub, or a folder. An empty text has similarity 0."""
+
+    def __init__(self, model: FilePath) -> None:
+        name = os.fspath(model)
+        if not os.path.isdir(name) and (not name or name.startswith((".", "/", "~")) or os.path.exists(name)):
+            raise InputError(f"--sentence_model: {name!r} is not a folder; give a model's folder or its name")
+        try:
+            from sentence_transformers import SentenceTransformer
+        except ImportError:
+            raise InputError("PostSent needs an extra: pip install 'onmt_postens[sentence]'") from None
+        try:
+            self._model = SentenceTransformer(name, trust_remote_code=False)
+        except Exception as error:  # Its errors come from four libraries and share no base.
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"--sentence_model: cannot load {name} ({cause})") from error
+
+    def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
+        texts = [" ".join(clean(text).split()) for text in batch.texts]
+        rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        vectors = self._model.encode(list(rows), normalize_embeddings=True, show_progress_bar=False)
+        units = vectors.astype(float)[[rows[text] for text in texts]] * batch.filled[:, None]
+        for start, stop in batch.spans():
+            cosines = units[start:stop] @ units[start:stop].T
+            # Single precision leaves lengths 1e-7 from 1, which would decide ties between two members.
+            np.fill_diagonal(cosines, batch.filled[start:stop])
+            yield cosines

@@ -1,0 +1,1 @@
+"""Corpora, recipes, and families of models."""
