@@ -12,7 +12,7 @@ from onmt_postens.cli.selection_flags import add_selection_flags, selector_files
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
-from onmt_postens.files.lines import one_line
+from onmt_postens.files.lines import write_lines
 from onmt_postens.files.pool import Pool
 from onmt_postens.selection.base import Line, LineError, Selector
 from onmt_postens.selection.methods import (
@@ -78,12 +78,9 @@ def _select(pool: Pool, selector: Selector, output: TextIO, details: TextIO | No
             flag = NUMBER_FLAGS.get(METHODS[selector.name].needs or "")
             hint = f"; supply it in JSON Lines or with --{flag}" if flag and "has no" in error.problem else ""
             raise InputError(f"{pool.place(done + error.index + 1)}: {error.problem}{hint}") from None
-        broken = [place for place, text in enumerate(winners) if "\n" in text or "\r" in text]
-        for place in broken:
-            winners[place] = one_line(winners[place])
-        output.write("\n".join(winners) + "\n")
+        joined += write_lines(output, winners)
         output.flush()
-        done, most, joined = done + len(lines), max(most, *map(len, lines)), joined + len(broken)
+        done, most = done + len(lines), max(most, *map(len, lines))
     if members:
         selector.check_members(sorted(members))
     if not selector.needs_names:

@@ -6,12 +6,15 @@ import os
 import re
 import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import TextIO
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.decode import decode_chunks
 from onmt_postens.files.streams import FilePath, display_name, read_chunks, refuse_missing
 
 MAX_LINE_CHARACTERS = 1_000_000
+
+_LINE_BREAKS = re.compile(" *(?:[\n\r\v\f\x1c-\x1e\x85\u2028\u2029] *)+")
 
 
 def read_lines(path: FilePath, encoding: str | None = None) -> Iterator[str]:
@@ -113,8 +116,18 @@ def unequal_lengths(names: Sequence[str], lengths: Sequence[int]) -> InputError:
 
 
 def one_line(text: str) -> str:
-    """The text with a space for each run of CR and LF inside it, so that it cannot shift later lines."""
-    return re.sub("[\r\n]+", " ", text.strip("\r\n"))
+    """Turns whatever some reader takes for a line break into a space, so that no output can copy one."""
+    return _LINE_BREAKS.sub(" ", text).strip()
+
+
+def write_lines(stream: TextIO, texts: Sequence[str]) -> int:
+    """Writes one line a text. Returns how many held CR or LF, which become spaces; nothing else changes."""
+    lines = list(texts)
+    broken = [place for place, text in enumerate(lines) if "\n" in text or "\r" in text]
+    for place in broken:
+        lines[place] = re.sub("[\r\n]+", " ", lines[place].strip("\r\n"))
+    stream.write("\n".join([*lines, ""]))
+    return len(broken)
 
 
 def length_without_blank_end(lines: Iterable[str]) -> int:

@@ -11,8 +11,8 @@ from onmt.inputters.text_utils import parse_features, process
 from onmt.transforms import TransformPipe, get_transforms_cls, make_transforms
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import read_lines
-from onmt_postens.search.member import Chunk, one_line
+from onmt_postens.files.lines import one_line, read_lines
+from onmt_postens.search.member import Chunk
 
 log = logging.getLogger(__name__)
 

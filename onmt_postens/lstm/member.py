@@ -8,6 +8,7 @@ import torch
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.checkpoints.reader import Checkpoint, open_checkpoint
+from onmt_postens.files.lines import one_line
 from onmt_postens.lstm.network import Network
 from onmt_postens.lstm.output import ListedOutput, WholeOutput
 from onmt_postens.lstm.products import Int8Product, float_product, int8_works
@@ -16,7 +17,7 @@ from onmt_postens.lstm.search import Hypothesis, beam_search
 from onmt_postens.lstm.shortlist import Shortlist
 from onmt_postens.lstm.structure import END, UNKNOWN, Structure
 from onmt_postens.search.batching import batches
-from onmt_postens.search.member import Candidates, Chunk, MemberSpec, Progress, empty_answer, one_line
+from onmt_postens.search.member import Candidates, Chunk, MemberSpec, Progress, empty_answer
 
 #: Hypotheses a batch, unless -batch_size is given: 128 lines at beam 5.
 _BATCH_ROWS = 640

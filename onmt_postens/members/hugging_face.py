@@ -12,6 +12,7 @@ from typing import Any
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
+from onmt_postens.files.lines import one_line
 from onmt_postens.search.batching import batches
 from onmt_postens.search.member import (
     Candidates,
@@ -20,7 +21,6 @@ from onmt_postens.search.member import (
     MemberSpec,
     Progress,
     empty_answer,
-    one_line,
 )
 from onmt_postens.search.settings import DecodeSettings
 

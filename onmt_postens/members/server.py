@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError, MemberError
+from onmt_postens.files.lines import one_line
 from onmt_postens.search.batching import batches
 from onmt_postens.search.member import (
     Candidates,
@@ -24,7 +25,6 @@ from onmt_postens.search.member import (
     Server,
     changed_settings,
     empty_answer,
-    one_line,
 )
 from onmt_postens.search.settings import DecodeSettings
 

@@ -1,6 +1,5 @@
 """What a member is: source lines in, candidates for each line out."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -14,8 +13,6 @@ Candidates = list[list[Candidate]]
 Progress = Callable[[int], object]
 
 RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
-
-_LINE_BREAKS = re.compile(" *(?:[\n\r\v\f\x1c-\x1e\x85\u2028\u2029] *)+")
 
 
 @dataclass(frozen=True)
@@ -82,11 +79,6 @@ class Member(Protocol):
 
     def close(self) -> None:
         """Called once, after the last chunk."""
-
-
-def one_line(text: str) -> str:
-    """Turns whatever some reader takes for a line break into a space, so that no output can copy one."""
-    return _LINE_BREAKS.sub(" ", text).strip()
 
 
 def empty_answer(member: str) -> list[Candidate]:

@@ -1,0 +1,28 @@
+"""Checks a user's values with pydantic, and words its complaint as one of our errors."""
+
+import functools
+import reprlib
+from typing import Any
+
+from onmt_postens.errors import InputError
+
+
+def validated(kind: Any, value: Any, name: str = "", *, strict: bool = False) -> Any:
+    """`value` as the type `kind`. Errors call it `name`. Unless `strict`, a quoted number is a number."""
+    from pydantic import ValidationError  # A tenth of a second, which most commands need not spend.
+
+    try:
+        return _adapter(kind).validate_python(value, strict=strict)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(str(part) for part in (name, *first["loc"]) if part != "")
+        problem = first["msg"].removeprefix("Value error, ").replace("Input should be", "expected", 1)
+        found = "" if first["type"] == "missing" else f", found {reprlib.repr(first['input'])}"
+        raise InputError(f"{place}: {problem}{found}." if place else f"{problem}{found}.") from None
+
+
+@functools.cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
