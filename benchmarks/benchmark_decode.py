@@ -132,8 +132,8 @@ def time_member(checkpoint: str, sources: str, speed: str) -> None:
     """Prints the decoding time, the arithmetic done, and the rate of one large float32 product."""
     import torch
 
-    from onmt_postens.members.checkpoint import build_checkpoint_member
-    from onmt_postens.search.member import Chunk, MemberSpec
+    from onmt_postens.members.checkpoint import CheckpointSpec
+    from onmt_postens.search.member import Chunk
     from onmt_postens.search.settings import DecodeSettings
 
     class CountProducts(torch.overrides.TorchFunctionMode):
@@ -147,7 +147,7 @@ def time_member(checkpoint: str, sources: str, speed: str) -> None:
 
     lengths = {"min_length": 10, "max_length": 10, "max_length_ratio": 0}
     settings = DecodeSettings(length_penalty="none", replace_unk=True, speed=speed).updated(lengths)
-    member = build_checkpoint_member(MemberSpec("random", (checkpoint,), settings), "cpu")
+    member = CheckpointSpec(name="random", checkpoints=(checkpoint,), settings=settings).load("cpu")
     chunk = Chunk(list(read_lines(sources)))
     started = time.perf_counter()
     member.translate(chunk, lambda _: None)

@@ -9,22 +9,22 @@ import argparse
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.stats import spearmanr
 
 from onmt_postens import Candidate, select_many
+from onmt_postens.checkpoints.embeddings import target_embeddings
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
 from onmt_postens.files.lines import aligned_lines, read_lines
 from onmt_postens.files.tables import Column, Table, render
-from onmt_postens.members.choosing import target_embeddings
 from onmt_postens.metrics.rouge import F, Rouge
 from onmt_postens.metrics.translation import TranslationMetric
-from onmt_postens.search.member import MemberSpec
-from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.learned.weights import fit_weights, label_lines
-from onmt_postens.selection.methods import build_selector
 from onmt_postens.selection.post_ensemble import PostEnsemble
+from onmt_postens.selection.settings import SelectionSettings
 
 GIGAWORD = "data/sumdata/Giga/task1_ref0.txt"
 #: Each pool's systems and references.
@@ -39,9 +39,15 @@ POOLS = {
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
+def best_texts(pool: Pool, **settings: Any) -> list[str]:
+    return build_selector(SelectionSettings(**settings)).best_texts(pool)
+
+
 def held_out_weights(pool: Pool, board: Scoreboard) -> list[tuple[Pool, dict[str, float]]]:
     """The first 200 lines with weights from the next 200, and the rest with weights from the first."""
-    size, names, selector = min(200, len(pool) // 2), [each.member for each in pool[0]], build_selector()
+    size = min(200, len(pool) // 2)
+    names = [each.member for each in pool[0]]
+    selector = build_selector(SelectionSettings())
     assert isinstance(selector, PostEnsemble)
 
     def fitted(start: int) -> dict[str, float]:
@@ -62,11 +68,11 @@ def outputs(pool: Pool, board: Scoreboard, embeddings: object) -> Iterator[tuple
     methods |= {name: {"embeddings": embeddings} for name in ("PostCosE", "PostVmfE")}
     methods |= {"PostRouge": {}, "PostChrf": {}, "PostSent": {"sentence_model": SENTENCE_MODEL}}
     for name, options in methods.items():
-        yield name, build_selector(name, **options).best_texts(pool)
-    yield "--fuse", build_selector(fuse=True).best_texts(pool)
+        yield name, best_texts(pool, method=name, **options)
+    yield "--fuse", best_texts(pool, fuse=True)
     parts = held_out_weights(pool, board)
     for name, fuse in (("--weights", False), ("--weights --fuse", True)):
-        texts = (build_selector(weights=weights, fuse=fuse).best_texts(lines) for lines, weights in parts)
+        texts = (best_texts(lines, weights=weights, fuse=fuse) for lines, weights in parts)
         yield name, list(itertools.chain(*texts))
 
 
@@ -82,7 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, metavar="DATA")
     data = parser.parse_args().data
-    embeddings = target_embeddings(MemberSpec("", (str(min(data.glob("models/*.pt"))),), DecodeSettings()))
+    embeddings = target_embeddings(min(data.glob("models/*.pt")))
     rows: dict[str, dict[str, str]] = {}
     agreements = []
     for title, (systems, reference_files) in POOLS.items():

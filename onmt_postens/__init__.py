@@ -7,13 +7,14 @@ first use, and only `Ensemble` ever loads torch.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from onmt_postens.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from onmt_postens.candidates import Candidate, Selection
     from onmt_postens.ensemble import Ensemble
     from onmt_postens.errors import PostEnsembleError
     from onmt_postens.selection.api import select, select_many
 
-__version__ = "0.1.0"
 __all__ = ["Candidate", "Ensemble", "PostEnsembleError", "Selection", "select", "select_many"]
 
 _HOMES = {

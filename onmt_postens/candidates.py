@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from onmt_postens.errors import InputError
+
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
@@ -42,6 +44,18 @@ class Selection:
     def fused(self) -> bool:
         """Whether `text` is a new one, which no member wrote."""
         return bool(self.pieces)
+
+
+#: Each line's candidates, in the lines' order.
+Candidates = list[list[Candidate]]
+
+
+def source_list(lines: Iterable[str]) -> list[str]:
+    """A caller's source lines, checked."""
+    sources = None if isinstance(lines, str | bytes) or not isinstance(lines, Iterable) else list(lines)
+    if sources is None or not all(isinstance(line, str) for line in sources):
+        raise InputError("expected a list of source lines, each a string.")
+    return sources
 
 
 def member_order(lines: Iterable[Iterable[Candidate]]) -> list[str]:

@@ -1,33 +1,63 @@
-"""The Python API for decoding: load members once, translate many times."""
+"""Members joined to a selector: the one engine of the command, the API, the service and the paper."""
 
 import dataclasses
+import logging
 import os
-from collections.abc import Iterable, Sequence
+import sys
+import threading
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
-from onmt_postens.candidates import Candidate, Selection
+from onmt_postens.candidates import Candidate, Candidates, Selection, source_list
 from onmt_postens.errors import InputError
-from onmt_postens.members.checking import checked, checkpoint_members, joint_member
-from onmt_postens.members.choosing import Chooser
-from onmt_postens.members.members_file import read_members
-from onmt_postens.runtime.loaded import LoadedMembers
-from onmt_postens.runtime.resources import parse_devices
-from onmt_postens.runtime.runner import RunSettings
-from onmt_postens.search.member import RUNTIME_ENSEMBLES
-from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.files.streams import FilePath
+from onmt_postens.files.validation import validated
+from onmt_postens.members.lineup import checked, joint_member, most_candidates, own_weights, separate_members
+from onmt_postens.members.spec import MemberSpec
+from onmt_postens.runtime.pool import Machine
+from onmt_postens.runtime.runner import Runner, RunProgress, RunSettings
+from onmt_postens.search.devices import parse_devices
+from onmt_postens.search.settings import RUNTIME_ENSEMBLES, Count, DecodeSettings
+from onmt_postens.selection.batch import LineError, Sources
+from onmt_postens.selection.building import build_selector, resolved, warn_if_too_few
+from onmt_postens.selection.fusion.veto import FusionVeto
 from onmt_postens.selection.methods import METHODS
+from onmt_postens.selection.selector import ranking
+from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
-FilePath = str | os.PathLike[str]
+log = logging.getLogger(__name__)
 
-_SELECTOR_OPTIONS = {"lm", *(option for method in METHODS.values() for option in method.options)}
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that makes an ensemble, as flags or arguments gave it."""
+
+    #: Checked already. With none, the ensemble only selects.
+    members: Sequence[MemberSpec]
+    #: None where nothing is selected: each line's candidates then stay in their members' own order.
+    selection: SelectionSettings | None = None
+    run: RunSettings = RunSettings()
+    #: For LMRank.
+    language_model: FilePath | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One line, from its source to its output."""
+
+    source: str
+    candidates: list[Candidate]
+    selection: Selection
 
 
 class Ensemble:
     """Several members, loaded and ready. It can be shared between threads, whose calls take turns.
 
-    `method` is a selection method, "EnsSum" or "EnsMul"; by default the one that `weights` were fitted for,
-    or PostCosB. `members` is a `--members` file, whose members follow `models`. The other arguments are the
-    flags of `onmt_translate` without their dashes, such as `beam_size=10`, `replace_unk=True` or `kappa=2`.
+    `method` is a selection method, "EnsSum" or "EnsMul"; by default the one that `weights` or `utility`
+    imply, or PostCosB. `members` is a `--members` file, whose members follow `models`. The other arguments
+    are the flags of `onmt_translate` without their dashes, such as `beam_size=10` or `kappa=2`.
     """
 
     def __init__(
@@ -42,52 +72,76 @@ class Ensemble:
         devices: Sequence[str | int] = ("cpu",),
         **options: Any,
     ) -> None:
-        models = [models] if isinstance(models, str | os.PathLike) else list(models)
         for name, count in {"pool_size": pool_size, "min_members": min_members, "workers": workers}.items():
-            if count is not None and (type(count) is not int or count < 1):
-                raise InputError(f"{name}: expected a whole number of 1 or more, found {count!r}.")
-        devices = parse_devices([devices] if isinstance(devices, str | int) else devices)
-        run = RunSettings(workers, devices, min_members=min_members)
-        selection = {name: options.pop(name) for name in list(options) if name in _SELECTOR_OPTIONS}
-        settings = DecodeSettings().updated(options)
-        self._chooser = None
+            if count is not None:
+                validated(Count, count, name, strict=True)
+        models = [models] if isinstance(models, str | os.PathLike) else list(models)
+        machine = Machine(parse_devices([devices] if isinstance(devices, str | int) else devices), workers)
+        run = resident(RunSettings(machine, min_members=min_members))
+        language_model = options.pop("lm", None)
+        selection = {name: options.pop(name) for name in OPTIONS if name in options}
+        decoding = DecodeSettings().updated(options)
         if str(method).lower() in map(str.lower, RUNTIME_ENSEMBLES):
-            given = selection | {"members": members, "pool_size": pool_size, "min_members": min_members}
-            if unusable := [name for name, value in given.items() if value is not None]:
+            others = {
+                "lm": language_model,
+                "members": members,
+                "pool_size": pool_size,
+                "min_members": min_members,
+            }
+            if unusable := [name for name, value in (selection | others).items() if value is not None]:
                 raise InputError(f"{unusable[0]} has no effect on {method}; leave it out.")
-            specs = checked([joint_member(models, settings, method)] if models else [], selecting=False)
+            joint = [joint_member(models, decoding, method)] if models else []
+            self._start(Plan(checked(joint, selecting=False), None, run))
         else:
-            if settings.n_best > 1:
+            if decoding.n_best > 1:
                 raise InputError("n_best: to select among each member's N best, give pool_size=N.")
-            own = dataclasses.replace(settings, n_best=pool_size or 1)
-            specs = checkpoint_members(models, own) + (read_members(members, own) if members else [])
-            specs = checked(specs, selecting=True)
-            self._chooser = Chooser(method, specs, device=devices[0], **selection)
-        self._members = LoadedMembers(specs, run)
+            specs = separate_members(models, decoding, members, pool_size)
+            self._start(Plan(specs, SelectionSettings(method, **selection), run, language_model))
+
+    @classmethod
+    def from_plan(cls, plan: Plan) -> "Ensemble":
+        """For our own commands; it is not public."""
+        ensemble = cls.__new__(cls)
+        ensemble._start(plan)
+        return ensemble
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """The best output for each source line."""
-        sources = _source_list(lines)
-        return [selection.text for selection in self.select(self.candidates(sources), sources)]
+        return [answer.selection.text for answer in self.answers(_rows(lines))]
 
     def candidates(self, lines: Iterable[str]) -> list[list[Candidate]]:
         """Every member's output for each source line, in the members' order."""
-        return self._members.candidates(_source_list(lines))
+        return [line for _, piece in self._runner.decode(_rows(lines)) for line in piece]
 
     def select(
         self, candidates: list[list[Candidate]], sources: Sequence[str] | None = None
     ) -> list[Selection]:
         """The method's choice, with every score, for each line of what `candidates` gave for `sources`."""
-        if self._chooser is None:
-            return [
-                Selection(line[0].text, 0, tuple(each.search_score or 0.0 for each in line))
-                for line in candidates
-            ]
-        return self._chooser.choose(candidates, sources)[1]
+        return self._choose(candidates, None if sources is None else source_list(sources))[1]
+
+    def answers(
+        self, rows: Iterable[tuple[str, ...]], progress: RunProgress | None = None
+    ) -> Generator[Answer, None, None]:
+        """Streams any number of (source,) or (source, target) rows. It is not public."""
+        done = 0
+        with closing(self._runner.decode(rows, progress)) as pieces:
+            for sources, lines in pieces:
+                try:
+                    lines, selections = self._choose(lines, sources)
+                except LineError as error:
+                    raise LineError(done + error.index, error.problem) from error.__cause__
+                yield from map(Answer, sources, lines, selections)
+                done += len(lines)
+
+    def best_positions(self, answer: Answer, count: int) -> list[int]:
+        """Those of a line's best `count` candidates, from the winner down. It is not public."""
+        if self.method is None:
+            return list(range(len(answer.candidates)))[:count]
+        return ranking(answer.candidates, answer.selection)[:count] if count > 1 else [answer.selection.index]
 
     def close(self) -> None:
         """Frees the models and ends the worker processes."""
-        self._members.close()
+        self._runner.close()
 
     def __enter__(self) -> "Ensemble":
         return self
@@ -95,9 +149,81 @@ class Ensemble:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _start(self, plan: Plan) -> None:
+        """What selection needs is checked first, since loading the members takes longer."""
+        self.member_names = [spec.name for spec in plan.members]
+        self.method = self._selector = self._language_model = self._veto = None
+        self._selecting = threading.Lock()
+        if plan.selection is not None:
+            settings = _with_members_parts(resolved(plan.selection), plan.members)
+            self.method = settings.method
+            _require_language_model(str(settings.method), plan.language_model)
+            self._selector = build_selector(settings)
+            device = plan.run.machine.devices[0]
+            if plan.members:
+                self._selector.check_members(self.member_names)
+                if settings.weights is None and (candidates := most_candidates(plan.members)):
+                    warn_if_too_few(settings, candidates)
+            if plan.language_model is not None:
+                from onmt_postens.host.scoring import LanguageModel
 
-def _source_list(lines: Iterable[str]) -> list[str]:
-    sources = None if isinstance(lines, str | bytes) or not isinstance(lines, Iterable) else list(lines)
-    if sources is None or not all(isinstance(line, str) for line in sources):
-        raise InputError("expected a list of source lines, each a string.")
-    return sources
+                self._language_model = LanguageModel(plan.language_model, device)
+            if settings.fuse:
+                self._veto = _members_veto(plan.members, device)
+        self._runner = Runner(plan.members, plan.run)
+
+    def _choose(self, lines: Candidates, sources: Sources) -> tuple[Candidates, list[Selection]]:
+        """The candidates, with LM scores if the method uses them, and each line's selection."""
+        if self._selector is None:
+            return lines, [
+                Selection(line[0].text, 0, tuple(each.search_score or 0.0 for each in line)) for line in lines
+            ]
+        with self._selecting:
+            if self._language_model:
+                lines = self._language_model.scored(lines)
+            selections = self._selector.select_many(lines, sources)
+            if self._veto and sources is not None:
+                selections = self._veto.review(sources, lines, selections)
+        return lines, selections
+
+
+def resident(run: RunSettings) -> RunSettings:
+    """For many small calls: the members stay loaded, and a call is not cut into chunks."""
+    return dataclasses.replace(run, keep_loaded=True, chunk_lines=sys.maxsize)
+
+
+def _rows(lines: Iterable[str]) -> list[tuple[str, ...]]:
+    return [(source,) for source in source_list(lines)]
+
+
+def _with_members_parts(settings: SelectionSettings, members: Sequence[MemberSpec]) -> SelectionSettings:
+    """With the word vectors and the weights that the members bring."""
+    options = METHODS[str(settings.method)].options
+    lacks_vectors = "embeddings" in options and settings.embeddings is None
+    if lacks_vectors and (found := next(filter(None, (spec.target_vectors() for spec in members)), None)):
+        path, vectors = found
+        log.warning("no --embeddings given: %s uses the target embeddings of %s", settings.method, path)
+        settings = dataclasses.replace(settings, embeddings=vectors)
+    if weights := own_weights(members):
+        if settings.weights is not None:
+            raise InputError("--members gives weights and so does --weights; keep one of the two.")
+        if "weights" not in options:
+            raise InputError(f"{settings.method} cannot use the weights in --members; leave them out.")
+        settings = dataclasses.replace(settings, weights=weights)
+    return settings
+
+
+def _require_language_model(method: str, path: FilePath | None) -> None:
+    is_needed = METHODS[method].field == "lm_score"
+    if is_needed and path is None:
+        raise InputError("LMRank needs --lm, a language model's checkpoint (see docs/training.md).")
+    if path is not None and not is_needed:
+        raise InputError(f"--lm has no effect on {method}; leave it out, or use LMRank.")
+
+
+def _members_veto(members: Sequence[MemberSpec], device: str) -> FusionVeto:
+    loaders = {}
+    for spec in members:
+        if spec.weight != 0:
+            loaders.update(spec.output_scorers(device))
+    return FusionVeto(list(loaders.values()))

@@ -9,5 +9,9 @@ class InputError(PostEnsembleError, ValueError):
     """A file, option or argument cannot be used as given."""
 
 
+class UsageError(InputError):
+    """The command line itself is wrong."""
+
+
 class MemberError(PostEnsembleError, RuntimeError):
     """A member failed while it was loading or decoding."""

@@ -14,6 +14,9 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
+from onmt_postens.selection import building
+from onmt_postens.selection.settings import SelectionSettings
+
 PROJECT = Path(__file__).resolve().parents[1]
 OURS = [sys.executable, "-m", "onmt_postens"]
 PAPER_FLAGS = ["-config", PROJECT / "configs/gigaword/translate.yaml"]
@@ -27,6 +30,10 @@ def random_lines(count, seed=0, words=WORDS):
 
 #: Synthetic, with a few words that no model knows.
 SOURCES = random_lines(16, words=[*WORDS, "Zürich", "qq1", "qq2", "qq3"])
+
+
+def build_selector(method=None, **options):
+    return building.build_selector(SelectionSettings(method, **options))
 
 
 def write(path, lines):

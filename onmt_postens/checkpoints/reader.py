@@ -82,6 +82,11 @@ class Checkpoint:
         counts = {tensor.storage.key: tensor.storage.size for tensor in self.tensors.values()}
         return 4 * sum(counts.values()) + 2 * sum(os.path.getsize(shard) for shard in self.shards)
 
+    @property
+    def decoder_layers(self) -> int:
+        layers = self.options.get("layers", -1)
+        return layers if layers > 0 else self.options.get("dec_layers", 2)
+
     def weights(self, *names: str) -> dict[str, np.ndarray]:
         """The named weights, or all of them. Tied weights share their memory."""
         storages: dict[str, np.ndarray] = {}

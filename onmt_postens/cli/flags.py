@@ -1,15 +1,13 @@
 """Flags in the host's habit: `--snake_case`, `-snake_case`, or a key of a `-config` YAML file."""
 
 import argparse
+import contextlib
+import sys
 from typing import Any, NoReturn
 
 import configargparse
 
-from onmt_postens.errors import InputError
-
-
-class UsageError(InputError):
-    """The command line itself is wrong."""
+from onmt_postens.errors import UsageError
 
 
 class Parser(configargparse.ArgumentParser):
@@ -36,6 +34,11 @@ class Parser(configargparse.ArgumentParser):
 def add_flag(parser: "argparse._ActionsContainer", name: str, **settings: Any) -> None:
     """Add `--name` and `-name`."""
     parser.add_argument(f"--{name}", f"-{name}", **settings)
+
+
+def prints_to_stderr() -> contextlib.AbstractContextManager[Any]:
+    """While a user's function runs: what it prints must not land among the results."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def positive_int(text: str) -> int:

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import NoReturn
 
-from onmt_postens import __version__
-from onmt_postens.cli.flags import UsageError
-from onmt_postens.errors import PostEnsembleError
+from onmt_postens.errors import PostEnsembleError, UsageError
+from onmt_postens.version import __version__
 
 #: Each is the module `onmt_postens.cli.<name>` with a `run(argv)`, imported only when it is asked for.
 COMMANDS = {
@@ -43,9 +42,9 @@ class _Once(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno != logging.WARNING:
             return True
-        known = len(self._said)
+        is_new = record.getMessage() not in self._said
         self._said.add(record.getMessage())
-        return len(self._said) > known
+        return is_new
 
 
 class _Formatter(logging.Formatter):

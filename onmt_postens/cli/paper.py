@@ -5,12 +5,15 @@ import logging
 import tempfile
 from pathlib import Path
 
-from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
-from onmt_postens.cli.paper_results import add_configs_flag, figures, table1, table2
-from onmt_postens.errors import MemberError
+from onmt_postens.cli.flags import Parser, add_flag, positive_int
+from onmt_postens.cli.progress import progress_bar
+from onmt_postens.cli.training_flags import add_training_flags, machine_from
+from onmt_postens.errors import MemberError, UsageError
 from onmt_postens.files.tables import render
+from onmt_postens.paper import steps
 from onmt_postens.paper.gpu_check import check_device
-from onmt_postens.runtime.resources import parse_devices, require_device
+from onmt_postens.paper.study import StudySettings
+from onmt_postens.search.devices import parse_devices, require_device
 from onmt_postens.training.corpus import prepare_corpus
 from onmt_postens.training.presets import find_preset
 from onmt_postens.training.synthetic import write_synthetic_corpus
@@ -33,11 +36,29 @@ def prepare(parser: Parser, argv: list[str]) -> None:
     print(f"{corpus.folder}: {corpus.describe()}")
 
 
+def table1(parser: Parser, argv: list[str]) -> None:
+    flags = _parse_study(parser, argv, takes_models=True)
+    _carry_out(steps.table1(flags.draws), flags)
+
+
+def table2(parser: Parser, argv: list[str]) -> None:
+    flags = _parse_study(parser, argv, takes_models=False)
+    _carry_out(steps.table2(flags.draws), flags)
+
+
+def figures(parser: Parser, argv: list[str]) -> None:
+    add_flag(parser, "line", type=positive_int, metavar="N", help="of Figure 2 (default: the most varied)")
+    limit = "the most models in EnsSum and EnsMul, which hold them all in memory (default: 16)"
+    add_flag(parser, "runtime_limit", type=positive_int, default=16, metavar="N", help=limit)
+    flags = _parse_study(parser, argv, takes_models=True)
+    _carry_out(steps.figures(flags.draws, flags.line, flags.runtime_limit), flags)
+
+
 def gpu_check(parser: Parser, argv: list[str]) -> None:
     add_flag(parser, "device", default="0", help="a GPU's number (default: 0); cpu only rehearses the check")
     add_flag(parser, "preset", default="gigaword", help="the model to train (default: gigaword)")
     add_flag(parser, "steps", type=positive_int, default=300, metavar="N", help="of training (default: 300)")
-    add_configs_flag(parser)
+    _add_configs(parser)
     arguments = parser.parse_args(argv)
     device, *others = parse_devices([arguments.device])
     if others:
@@ -73,6 +94,50 @@ def run(argv: list[str]) -> None:
         step(Parser(f"onmt_postens paper {argv[0]}", f"{summary[0].upper()}{summary[1:]}."), argv[1:])
     else:
         raise UsageError(f"unknown step {argv[0]!r}; the steps are {', '.join(STEPS)}")
+
+
+def _carry_out(step: steps.Step, flags: argparse.Namespace) -> None:
+    settings = StudySettings(
+        data=flags.data,
+        out=flags.out,
+        configs=flags.configs,
+        machine=machine_from(flags),
+        preset=flags.preset,
+        models=flags.models or (),
+        embeddings=flags.embeddings,
+        members=flags.members,
+        epochs=flags.epochs,
+    )
+    experiment = steps.Experiment(step, settings, flags.dry_run)
+    (print if flags.dry_run else log.info)("\n".join(experiment.plan))
+    experiment.require_space()
+    if not flags.dry_run:
+        tables = experiment.run(lambda: progress_bar("line"))
+        print("\n".join(map(render, tables)), end="")
+
+
+def _parse_study(parser: Parser, argv: list[str], *, takes_models: bool) -> argparse.Namespace:
+    add_flag(
+        parser, "data", type=Path, required=True, help="summary.tar.gz, its folder, or a prepared folder"
+    )
+    parser.set_defaults(models=None)
+    if takes_models:
+        given = "checkpoints, or folders of them, in place of the Random family"
+        add_flag(parser, "models", type=Path, nargs="+", metavar="PATH", help=given)
+    add_flag(parser, "embeddings", metavar="PATH", help="for the E methods (default: the first model's own)")
+    add_flag(parser, "preset", help="gigaword, small, demo or a folder (default: by the corpus's size)")
+    add_flag(parser, "draws", type=positive_int, default=10, metavar="N", help="of members (default: 10)")
+    add_training_flags(parser)
+    _add_configs(parser)
+    flags = parser.parse_args(argv)
+    if flags.models and flags.members:
+        raise UsageError("--members counts models to train, so it cannot go with --models; leave one out")
+    return flags
+
+
+def _add_configs(parser: Parser) -> None:
+    where = "the folder of presets (default: configs; the scripts give the checkout's)"
+    add_flag(parser, "configs", type=Path, default=Path("configs"), metavar="DIR", help=where)
 
 
 def _add_out(parser: argparse.ArgumentParser) -> None:

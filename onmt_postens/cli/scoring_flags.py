@@ -1,21 +1,13 @@
-"""The flags and the checks that `score`, `compare` and `tune` share."""
+"""The flags that `score`, `compare` and `tune` share."""
 
 import argparse
-import itertools
-import logging
-from collections.abc import Iterable, Sequence
 
-from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
-from onmt_postens.errors import InputError
-from onmt_postens.files.streams import display_name
+from onmt_postens.cli.flags import Parser, add_flag, positive_int
+from onmt_postens.errors import UsageError
+from onmt_postens.evaluation.references import MetricSettings
 from onmt_postens.files.tables import FORMATS
-from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.metrics.settings import CHOICES, RougeSettings
-from onmt_postens.metrics.tokens import invisible_share
-from onmt_postens.metrics.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS, TranslationMetric
-
-#: Warn when ROUGE would miss this share of the letters. English with foreign names stays far below it.
-_MUCH_INVISIBLE = 0.02
+from onmt_postens.metrics.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS
 
 _HELP = {
     "tokens": "perl sees only a-z and 0-9, as ROUGE-1.5.5.pl does; unicode sees every script",
@@ -25,8 +17,6 @@ _HELP = {
     "backend": "pyrouge runs the real ROUGE-1.5.5.pl",
 }
 _FLAG_NAMES = {"tokens": "rouge_tokens"}
-
-log = logging.getLogger(__name__)
 
 
 def add_reference_flags(parser: Parser) -> None:
@@ -63,14 +53,11 @@ def add_rouge_flags(parser: Parser) -> None:
     )
 
 
-def translation_metrics(
-    options: argparse.Namespace, references: Sequence[Sequence[str]]
-) -> dict[str, TranslationMetric]:
-    """Those of BLEU and chrF that were asked for."""
+def metric_settings(options: argparse.Namespace) -> MetricSettings:
     if options.bleu_tokenizer and not options.bleu:
         raise UsageError("--bleu_tokenizer is only for BLEU; add --bleu, or drop it")
-    names = [name for name in TRANSLATION_METRICS if getattr(options, name)]
-    return {name: TranslationMetric(name, references, options.bleu_tokenizer or "13a") for name in names}
+    others = tuple(name for name in TRANSLATION_METRICS if getattr(options, name))
+    return MetricSettings(rouge_settings(options), others, options.bleu_tokenizer or "13a")
 
 
 def rouge_settings(options: argparse.Namespace) -> RougeSettings:
@@ -89,34 +76,3 @@ def table_format(options: argparse.Namespace) -> str:
         options.output.lower().rpartition(".")[2]
     )
     return "json" if options.json else options.format or by_suffix or "text"
-
-
-def build_rouge(paths: Sequence[str], references: Sequence[Sequence[str]], settings: RougeSettings) -> Rouge:
-    """The scorer for the lines read from `paths`, after saying what in them would make its scores mislead."""
-    if not references or not references[0]:
-        raise InputError(f"{display_name(paths[0])} has no lines, so there is nothing to score")
-    for path, lines in zip(paths, references, strict=True):
-        blank = [number for number, line in enumerate(lines, 1) if not line.strip()]
-        if len(blank) == len(lines):
-            raise InputError(f"{display_name(path)} has only blank lines; --ref needs one reference a line")
-        if blank:
-            log.warning(
-                "%s is blank on %d of %d lines, first on line %d; nothing can match a blank reference",
-                *(display_name(path), len(blank), len(lines), blank[0]),
-            )
-    separator = settings.sentence_separator
-    if separator and not any(separator in line for line in itertools.chain(*references)):
-        log.warning("--sentence_separator %r is in no reference, so each is one sentence", separator)
-    return Rouge(references, settings)
-
-
-def warn_if_invisible(texts: Iterable[tuple[str, Iterable[str]]], settings: RougeSettings) -> None:
-    """Warn once, of the worst of the (name, lines) pairs, if ROUGE's tokens drop much of it."""
-    if settings.tokens == "perl":
-        share, name = max((invisible_share(lines), name) for name, lines in texts)
-        if share >= _MUCH_INVISIBLE:
-            log.warning(
-                "ROUGE-1.5.5 sees only a-z and 0-9, and drops %.0f%% of the letters in %s; "
-                "add --rouge_tokens unicode to count them",
-                *(100 * share, name),
-            )

@@ -4,8 +4,10 @@ import argparse
 from typing import Any
 
 from onmt_postens.cli.flags import add_flag
+from onmt_postens.selection.settings import SelectionSettings
 
-# Each is a keyword of `build_selector`, which checks the values: its messages serve the Python API too.
+_CODE = "FILE.py:NAME"
+# Each is a field of `SelectionSettings`. The values are checked later, in words that serve Python too.
 _FLAGS = {
     "embeddings": (
         "PATH",
@@ -23,7 +25,11 @@ _FLAGS = {
     "stop_words": ("FILE", "words that LexRank ignores, in place of its English list"),
     "f_beta": ("B", "above 1 favours recall, and so length, in PostRouge (1), PostChrf (2) and --fuse"),
     "sentence_model": ("MODEL", "for PostSent: a sentence-transformers model's name or folder"),
-    "similarity": ("FILE.py:FUNCTION", "for PostCustom: your own function of two texts, or MODULE:FUNCTION"),
+    "utility": (
+        _CODE,
+        "for PostCustom: your own kernel or reranker, a function of many lines' texts and their sources",
+    ),
+    "similarity": (_CODE, "for PostCustom: your own function of two texts"),
     "weights": ("FILE", "member weights from `onmt_postens tune`; they also set the default method"),
     "pool_temperature": ("T", "lower gives more of a member's vote to the top of its n-best list"),
     "fuse": ("", "write a new output from the candidates' pieces; it can change the meaning"),
@@ -38,14 +44,18 @@ def add_selection_flags(parser: "argparse._ActionsContainer", without: tuple[str
             add_flag(parser, name, help=description, **kind)
 
 
-def selector_options(namespace: argparse.Namespace) -> dict[str, Any]:
-    """The keyword arguments for `build_selector` that the user gave."""
-    return {name: value for name in _FLAGS if (value := getattr(namespace, name, None)) is not None}
+def selection_settings(flags: argparse.Namespace, method: str | None = None) -> SelectionSettings:
+    options: dict[str, Any] = {name: getattr(flags, name, None) for name in _FLAGS}
+    return SelectionSettings(method, encoding=flags.encoding, **options)
 
 
-def selector_files(namespace: argparse.Namespace) -> list[str]:
+def selector_files(flags: argparse.Namespace) -> list[str]:
     """The files that those flags name, which no output may overwrite."""
-    options = selector_options(namespace)
-    code = options.get("similarity", "").rpartition(":")[0]
-    files = [value for name, value in options.items() if _FLAGS[name][0] in ("PATH", "FILE")]
-    return files + [code] * code.endswith(".py")
+    files = []
+    for name, value in selection_settings(flags).given().items():
+        metavar = _FLAGS[name][0]
+        if metavar in ("PATH", "FILE"):
+            files.append(value)
+        elif metavar == _CODE and (place := value.rpartition(":")[0]).endswith(".py"):
+            files.append(place)
+    return files

@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
-from onmt_postens.cli.flags import UsageError, add_flag
+from onmt_postens.cli.flags import add_flag
 from onmt_postens.cli.training_flags import add_training_flags, machine_from
+from onmt_postens.errors import UsageError
 from onmt_postens.files.tables import Column, Table, render
 from onmt_postens.training.families import FAMILIES, plan_family
 from onmt_postens.training.recipe import read_recipe
@@ -37,7 +38,7 @@ def run(argv: list[str]) -> None:
     arguments = parser.parse_args(argv)
 
     recipe = read_recipe(arguments.config, arguments.data, arguments.epochs)
-    machine = machine_from(arguments, recipe)
+    machine = recipe.on_machine(machine_from(arguments))
     members = plan_family(arguments.family, recipe, arguments.members)
     training = Training(arguments.out, members)
     needed = training.disk_needed(machine)

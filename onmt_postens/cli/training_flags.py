@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 
 from onmt_postens.cli.flags import add_flag, positive_int
-from onmt_postens.runtime.jobs import Machine
-from onmt_postens.runtime.resources import parse_devices
-from onmt_postens.training.recipe import Recipe
+from onmt_postens.runtime.pool import Machine
+from onmt_postens.search.devices import parse_devices
 
 
 def add_training_flags(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +36,7 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
     add_flag(parser, "dry_run", action="store_true", help="print the plan and the disk it needs, and stop")
 
 
-def machine_from(arguments: argparse.Namespace, recipe: Recipe) -> Machine:
-    default = ["cuda:0" if recipe.options.get("gpu_ranks") else "cpu"]
-    return Machine(parse_devices(arguments.devices or default), arguments.workers, arguments.ray)
+def machine_from(arguments: argparse.Namespace) -> Machine:
+    """Without --devices it has none, and `Recipe.on_machine` takes the config's."""
+    devices = parse_devices(arguments.devices) if arguments.devices else ()
+    return Machine(devices, arguments.workers, arguments.ray)

@@ -7,12 +7,13 @@ over as soon as any other flag, abbreviation or config key appears.
 import argparse
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from onmt_postens.cli.flags import Parser, UsageError, add_flag, positive_int
+from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.selection_flags import add_selection_flags
-from onmt_postens.search.settings import CHOICES, COMMON_OPTIONS, DecodeSettings
-from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, chosen_method
+from onmt_postens.errors import UsageError
+from onmt_postens.search.settings import COMMON_OPTIONS, DecodeSettings
+from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 
 _OWN_SETTINGS = ("speed", "engine")
 #: The host's flags for the whole run that our own parser leaves to the host's, with their defaults.
@@ -42,8 +43,6 @@ def parse(argv: Sequence[str], command: Command = TRANSLATE) -> tuple[argparse.N
     flags = parse_common(argv, command)
     if flags is None:
         flags, others = parse_with_host(argv, command)
-    if flags.post_ensemble is True:
-        flags.post_ensemble = chosen_method(None, flags.weights, flags.encoding)
     return flags, DecodeSettings().updated({name: getattr(flags, name) for name in COMMON_OPTIONS} | others)
 
 
@@ -87,13 +86,18 @@ def _add_common_host_flags(parser: Parser) -> None:
     add_flag(parser, "gpu", type=int, default=-1)
     add_flag(parser, "with_score", action="store_true")
     add_flag(parser, "report_time", action="store_true")
-    for name, kind in COMMON_OPTIONS.items():
-        if kind is bool:
+    for name, annotation in COMMON_OPTIONS.items():
+        default = getattr(DecodeSettings, name)
+        if annotation is bool:
             add_flag(parser, name, action="store_true")
         elif name not in _OWN_SETTINGS:
-            add_flag(
-                parser, name, type=kind, choices=CHOICES.get(name), default=getattr(DecodeSettings, name)
-            )
+            kind = int if default is None else type(default)
+            add_flag(parser, name, type=kind, choices=_choices(name), default=default)
+
+
+def _choices(setting: str) -> tuple[str, ...] | None:
+    annotation = COMMON_OPTIONS[setting]
+    return get_args(annotation) if get_origin(annotation) is Literal else None
 
 
 def _method(text: str) -> str | bool | None:
@@ -131,14 +135,14 @@ def _add_our_flags(parser: Parser) -> None:
     add_flag(
         group,
         "speed",
-        choices=CHOICES["speed"],
+        choices=_choices("speed"),
         default=DecodeSettings.speed,
         help="fast lets the LSTM decoder approximate (default: exact)",
     )
     add_flag(
         group,
         "engine",
-        choices=CHOICES["engine"],
+        choices=_choices("engine"),
         default=DecodeSettings.engine,
         help="host uses the patched translator even where the LSTM decoder could run (default: auto)",
     )

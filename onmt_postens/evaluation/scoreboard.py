@@ -4,7 +4,7 @@ A `Scoreboard` makes `Row`s, which keep every line's scores. `average_rows` join
 members, and `summarise` turns rows into a table:
 
     board = Scoreboard(Rouge([references]))
-    rows = [board.row("EnsSum", texts), board.selector_row("PostCosB", selector, pool)]
+    rows = [board.row("EnsSum", texts), board.row("PostCosB", selector.best_texts(pool))]
     table = board.summarise([*rows, *board.measurement_rows(pool)], baseline="EnsSum")
 """
 
@@ -22,7 +22,6 @@ from onmt_postens.files.tables import Column, Table
 from onmt_postens.metrics.aggregate import bootstrap_means, corpus_score, interval, paired_t_test
 from onmt_postens.metrics.rouge import METRICS, TITLES, F, Rouge
 from onmt_postens.metrics.tokens import rouge_tokens
-from onmt_postens.selection.base import Selector
 
 #: The candidates of each line.
 Pool = Sequence[Sequence[Candidate]]
@@ -69,10 +68,6 @@ class Scoreboard:
         places = self._look_up(list(enumerate(texts)))
         return Row(name, kind, self._scores[places], self._lengths[places], texts)
 
-    def selector_row(self, name: str, selector: Selector, pool: Pool) -> Row:
-        """The row of what `selector` picks from each line."""
-        return self.row(name, selector.best_texts(pool))
-
     def member_rows(self, pool: Pool) -> list[Row]:
         """A row for each named member that answers every line, from the top of its n-best list."""
         self._check_length("the pool", len(pool))
@@ -93,8 +88,8 @@ class Scoreboard:
         self._check_length("the pool", len(pool))
         options = [[candidate.text for candidate in line] or [""] for line in pool]
         places = self._look_up([(line, text) for line, texts in enumerate(options) for text in texts])
-        values = iter(self._scores[places, 0, F].tolist())
-        best = [texts[np.argmax(list(itertools.islice(values, len(texts))))] for texts in options]
+        by_line = np.split(self._scores[places, 0, F], np.cumsum([len(texts) for texts in options])[:-1])
+        best = [texts[np.argmax(scores)] for texts, scores in zip(options, by_line, strict=True)]
         rows = {"MaxRef": self.row("MaxRef", best)}
         if members := self.member_rows(pool):
             rows["Mean"] = average_rows(members)
@@ -175,7 +170,7 @@ def _named(rows: Sequence[Row], name: str) -> Row:
 
 def _record(row: Row, figures: dict[str, np.ndarray], *, is_baseline: bool) -> dict[str, Any]:
     record: dict[str, Any] = {"name": row.name, "kind": row.kind, "length": float(row.lengths.mean())}
-    record["label"] = row.name + "*" * (row.kind == "measurement")
+    record["label"] = f"{row.name}*" if row.kind == "measurement" else row.name
     for suffix, values in figures.items():
         record.update(zip((metric + suffix for metric in METRICS), values.tolist(), strict=True))
     for metric in METRICS:

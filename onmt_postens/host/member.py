@@ -17,14 +17,15 @@ from onmt.translate.translator import GeneratorLM
 from onmt.utils.alignment import build_align_pharaoh
 from onmt.utils.misc import report_matrix, set_random_seed
 
-from onmt_postens.candidates import Candidate
+from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.text import TextPipeline
 from onmt_postens.host.translator import PatchedTranslator
 from onmt_postens.search.batching import batches
-from onmt_postens.search.member import Candidates, Chunk, MemberSpec, Progress, empty_answer
+from onmt_postens.search.member import Chunk, Progress, empty_answer
+from onmt_postens.search.settings import CheckpointSearch
 
 #: The host's table of position encodings ends here, and self-attention over more takes gigabytes.
 MAX_TRANSFORMER_TOKENS = 5000
@@ -35,14 +36,14 @@ Example = dict[str, Any]
 
 
 class HostMember:
-    def __init__(self, spec: MemberSpec, device: str) -> None:
-        self._spec, self._device = spec, device
-        self._options = options = host_namespace(spec.settings, device)
-        models = [load_model(path, options) for path in spec.checkpoints]
+    def __init__(self, search: CheckpointSearch, device: str) -> None:
+        self._search, self._device = search, device
+        self._options = options = host_namespace(search.settings, device)
+        models = [load_model(path, options) for path in search.checkpoints]
         self._vocabs = models[0].vocabs
         self._target_words = self._vocabs["tgt"].ids_to_tokens
         self._pipeline = TextPipeline(options, self._vocabs)
-        self._translator = _build_translator(spec, models, options)
+        self._translator = _build_translator(search, models, options)
         structures = [model.model_options for model in models]
         self._pads_safely = options.coverage_penalty == "none" and all(map(_masks_padding, structures))
         self._limits_length = any(
@@ -53,12 +54,11 @@ class HostMember:
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
         if self._options.seed > 0:
-            # By position, so that samples do not depend on which worker draws them.
-            seed = self._options.seed + 1_000_003 * self._spec.random_stream + chunk.first_line - 1
+            seed = chunk.seed(self._options.seed, self._search.random_stream)
             set_random_seed(seed % 2**32, self._device != "cpu")
         examples = [self._numericalized(example, chunk) for example in self._pipeline.examples(chunk)]
         progress(len(chunk.sources) - len(examples))
-        answers = [empty_answer(self._spec.name) for _ in chunk.sources]
+        answers = [empty_answer(self._search.member) for _ in chunk.sources]
         reports = {}
         for group in self._batches(examples):
             left_pad = isinstance(self._translator, GeneratorLM)
@@ -162,7 +162,7 @@ class HostMember:
                 tokens = [" ".join(tokens) + DefaultTokens.ALIGNMENT_SEPARATOR + pairs]
             candidate = Candidate(
                 self._pipeline.text(tokens),
-                self._spec.name,
+                self._search.member,
                 log_prob=results["log_probs"][line][rank] if "log_probs" in results else None,
                 rank=rank,
                 length=len(results["predictions"][line][rank]),
@@ -203,7 +203,9 @@ def _masks_padding(structure: argparse.Namespace) -> bool:
     )
 
 
-def _build_translator(spec: MemberSpec, models: Sequence[LoadedModel], options: argparse.Namespace) -> Any:
+def _build_translator(
+    search: CheckpointSearch, models: Sequence[LoadedModel], options: argparse.Namespace
+) -> Any:
     first = models[0]
     model = (
         first.model
@@ -225,7 +227,7 @@ def _build_translator(spec: MemberSpec, models: Sequence[LoadedModel], options: 
         report_align=options.report_align,
         logger=log,
     )
-    translator.settings = spec.settings
-    translator.runtime_ensemble = spec.runtime_ensemble
+    translator.settings = search.settings
+    translator.runtime_ensemble = search.runtime_ensemble
     translator.copy_attn = any(each.model_options.copy_attn for each in models)
     return translator

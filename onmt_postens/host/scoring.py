@@ -1,5 +1,6 @@
 """Score given text with a model, one word after another: for validation accuracy, LMRank and vetoes."""
 
+import dataclasses
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -9,14 +10,15 @@ import torch
 from onmt.constants import DefaultTokens
 from torch.nn.utils.rnn import pad_sequence
 
+from onmt_postens.candidates import Candidates
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.member import MAX_TRANSFORMER_TOKENS
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.text import TextPipeline
-from onmt_postens.runtime.resources import require_device
 from onmt_postens.search.batching import batches
+from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Chunk
 from onmt_postens.search.settings import DecodeSettings
 
@@ -47,8 +49,13 @@ class LanguageModel:
         scores = dict(zip(distinct, _summed_log_probs(self._loaded, self._device, pairs), strict=True))
         return [scores[text] for text in texts]
 
+    def scored(self, lines: Candidates) -> Candidates:
+        """The candidates, each with its `lm_score`."""
+        scores = iter(self.log_probs([candidate.text for line in lines for candidate in line]))
+        return [[dataclasses.replace(each, lm_score=next(scores)) for each in line] for line in lines]
 
-class OutputScorer:
+
+class CheckpointScorer:
     """How likely a checkpoint finds given outputs for given sources, through its member's transforms."""
 
     def __init__(self, path: str, settings: DecodeSettings, device: str) -> None:

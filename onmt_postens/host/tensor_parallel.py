@@ -10,18 +10,17 @@ from onmt.bin.translate import translate
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.host.options import HOST_BATCH_SIZE
-from onmt_postens.runtime.resources import require_device
-from onmt_postens.search.member import MemberSpec
+from onmt_postens.search.devices import require_device
 
 
-def translate_with_host(flags: argparse.Namespace, spec: MemberSpec) -> None:
-    """`spec` has been checked, so its checkpoints hold nothing that the host's loader would run."""
+def translate_with_host(flags: argparse.Namespace) -> None:
+    """The checkpoints have been checked, so they hold nothing that the host's loader would run."""
     if len(flags.gpu_ranks) != flags.world_size:
         raise InputError(f"-world_size {flags.world_size} needs as many -gpu_ranks.")
     require_device(f"cuda:{flags.world_size - 1}")
     with atomic_bytes(flags.output) as output, tempfile.TemporaryDirectory() as folder:
         scratch = os.path.join(folder, "output")
-        changes = {"output": scratch, "batch_size": spec.settings.batch_size or HOST_BATCH_SIZE}
+        changes = {"output": scratch, "batch_size": flags.batch_size or HOST_BATCH_SIZE}
         translate(argparse.Namespace(**vars(flags) | changes))
         with open(scratch, "rb") as written:
             shutil.copyfileobj(written, output)

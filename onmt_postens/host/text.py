@@ -25,10 +25,7 @@ class _ChunkCorpus(ParallelCorpus):
         self._chunk = chunk
 
     def load(self, offset: int = 0, stride: int = 1) -> Iterator[dict[str, Any]]:
-        for index, line in enumerate(self._chunk.sources):
-            source = one_line(line)
-            if not source:
-                continue
+        for index, source in self._chunk.filled_sources().items():
             example: dict[str, Any] = {"position": index}
             if self.n_src_feats:
                 try:

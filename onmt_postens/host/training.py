@@ -1,4 +1,4 @@
-"""The host's trainer behind a strict config check. Each call belongs in a process of its own."""
+"""The host's trainer behind a strict config check. Each call belongs in a worker's process."""
 
 import difflib
 import logging

@@ -6,9 +6,8 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from onmt_postens.candidates import Candidate
+from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.checkpoints.reader import Checkpoint, open_checkpoint
-from onmt_postens.files.lines import one_line
 from onmt_postens.lstm.network import Network
 from onmt_postens.lstm.output import ListedOutput, WholeOutput
 from onmt_postens.lstm.products import Int8Product, float_product, int8_works
@@ -17,7 +16,8 @@ from onmt_postens.lstm.search import Hypothesis, beam_search
 from onmt_postens.lstm.shortlist import Shortlist
 from onmt_postens.lstm.structure import END, UNKNOWN, Structure
 from onmt_postens.search.batching import batches
-from onmt_postens.search.member import Candidates, Chunk, MemberSpec, Progress, empty_answer
+from onmt_postens.search.member import Chunk, Progress, empty_answer
+from onmt_postens.search.settings import CheckpointSearch
 
 #: Hypotheses a batch, unless -batch_size is given: 128 lines at beam 5.
 _BATCH_ROWS = 640
@@ -43,34 +43,36 @@ class PlainText:
     phrase_table: Mapping[str, str] = {}
 
     def sources(self, chunk: Chunk) -> dict[int, list[str]]:
-        return {at: line.split(" ") for at, line in enumerate(map(one_line, chunk.sources)) if line}
+        return {position: source.split(" ") for position, source in chunk.filled_sources().items()}
 
     def text(self, tokens: Sequence[str]) -> str:
         return " ".join(tokens).replace("\r", " ").replace("\n", " ")
 
 
 class LstmMember:
-    """For checkpoints in which `structure.obstacle` finds nothing."""
+    """For checkpoints in which `structure.search_obstacle` finds nothing."""
 
-    def __init__(self, spec: MemberSpec, device: str, text: Text) -> None:
-        self._name, self._settings, self._text = spec.name, spec.settings, text
-        vocab = open_checkpoint(spec.checkpoints[0]).vocab
+    def __init__(self, search: CheckpointSearch, device: str, text: Text) -> None:
+        self._name = search.member
+        self._settings = search.settings
+        self._text = text
+        vocab = open_checkpoint(search.checkpoints[0]).vocab
         self._source_ids = {word: index for index, word in enumerate(dict.fromkeys(vocab["src"]))}
         self._words = list(dict.fromkeys(vocab["tgt"]))
         unknown, end = self._words.index(UNKNOWN), self._words.index(END)
         start = vocab.get("decoder_start_token", "<s>")
         self._start = self._words.index(start) if start in self._words else unknown
-        fast = spec.settings.speed == "fast"
+        fast = search.settings.speed == "fast"
         shortlist = Shortlist(self._words, self._source_ids, (unknown, end)) if fast else None
-        parts = [_load(open_checkpoint(path), device, shortlist) for path in spec.checkpoints]
+        parts = [_load(open_checkpoint(path), device, shortlist) for path in search.checkpoints]
         self._models = Models(
             networks=[network for network, _ in parts],
             outputs=[output for _, output in parts],
             shortlist=shortlist,
-            rule=spec.runtime_ensemble,
+            rule=search.runtime_ensemble,
             end=end,
-            banned=(unknown,) * spec.settings.ban_unk_token,
-            beam_size=spec.settings.beam_size,
+            banned=(unknown,) if search.settings.ban_unk_token else (),
+            beam_size=search.settings.beam_size,
             device=torch.device(device),
         )
 

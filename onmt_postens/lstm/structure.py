@@ -1,8 +1,11 @@
 """Which checkpoints the LSTM decoder can run, and where their weights are. Imports no torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onmt_postens.checkpoints.reader import TARGET_EMBEDDINGS, Checkpoint
+from onmt_postens.checkpoints.reader import TARGET_EMBEDDINGS, Checkpoint, open_checkpoint
+from onmt_postens.lstm.shortlist import COMMON_WORDS
+from onmt_postens.search.settings import DecodeSettings
 
 SOURCE_EMBEDDINGS = "encoder.embeddings.make_embedding.emb_luts.0.weight"
 UNKNOWN, END = "<unk>", "</s>"
@@ -35,7 +38,7 @@ class Structure:
     def of(cls, checkpoint: Checkpoint) -> "Structure":
         options = checkpoint.options
         return cls(
-            layers=options["layers"] if options.get("layers", -1) > 0 else options.get("dec_layers", 2),
+            layers=checkpoint.decoder_layers,
             bidirectional=options.get("encoder_type") == "brnn",
             input_feed=bool(options.get("input_feed", 1)),
             general_attention=options.get("global_attention", "general") == "general",
@@ -43,14 +46,27 @@ class Structure:
 
     def encoder_cells(self, layer: int) -> list[str]:
         """For each direction, the pattern of its weights' names."""
-        return [f"encoder.rnn.{{}}_l{layer}{way}" for way in ("", "_reverse")[: 1 + self.bidirectional]]
+        directions = ("", "_reverse") if self.bidirectional else ("",)
+        return [f"encoder.rnn.{{}}_l{layer}{direction}" for direction in directions]
 
     def decoder_cell(self, layer: int) -> str:
         return f"decoder.rnn.layers.{layer}.{{}}" if self.input_feed else f"decoder.rnn.{{}}_l{layer}"
 
 
-def obstacle(checkpoint: Checkpoint) -> str | None:
-    """What keeps the LSTM decoder from running this checkpoint, if anything does."""
+def search_obstacle(paths: Sequence[str], settings: DecodeSettings) -> str | None:
+    """What keeps the LSTM decoder from searching with these checkpoints, if anything does."""
+    if settings.n_best > settings.beam_size:
+        return "-n_best above -beam_size"
+    for checkpoint in map(open_checkpoint, paths):
+        if found := _obstacle(checkpoint):
+            return found
+        # The first step must fill the beam without the end mark and the unknown word.
+        if settings.beam_size + 2 > min(len(set(checkpoint.vocab["tgt"])), COMMON_WORDS):
+            return f"-beam_size {settings.beam_size}"
+    return None
+
+
+def _obstacle(checkpoint: Checkpoint) -> str | None:
     for name, values in _SUPPORTED.items():
         if (value := checkpoint.options.get(name, values[0])) not in values:
             return f"{name}: {value}"
@@ -92,10 +108,10 @@ def _shapes(
         shapes[pattern.format("weight_hh")] = (4 * size, size)
         shapes[pattern.format("bias_ih")] = shapes[pattern.format("bias_hh")] = (4 * size,)
 
+    encoder_size = width // 2 if structure.bidirectional else width
+    decoder_inputs = target + width if structure.input_feed else target
     for layer in range(structure.layers):
         for pattern in structure.encoder_cells(layer):
-            add_cell(pattern, width if layer else source, width // (1 + structure.bidirectional))
-        add_cell(
-            structure.decoder_cell(layer), width if layer else target + width * structure.input_feed, width
-        )
+            add_cell(pattern, width if layer else source, encoder_size)
+        add_cell(structure.decoder_cell(layer), width if layer else decoder_inputs, width)
     return shapes

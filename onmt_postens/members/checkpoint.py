@@ -1,67 +1,179 @@
-"""Chooses between our LSTM decoder and the patched translator, and says which runs."""
+"""A member that is an OpenNMT-py checkpoint, or several that search together."""
 
+import dataclasses
+import functools
 import logging
-from collections import defaultdict
-from collections.abc import Sequence
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+from onmt_postens.checkpoints.compatibility import require_alignment, require_joinable
+from onmt_postens.checkpoints.embeddings import PieceVectors, target_embeddings
 from onmt_postens.checkpoints.reader import open_checkpoint
-from onmt_postens.lstm.shortlist import COMMON_WORDS
-from onmt_postens.lstm.structure import obstacle
-from onmt_postens.runtime.resources import require_device
-from onmt_postens.search.member import Member, MemberSpec
+from onmt_postens.errors import InputError
+from onmt_postens.files.words import WordVectors
+from onmt_postens.lstm.structure import search_obstacle
+from onmt_postens.members.entry import Entry
+from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
+from onmt_postens.members.spec import EngineNote, MemberSpec
+from onmt_postens.search.devices import require_device
+from onmt_postens.search.member import Member
+from onmt_postens.search.settings import CheckpointSearch, canonical_rule
+from onmt_postens.selection.fusion.veto import OutputScorer
+
+#: The host's options that report on one search, and so mean nothing for a choice among several.
+_SINGLE_SEARCH_OPTIONS = ("report_align", "gold_align", "align_debug", "attn_debug", "verbose")
+_BEAM_ONLY_OPTIONS = ("block_ngram_repeat", "coverage_penalty", "stepwise_penalty", "ratio")
 
 log = logging.getLogger(__name__)
 
 
-def build_checkpoint_member(spec: MemberSpec, device: str) -> Member:
-    require_device(device)
-    if why_patched_translator(spec):
-        from onmt_postens.host.member import HostMember
+@dataclass(frozen=True, kw_only=True)
+class CheckpointSpec(MemberSpec):
+    """The host is imported only where the LSTM decoder, or plain text, will not do: that takes seconds."""
 
-        return HostMember(spec, device)
-    from onmt_postens.lstm.member import LstmMember, PlainText
+    checkpoints: tuple[str, ...]
+    #: How several checkpoints are joined at each step: one of RUNTIME_ENSEMBLES, or None for the host's way.
+    runtime_ensemble: str | None = None
 
-    if not spec.settings.host_options:
-        return LstmMember(spec, device, PlainText())
-    from onmt_postens.host.options import host_namespace
-    from onmt_postens.host.text import TextPipeline
+    @classmethod
+    def from_entry(cls, entry: Entry) -> "CheckpointSpec":
+        model = entry.take("model", Any)
+        files = model if isinstance(model, list) else [model]
+        if not files or not all(isinstance(file, str) and file for file in files):
+            raise InputError(f"model: expected a checkpoint's path, found {model!r}.")
+        if any("://" in file for file in files):
+            raise InputError("model: is for a checkpoint's path; a server goes under `url:`.")
+        if "prompt" in entry:
+            raise InputError("prompt: a checkpoint takes `transforms: [prefix]` and `src_prefix:` instead.")
+        rule = entry.take("runtime_ensemble", Any)
+        if len(files) > 1 and not rule:
+            raise InputError("several models need `runtime_ensemble: EnsSum` or `EnsMul`.")
+        return cls(
+            checkpoints=tuple(map(entry.path, files)),
+            runtime_ensemble=canonical_rule(rule) if rule else None,
+            settings=entry.settings(),
+        )
 
-    return LstmMember(spec, device, TextPipeline(host_namespace(spec.settings), None))
+    def default_name(self) -> str | Path:
+        return self.runtime_ensemble or Path(self.checkpoints[0])
 
+    def checked(self, selecting: bool) -> "CheckpointSpec":
+        require_joinable(self.checkpoints, self.runtime_ensemble)
+        if self.settings.host_options.get("report_align"):
+            require_alignment(self.checkpoints)
+        if not self.settings.host_options:
+            return self
+        from onmt_postens.host.options import checked_options
 
-def why_patched_translator(spec: MemberSpec) -> str | None:
-    """What the LSTM decoder could not do for this member; None where it can run."""
-    settings = spec.settings
-    if settings.engine == "host":
-        return "--engine host"
-    if settings.n_best > settings.beam_size:
-        return "-n_best above -beam_size"
-    for path in spec.checkpoints:
-        checkpoint = open_checkpoint(path)
-        if found := obstacle(checkpoint):
-            return found
-        # The first step must fill the beam without the end mark and the unknown word.
-        if settings.beam_size + 2 > min(len(set(checkpoint.vocab["tgt"])), COMMON_WORDS):
-            return f"-beam_size {settings.beam_size}"
-    if settings.host_options:
-        from onmt_postens.host.options import text_options
+        settings = dataclasses.replace(
+            self.settings, host_options=checked_options(self.settings.host_options)
+        )
+        spec = dataclasses.replace(self, settings=settings)
+        spec._text_pipeline()  # It finds a bad subword model or phrase table.
+        spec._refuse_idle_options(selecting)
+        return spec
 
-        if others := sorted(settings.host_options.keys() - text_options()):
-            return f"-{others[0]}"
-    return None
+    def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
+        weights = [
+            [file_digest(file) for file in (path, *open_checkpoint(path).shards)] for path in self.checkpoints
+        ]
+        return Fingerprint(weights, settings_fingerprint(self.settings, file_digest), self.runtime_ensemble)
 
+    def load(self, device: str) -> Member:
+        require_device(device)
+        search = CheckpointSearch(
+            self.name, self.checkpoints, self.settings, self.runtime_ensemble, self.random_stream
+        )
+        if self._why_patched_translator():
+            from onmt_postens.host.member import HostMember
 
-def log_engines(specs: Sequence[MemberSpec]) -> None:
-    """One line for each decoder that these members' checkpoints use."""
-    groups = defaultdict(list)
-    for spec in specs:
-        if spec.checkpoints:
-            groups[why_patched_translator(spec), spec.settings.speed].append(spec.name)
-    for (reason, speed), names in groups.items():
-        who = ", ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1} more"
+            return HostMember(search, device)
+        from onmt_postens.lstm.member import LstmMember, PlainText
+
+        return LstmMember(
+            search, device, self._text_pipeline() if self.settings.host_options else PlainText()
+        )
+
+    def weight_bytes(self) -> int:
+        return sum(open_checkpoint(path).weight_bytes for path in self.checkpoints)
+
+    def files(self) -> list[str]:
+        return [*self.checkpoints, *filter(os.path.exists, self.settings.files().values())]
+
+    def with_absolute_paths(self) -> "CheckpointSpec":
+        files = {name: os.path.abspath(path) for name, path in self.settings.files().items()}
+        checkpoints = tuple(map(os.path.abspath, self.checkpoints))
+        return dataclasses.replace(self, checkpoints=checkpoints, settings=self.settings.updated(files))
+
+    def engine_note(self) -> EngineNote:
+        reason = self._why_patched_translator()
         if not reason:
-            log.info("%s: the LSTM decoder, %s", who, speed)
-        elif speed == "exact":
-            log.info("%s: the patched translator (%s)", who, reason)
-        else:
-            log.warning("%s: the patched translator (%s), which --speed fast does not speed up.", who, reason)
+            return EngineNote(logging.INFO, f"the LSTM decoder, {self.settings.speed}")
+        text = f"the patched translator ({reason})"
+        if self.settings.speed == "exact":
+            return EngineNote(logging.INFO, text)
+        return EngineNote(logging.WARNING, f"{text}, which --speed fast does not speed up.")
+
+    def target_vectors(self) -> tuple[str, WordVectors]:
+        path = self.checkpoints[0]
+        if not self.settings.host_options.get("transforms"):
+            return path, target_embeddings(path)
+        return path, PieceVectors(target_embeddings(path), self._text_pipeline().target_pieces)
+
+    def output_scorers(self, device: str) -> dict[str, Callable[[], OutputScorer]]:
+        loaders: dict[str, Callable[[], OutputScorer]] = {}
+        for path in self.checkpoints:
+            vocab = open_checkpoint(path).vocab
+            if vocab["data_task"] == "seq2seq" and not vocab.get("src_feats"):
+                loaders[path] = functools.partial(self._output_scorer, path, device)
+        return loaders
+
+    def _output_scorer(self, path: str, device: str) -> OutputScorer:
+        from onmt_postens.host.scoring import CheckpointScorer
+
+        return CheckpointScorer(path, self.settings, device)
+
+    def _text_pipeline(self) -> Any:
+        from onmt_postens.host.options import host_namespace
+        from onmt_postens.host.text import TextPipeline
+
+        return TextPipeline(host_namespace(self.settings), None)
+
+    def _why_patched_translator(self) -> str | None:
+        """What the LSTM decoder could not do for this member; None where it can run."""
+        if self.settings.engine == "host":
+            return "--engine host"
+        if obstacle := search_obstacle(self.checkpoints, self.settings):
+            return obstacle
+        if self.settings.host_options:
+            from onmt_postens.host.options import text_options
+
+            if others := sorted(self.settings.host_options.keys() - text_options()):
+                return f"-{others[0]}"
+        return None
+
+    def _refuse_idle_options(self, selecting: bool) -> None:
+        """Without our flags the host's command runs as it does, so those that do nothing draw a warning."""
+        options = self.settings.host_options
+        if selecting and (given := [name for name in _SINGLE_SEARCH_OPTIONS if options.get(name)]):
+            raise InputError(
+                f"-{given[0]} describes one search, so --post_ensemble cannot honour it; see --details."
+            )
+        if options.get("avg_raw_probs") and (
+            self.runtime_ensemble or (selecting and len(self.checkpoints) == 1)
+        ):
+            raise InputError(
+                "-avg_raw_probs is the host's own ensemble; leave it out, or leave out our ensemble flag."
+            )
+        idle = []
+        if options.get("precision") == "int8":
+            idle.append("-precision int8 does nothing in OpenNMT-py 3.5.1")
+        if self.settings.samples:
+            idle += [f"-{name} does nothing when sampling" for name in _BEAM_ONLY_OPTIONS if name in options]
+        for complaint in idle:
+            if selecting or self.runtime_ensemble:
+                raise InputError(f"{complaint}; leave it out.")
+            log.warning("%s.", complaint)

@@ -1,5 +1,6 @@
 """A member that is a Hugging Face sequence-to-sequence model. It needs the `hf` extra."""
 
+import dataclasses
 import functools
 import importlib.util
 import itertools
@@ -7,31 +8,32 @@ import logging
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from onmt_postens.candidates import Candidate
+from annotated_types import Ge, Interval, MinLen
+
+from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import one_line
+from onmt_postens.files.validation import validated
+from onmt_postens.members.entry import Entry
+from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
+from onmt_postens.members.spec import MemberSpec
 from onmt_postens.search.batching import batches
-from onmt_postens.search.member import (
-    Candidates,
-    Chunk,
-    HuggingFaceModel,
-    MemberSpec,
-    Progress,
-    empty_answer,
-)
+from onmt_postens.search.devices import require_device
+from onmt_postens.search.member import Chunk, Member, Progress, empty_answer
 from onmt_postens.search.settings import DecodeSettings
 
-#: The host's rarer options that `generate` has too: their types and ranges.
-_RARE_OPTIONS: dict[str, tuple[tuple[type, ...], float, float]] = {
-    "block_ngram_repeat": ((int,), 0, math.inf),
-    "random_sampling_topk": ((int,), -1, math.inf),
-    "random_sampling_topp": ((int, float), 0, 1),
-    "random_sampling_temp": ((int, float), 1e-3, 1e3),
+#: The host's rarer options that `generate` has too.
+_RARE_OPTIONS = {
+    "block_ngram_repeat": Annotated[int, Ge(0)],
+    "random_sampling_topk": Annotated[int, Ge(-1)],
+    "random_sampling_topp": Annotated[float, Interval(ge=0, le=1)],
+    "random_sampling_temp": Annotated[float, Interval(ge=1e-3, le=1e3)],
 }
-HONOURED = frozenset(
+_HONOURED = frozenset(
     """beam_size n_best min_length max_length max_length_ratio length_penalty alpha ban_unk_token seed
     batch_size batch_type""".split()
 ) | frozenset(_RARE_OPTIONS)
@@ -43,66 +45,107 @@ _MAX_SOURCE_TOKENS = 4096
 log = logging.getLogger(__name__)
 
 
-def check_settings(settings: DecodeSettings) -> None:
-    """Raises InputError for a value that `generate` cannot follow."""
+@dataclass(frozen=True, kw_only=True)
+class HuggingFaceSpec(MemberSpec):
+    #: Its name on the hub, or its folder.
+    model: str
+    #: A branch, tag or commit on the hub. `checked` makes it a commit, the same for every worker.
+    revision: str | None
+    prompt: str
+
+    @classmethod
+    def from_entry(cls, entry: Entry) -> "HuggingFaceSpec":
+        model = entry.take("hf", Annotated[str, MinLen(1)])
+        revision = entry.take("revision", str)
+        prompt = entry.take_prompt()
+        entry.refuse_other_keys(_HONOURED, "a Hugging Face model cannot follow it; see docs/members.md.")
+        if os.path.isdir(folder := entry.path(model)):
+            model = folder
+        return cls(model=model, revision=revision, prompt=prompt, settings=entry.settings())
+
+    def default_name(self) -> str:
+        return Path(os.path.abspath(self.model)).name
+
+    def checked(self, selecting: bool) -> "HuggingFaceSpec":
+        spec = dataclasses.replace(self, settings=_followed(self.settings))._pinned()
+        spec.weight_bytes()  # It finds a model of the wrong kind.
+        return spec
+
+    def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
+        model: Any = [self.model, self.revision]
+        if not self.revision:
+            model = {Path(file).name: file_digest(file) for file in self.files()}
+        return Fingerprint(model, settings_fingerprint(self.settings, file_digest), prompt=self.prompt)
+
+    def load(self, device: str) -> Member:
+        require_device(device)
+        return HuggingFaceMember(self, device)
+
+    def weight_bytes(self) -> int:
+        return _parameter_bytes(self.model, self.revision)
+
+    def files(self) -> list[str]:
+        if self.revision:
+            return []
+        return [str(file) for file in Path(self.model).iterdir() if file.is_file()]
+
+    def _pinned(self) -> "HuggingFaceSpec":
+        """With the folder's absolute path, or the hub's commit."""
+        if not importlib.util.find_spec("transformers"):
+            raise InputError("a Hugging Face member needs an extra: pip install 'onmt_postens[hf]'")
+        if os.path.isdir(self.model):
+            if self.revision:
+                raise InputError(f"{self.model} is a folder, which has no `revision:`; leave it out.")
+            return dataclasses.replace(self, model=os.path.abspath(self.model))
+        from huggingface_hub import hf_hub_download
+
+        try:
+            config = hf_hub_download(self.model, "config.json", revision=self.revision)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{self.model} is no folder, and the Hugging Face hub did not give it ({_brief(error)})."
+            ) from error
+        return dataclasses.replace(self, revision=Path(config).parent.name)
+
+
+def _followed(settings: DecodeSettings) -> DecodeSettings:
+    """Flags such as -replace_unk are meant for the checkpoints beside it, so they draw only a warning."""
+    given = settings.changed()
+    if others := [name for name in given if name not in _HONOURED]:
+        log.warning("Hugging Face members do not follow -%s.", ", -".join(others))
+    settings = DecodeSettings().updated({name: given[name] for name in given if name in _HONOURED})
     if settings.length_penalty == "wu":
         raise InputError("a Hugging Face model has no -length_penalty wu; give it avg or none.")
     if settings.n_best > settings.beam_size:
         raise InputError(f"{settings.n_best} outputs a line need a -beam_size at least as large.")
     for name, value in settings.host_options.items():
-        kinds, least, most = _RARE_OPTIONS[name]
-        if type(value) not in kinds or not least <= value <= most:
-            kind = "a number" if float in kinds else "a whole number"
-            limits = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
-            raise InputError(f"-{name}: expected {kind} {limits}, found {value!r}.")
-
-
-def pinned(model: HuggingFaceModel) -> HuggingFaceModel:
-    """The folder's absolute path or the hub's commit, once it is known to hold a model of the right kind."""
-    if not importlib.util.find_spec("transformers"):
-        raise InputError("a Hugging Face member needs an extra: pip install 'onmt_postens[hf]'")
-    if os.path.isdir(model.name):
-        if model.revision:
-            raise InputError(f"{model.name} is a folder, which has no `revision:`; leave it out.")
-        model = HuggingFaceModel(os.path.abspath(model.name))
-    else:
-        from huggingface_hub import hf_hub_download
-
-        try:
-            config = hf_hub_download(model.name, "config.json", revision=model.revision)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{model.name} is no folder, and the Hugging Face hub did not give it ({_brief(error)})."
-            ) from error
-        model = HuggingFaceModel(model.name, Path(config).parent.name)
-    parameter_bytes(model)
-    return model
+        validated(_RARE_OPTIONS[name], value, f"-{name}", strict=True)
+    return settings
 
 
 @functools.cache
-def parameter_bytes(model: HuggingFaceModel) -> int:
+def _parameter_bytes(model: str, revision: str | None) -> int:
     """The memory that the weights take as float32, found without reading them."""
     import torch
     from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
-    config = _load(AutoConfig, model)
+    config = _load(AutoConfig, model, revision)
     try:
         with torch.device("meta"):
             return 4 * AutoModelForSeq2SeqLM.from_config(config, trust_remote_code=False).num_parameters()
     except ValueError as error:
         raise InputError(
-            f"{model.name} is a {config.model_type} model; a member must be sequence-to-sequence, like T5."
+            f"{model} is a {config.model_type} model; a member must be sequence-to-sequence, like T5."
         ) from error
 
 
 class HuggingFaceMember:
-    def __init__(self, spec: MemberSpec, device: str) -> None:
+    def __init__(self, spec: HuggingFaceSpec, device: str) -> None:
         from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-        assert spec.hf
         self._spec, self._device = spec, device
-        self._tokenizer = _load(AutoTokenizer, spec.hf)
-        self._model = _load(AutoModelForSeq2SeqLM, spec.hf).to(device).eval()
+        self._tokenizer = _load(AutoTokenizer, spec.model, spec.revision)
+        self._model = _load(AutoModelForSeq2SeqLM, spec.model, spec.revision).to(device).eval()
         ends = self._model.generation_config.eos_token_id
         self._ends = set(ends) if isinstance(ends, list) else {ends}
         positions = getattr(self._model.config, "max_position_embeddings", None) or _MAX_SOURCE_TOKENS
@@ -114,13 +157,11 @@ class HuggingFaceMember:
 
         settings = self._spec.settings
         if settings.samples and settings.seed > 0:
-            # By position, so that samples do not depend on which worker draws them.
-            torch.manual_seed(settings.seed + 1_000_003 * self._spec.random_stream + chunk.first_line - 1)
+            torch.manual_seed(chunk.seed(settings.seed, self._spec.random_stream))
         inputs, caps = {}, {}
-        for position, line in enumerate(chunk.sources):
-            if source := one_line(line):
-                inputs[position], length = self._encoded(source, chunk.first_line + position)
-                caps[position] = max(1, min(settings.length_cap(length), self._output_limit))
+        for position, source in chunk.filled_sources().items():
+            inputs[position], length = self._encoded(source, chunk.first_line + position)
+            caps[position] = max(1, min(settings.length_cap(length), self._output_limit))
         progress(len(chunk.sources) - len(inputs))
         answers = [empty_answer(self._spec.name) for _ in chunk.sources]
         for positions in self._batches(inputs, caps):
@@ -137,19 +178,22 @@ class HuggingFaceMember:
     def _encoded(self, source: str, number: int) -> tuple[list[int], int]:
         """The model's input, and the source's own length. A long source is cut, but never the prompt."""
         encode = functools.partial(self._tokenizer.encode, verbose=False)
-        own, whole = encode(source, add_special_tokens=False), encode(self._spec.prompted(source))
+        prompt = self._spec.prompt
+        own = encode(source, add_special_tokens=False)
+        whole = encode(prompt.replace("{src}", source))
+        is_too_long = len(whole) > self._source_limit
         while (excess := len(whole) - self._source_limit) > 0:
             if not own:
                 raise InputError(f"the prompt alone is longer than the model's {self._source_limit} tokens.")
-            if number:
-                log.warning(
-                    "source line %d is cut to the %d tokens that %s takes.",
-                    number,
-                    self._source_limit,
-                    self._spec.name,
-                )
-            number, own = 0, own[: -math.ceil(excess / self._spec.prompt.count("{src}"))]
-            whole = encode(self._spec.prompted(self._tokenizer.decode(own)))
+            own = own[: -math.ceil(excess / prompt.count("{src}"))]
+            whole = encode(prompt.replace("{src}", self._tokenizer.decode(own)))
+        if is_too_long:
+            log.warning(
+                "source line %d is cut to the %d tokens that %s takes.",
+                number,
+                self._source_limit,
+                self._spec.name,
+            )
         return whole, len(own)
 
     def _batches(self, inputs: Mapping[int, list[int]], caps: Mapping[int, int]) -> Iterator[list[int]]:
@@ -238,11 +282,11 @@ class HuggingFaceMember:
         return found
 
 
-def _load(kind: Any, model: HuggingFaceModel) -> Any:
+def _load(kind: Any, model: str, revision: str | None) -> Any:
     try:
-        return kind.from_pretrained(model.name, revision=model.revision or "main", trust_remote_code=False)
+        return kind.from_pretrained(model, revision=revision or "main", trust_remote_code=False)
     except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"{model.name}: cannot be loaded ({_brief(error)}).") from error
+        raise InputError(f"{model}: cannot be loaded ({_brief(error)}).") from error
 
 
 def _brief(error: Exception) -> str:

@@ -1,57 +1,97 @@
 """A member that asks a running `onmt_server`, which decodes with the settings of its own config."""
 
-import http.client
 import itertools
-import json
 import logging
-import os
-import socket
-import ssl
-import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
-from onmt_postens.candidates import Candidate
+from annotated_types import Interval
+
+from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError, MemberError
 from onmt_postens.files.lines import one_line
+from onmt_postens.members.entry import Entry
+from onmt_postens.members.fingerprint import FileDigest, Fingerprint
+from onmt_postens.members.spec import MemberSpec
 from onmt_postens.search.batching import batches
-from onmt_postens.search.member import (
-    Candidates,
-    Chunk,
-    MemberSpec,
-    Progress,
-    Server,
-    changed_settings,
-    empty_answer,
-)
+from onmt_postens.search.member import Chunk, Member, Progress, empty_answer
 from onmt_postens.search.settings import DecodeSettings
 
 #: The settings that are ours to honour. The rest are the server's.
-HONOURED = frozenset({"batch_size", "batch_type", "n_best"})
-
+_HONOURED = frozenset({"batch_size", "batch_type", "n_best"})
 _BATCH_LINES = 30
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
-_MAX_REPLY_BYTES = 64 << 20
 _PROBES = (
     "the quick brown fox jumps over the lazy dog .",
     "prices rose by 3 percent on monday , officials said .",
 )
+#: The key that a refusal with this status points to; otherwise `url`.
+_SUSPECT_KEYS = {401: "token_env", 403: "token_env", 413: "batch_size"}
 
 log = logging.getLogger(__name__)
 
 
-class _Transient(Exception):
-    """A failure that a later try may not meet."""
+@dataclass(frozen=True, kw_only=True)
+class ServerSpec(MemberSpec):
+    """A running `onmt_server`, or anything else that speaks its protocol."""
+
+    is_remote: ClassVar[bool] = True
+
+    #: Up to and including the server's `--url_root`.
+    url: str
+    #: None takes the server's only model.
+    model_id: int | None
+    #: Seconds of silence after which a request has failed.
+    timeout: float
+    retries: int
+    #: The environment variable that holds a bearer token.
+    token_env: str | None
+    prompt: str
+
+    @classmethod
+    def from_entry(cls, entry: Entry) -> "ServerSpec":
+        token_env = entry.take("token_env", Any)
+        # Checked here, since the usual message would repeat a token that was given by mistake.
+        if token_env is not None and not (isinstance(token_env, str) and token_env.isidentifier()):
+            raise InputError("token_env: expected the name of an environment variable, not the token itself.")
+        fields = {
+            "url": _root(entry.take("url", Any)),
+            "model_id": entry.take("id", Annotated[int, Interval(ge=0, le=2**53)]),
+            "timeout": entry.take("timeout", Annotated[float, Interval(ge=0.001, le=86_400)], 120.0),
+            "retries": entry.take("retries", Annotated[int, Interval(ge=0, le=20)], 3),
+            "prompt": entry.take_prompt(),
+        }
+        entry.refuse_other_keys(
+            _HONOURED, "a server decodes with the settings of its own config; set it there."
+        )
+        return cls(**fields, token_env=token_env, settings=entry.settings())
+
+    def default_name(self) -> str:
+        host = urlsplit(self.url).netloc
+        return host if self.model_id is None else f"{host}/{self.model_id}"
+
+    def checked(self, selecting: bool) -> "ServerSpec":
+        """Whether it answers is left to the run, which may carry on without it."""
+        return self
+
+    def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
+        with closing(ServerMember(self)) as member:
+            return Fingerprint(
+                member.model_fingerprint(), {"n_best": self.settings.n_best}, prompt=self.prompt
+            )
+
+    def load(self, device: str) -> Member:
+        return ServerMember(self)
 
 
 class ServerMember:
-    def __init__(self, spec: MemberSpec) -> None:
-        assert spec.server
-        self._spec, self._server = spec, spec.server
-        self._client = _Client(spec.server)
-        # Asked for on first use and not here, so that `close` can interrupt the wait.
+    def __init__(self, spec: ServerSpec) -> None:
+        from onmt_postens.members.http_client import JsonClient  # urllib3 is slow to import.
+
+        self._spec = spec
+        self._client = JsonClient(spec.url, spec.timeout, spec.retries, spec.token_env)
         self._model: dict[str, Any] | None = None
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
@@ -59,9 +99,8 @@ class ServerMember:
             self._model = self._describe_model()
             self._warn_of_other_settings(self._model["opt"])
         sources = {
-            position: self._spec.prompted(source)
-            for position, line in enumerate(chunk.sources)
-            if (source := one_line(line))
+            position: self._spec.prompt.replace("{src}", source)
+            for position, source in chunk.filled_sources().items()
         }
         progress(len(chunk.sources) - len(sources))
         answers = [empty_answer(self._spec.name) for _ in chunk.sources]
@@ -72,7 +111,7 @@ class ServerMember:
             progress(len(positions))
         return answers
 
-    def fingerprint(self) -> Any:
+    def model_fingerprint(self) -> Any:
         """Changes when the server's model does.
 
         The host's server does not describe its weights, but its scores for two fixed lines depend on them.
@@ -89,23 +128,23 @@ class ServerMember:
 
     def _describe_model(self) -> dict[str, Any]:
         """Also finds a wrong id, which crashes the host's handler and would pass for a broken server."""
-        reply = self._client.request("models")
+        reply = self._request("models")
         try:
             models = {model["model_id"]: {**model, "opt": dict(model.get("opt", {}))} for model in reply}
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._not_the_protocol("models") from None
-        wanted = self._server.model_id
+        wanted = self._spec.model_id
         if wanted is None and len(models) == 1:
             (wanted,) = models
         if wanted not in models:
             ids = ", ".join(map(str, models)) or "none"
-            raise InputError(f"{self._server.url} has the model ids {ids}; give one of them as `id:`.")
+            raise InputError(f"{self._spec.url} has the model ids {ids}; give one of them as `id:`.")
         return models[wanted]
 
     def _warn_of_other_settings(self, theirs: Mapping[str, Any]) -> None:
-        ours = changed_settings(self._spec.settings)
+        ours = self._spec.settings.changed()
         if other := [
-            name for name in ours if name not in HONOURED and not _same(theirs.get(name), ours[name])
+            name for name in ours if name not in _HONOURED and not _same(theirs.get(name), ours[name])
         ]:
             log.warning(
                 "a server decodes with the settings of its own config, so it does not follow -%s.",
@@ -117,18 +156,15 @@ class ServerMember:
         lengths = {position: len(source.split(" ")) for position, source in sources.items()}
         capped = not _same(theirs.get("max_length_ratio"), 0)
         settings = self._spec.settings
-        for _, alike in itertools.groupby(
-            sorted(lengths, key=lengths.__getitem__), lambda position: capped and lengths[position]
-        ):
+        ordered = sorted(lengths, key=lengths.__getitem__)
+        for _, alike in itertools.groupby(ordered, lambda position: lengths[position] if capped else None):
             group = list(alike)
             sizes = [lengths[position] for position in group]
             for batch in batches(sizes, settings.batch_size or _BATCH_LINES, settings.batch_type == "tokens"):
                 yield [group[index] for index in batch]
 
     def _ask(self, model: Mapping[str, Any], sources: Sequence[str]) -> Candidates:
-        reply = self._client.request(
-            "translate", [{"id": model["model_id"], "src": line} for line in sources]
-        )
+        reply = self._request("translate", [{"id": model["model_id"], "src": line} for line in sources])
         wanted, options = self._spec.settings.n_best, model["opt"]
         unpenalised = (
             options.get("length_penalty") == "none" and options.get("coverage_penalty", "none") == "none"
@@ -144,13 +180,27 @@ class ServerMember:
             raise self._not_the_protocol("translate") from None
         if len(reply) < wanted:
             raise InputError(
-                f"{self._server.url} gives {len(reply)} outputs a line, and {wanted} are needed; "
+                f"{self._spec.url} gives {len(reply)} outputs a line, and {wanted} are needed; "
                 "raise n_best in its config, or lower --pool_size."
             )
         return lines
 
+    def _request(self, route: str, items: list[dict[str, Any]] | None = None) -> Any:
+        # The host's server crashes on a feature mark, and would do so at every try.
+        has_mark = any("￨" in item["src"] for item in items or ())
+        reply = self._client.request(route, items, final_statuses={500} if has_mark else ())
+        if reply.status == 200:
+            return reply.content
+        if reply.status == 500:
+            raise InputError(f"{self._spec.url} cannot take a source line with ￨ ({reply}); remove it.")
+        answer = f"{self._spec.url}/{route} answered {reply}"
+        if reply.status == 422:
+            raise InputError(f"{answer}.")
+        kind = InputError if reply.status == 413 else MemberError
+        raise kind(f"{answer}; check `{_SUSPECT_KEYS.get(reply.status, 'url')}:`.")
+
     def _not_the_protocol(self, route: str) -> MemberError:
-        return MemberError(f"{self._server.url}/{route} did not answer as onmt_server does; check `url:`.")
+        return MemberError(f"{self._spec.url}/{route} did not answer as onmt_server does; check `url:`.")
 
 
 def _same(theirs: Any, ours: Any) -> bool:
@@ -161,86 +211,18 @@ def _same(theirs: Any, ours: Any) -> bool:
         return bool(theirs == ours)
 
 
-class _Client:
-    """JSON over HTTP with bounded retries. It follows no redirect, so only the named host gets a token."""
-
-    def __init__(self, server: Server) -> None:
-        self._server, self._url = server, urlsplit(server.url)
-        self._headers = {"Content-Type": "application/json"}
-        if server.token_env:
-            token = os.environ.get(server.token_env, "").strip()
-            if not (token and token.isascii() and token.isprintable()):
-                raise InputError(f"token_env: the environment variable {server.token_env} holds no token.")
-            self._headers["Authorization"] = f"Bearer {token}"
-        self._closed = threading.Event()
-        self._socket: socket.socket | None = None
-
-    def request(self, route: str, items: list[dict[str, Any]] | None = None) -> Any:
-        tries = self._server.retries + 1
-        for number in range(tries):
-            if self._closed.wait(min(_FIRST_PAUSE * 2 ** (number - 1), _LONGEST_PAUSE) if number else 0):
-                raise MemberError("the run has stopped")
-            try:
-                return self._try(route, items)
-            except _Transient as failure:
-                reason = str(failure)
-        raise MemberError(f"{self._server.url}/{route} failed{f' {tries} times' * (tries > 1)}: {reason}.")
-
-    def close(self) -> None:
-        """From another thread, it ends a request at once."""
-        self._closed.set()
-        if waiting := self._socket:
-            with suppress(OSError):
-                waiting.shutdown(socket.SHUT_RDWR)
-
-    def _try(self, route: str, items: list[dict[str, Any]] | None) -> Any:
-        status, body = self._exchange(route, items)
-        try:
-            reply = json.loads(body)
-        except (ValueError, RecursionError):
-            reply = None
-        error = (
-            " ".join(str(reply["error"]).split())[:300]
-            if isinstance(reply, dict) and "error" in reply
-            else ""
-        )
-        if status == 200 and not error:
-            return reply
-        reason = f"HTTP {status}, {error.rstrip('.')}" if error else f"HTTP {status}"
-        if status == 500 and any("￨" in item["src"] for item in items or ()):
-            raise InputError(f"{self._server.url} cannot take a source line with ￨ ({reason}); remove it.")
-        if status >= 500 or status in (200, 408, 429):
-            raise _Transient(reason)
-        advice = {401: "token_env", 403: "token_env", 413: "batch_size"}.get(status, "url")
-        kind = InputError if status in (413, 422) else MemberError
-        check = "" if status == 422 else f"; check `{advice}:`"
-        raise kind(f"{self._server.url}/{route} answered {reason}{check}.")
-
-    def _exchange(self, route: str, items: list[dict[str, Any]] | None) -> tuple[int, bytes]:
-        kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
-        connection = kind(self._url.netloc, timeout=self._server.timeout)
-        try:
-            connection.connect()
-            self._socket = connection.sock
-            if self._closed.is_set():
-                raise _Transient("stopped")
-            body = None if items is None else json.dumps(items).encode()
-            connection.request("POST" if body else "GET", f"{self._url.path}/{route}", body, self._headers)
-            with connection.getresponse() as response:
-                content = response.read(_MAX_REPLY_BYTES + 1)
-                if len(content) > _MAX_REPLY_BYTES:
-                    raise MemberError(
-                        f"{self._server.url}/{route} sent more than {_MAX_REPLY_BYTES >> 20} MB."
-                    )
-                if response.length:
-                    raise _Transient("the answer was cut off")
-                return response.status, content
-        except TimeoutError:
-            raise _Transient(f"no answer within {self._server.timeout:g} s (`timeout:`)") from None
-        except ssl.SSLCertVerificationError as error:
-            raise MemberError(f"{self._server.url}: {error.verify_message}; see SSL_CERT_FILE.") from None
-        except (OSError, http.client.HTTPException) as error:
-            raise _Transient(getattr(error, "strerror", None) or type(error).__name__) from None
-        finally:
-            self._socket = None
-            connection.close()
+def _root(url: Any) -> str:
+    """A bare host gets the host's default root, and a whole route is cut back to its root."""
+    text = str(url).strip()
+    try:
+        parts = urlsplit(text)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if valid and "@" in parts.netloc:
+        raise InputError("url: holds a user name or password; give a bearer token through `token_env:`.")
+    if not valid or parts.query or parts.fragment or not text.isascii() or len(text.split()) > 1:
+        raise InputError(f"url: expected such as http://127.0.0.1:5000/translator, found {url!r}.")
+    path = parts.path.rstrip("/")
+    root = path.removesuffix("/translate") if path else "/translator"
+    return f"{parts.scheme}://{parts.netloc}{root}"

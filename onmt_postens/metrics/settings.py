@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from onmt_postens import __version__
 from onmt_postens.errors import InputError
+from onmt_postens.version import __version__
 
 #: The values of each named setting; the first is the default.
 CHOICES = {

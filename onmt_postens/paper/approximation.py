@@ -9,10 +9,11 @@ import numpy as np
 from onmt_postens.evaluation.scoreboard import Pool
 from onmt_postens.files.tables import Column, Table
 from onmt_postens.paper import published
-from onmt_postens.selection.base import TIE, Batch
-from onmt_postens.selection.kernels.features import Features
-from onmt_postens.selection.kernels.vmf import kappa_by_rule, log_normaliser
-from onmt_postens.selection.post_ensemble import DEFAULT_KAPPA
+from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.features import Features
+from onmt_postens.selection.kernels.vmf import DEFAULT_KAPPA
+from onmt_postens.selection.kernels.vmf_bandwidth import kappa_by_rule, log_normaliser
+from onmt_postens.selection.selector import TIE
 
 
 class Approximation(NamedTuple):
@@ -37,7 +38,7 @@ def approximation(cosines: np.ndarray, kappa: float) -> Approximation:
     mu, sigma = float(means.max()), float(cosines.std(axis=1).max())
     error = float(density.max() - density[np.argmax(means >= mu - TIE)])
     bound = normaliser * kappa**2 * math.exp(kappa) * (sigma**2 + mu**2)
-    return Approximation(kappa, normaliser, mu, sigma, bound, error, 100.0 * (error <= TIE))
+    return Approximation(kappa, normaliser, mu, sigma, bound, error, 100.0 if error <= TIE else 0.0)
 
 
 def approximation_table(

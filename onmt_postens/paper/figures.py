@@ -18,8 +18,9 @@ from onmt_postens.files.tables import Table
 from onmt_postens.metrics.rouge import F
 from onmt_postens.paper.evaluation import Evaluation
 from onmt_postens.paper.tables import CURVE_METHODS
-from onmt_postens.selection.base import Batch, ranking
-from onmt_postens.selection.kernels.features import Features
+from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.features import Features
+from onmt_postens.selection.selector import ranking
 
 #: A dollar sign in a headline must not start a formula.
 _STYLE = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "pdf.fonttype": 42}
@@ -55,7 +56,7 @@ def example(
     ranked = [candidates[index] for index in order]
     ((cosines, _),) = features.cosines(Batch([ranked]))
     scores = evaluation.board.rouge.score([each.text for each in ranked], [line - 1] * len(ranked))
-    source, reference = evaluation.outputs.sources[line - 1], evaluation.outputs.references[line - 1]
+    source, reference = evaluation.sources[line - 1], evaluation.references[line - 1]
     densities = np.array(selection.scores)[order]
     return Example(line, source, reference, ranked, densities, 100 * scores[:, 0, F], plane_layout(cosines))
 

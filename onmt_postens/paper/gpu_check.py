@@ -5,19 +5,17 @@ import logging
 import math
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from onmt_postens.candidates import Candidate
+from onmt_postens.ensemble import Ensemble
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.tables import Column, Table
-from onmt_postens.members.checking import build_member, checked, checkpoint_members, joint_member
-from onmt_postens.runtime.jobs import Machine
-from onmt_postens.search.member import RUNTIME_ENSEMBLES, Chunk, MemberSpec
-from onmt_postens.search.settings import DecodeSettings
-from onmt_postens.selection.methods import DEFAULT_METHOD, build_selector
+from onmt_postens.runtime.pool import Machine
+from onmt_postens.search.settings import RUNTIME_ENSEMBLES, DecodeSettings
+from onmt_postens.selection.methods import DEFAULT_METHOD
 from onmt_postens.training.corpus import prepare_corpus
 from onmt_postens.training.families import plan_family
 from onmt_postens.training.presets import Preset, read_preset
@@ -138,17 +136,9 @@ def _synthetic_preset(preset_folder: Path, steps: int, folder: Path) -> Preset:
 def _decode(
     method: str, paths: Sequence[Path], settings: DecodeSettings, device: str, sources: Sequence[str]
 ) -> Decoding:
-    joint = method in RUNTIME_ENSEMBLES
-    specs = [joint_member(paths, settings, method)] if joint else checkpoint_members(paths, settings)
-    outputs, times = zip(*(_timed(spec, device, sources) for spec in checked(specs, not joint)), strict=True)
-    lines = list(zip(*outputs, strict=True))
-    # A runtime ensemble has one candidate a line, which is then the answer.
-    return Decoding(build_selector(DEFAULT_METHOD).best_texts(lines), lines, sum(times))
-
-
-def _timed(spec: MemberSpec, device: str, sources: Sequence[str]) -> tuple[list[Candidate], float]:
-    with closing(build_member(spec, device)) as member:
-        member.translate(Chunk(sources[:1]), lambda lines: None)  # A GPU's first call loads its kernels.
+    with Ensemble(paths, method, workers=1, devices=[device], **settings.changed()) as ensemble:
+        ensemble.candidates(sources[:1])  # A GPU's first call loads its kernels.
         started = time.perf_counter()
-        lines = member.translate(Chunk(sources), lambda lines: None)
-        return [line[0] for line in lines], time.perf_counter() - started
+        lines = ensemble.candidates(sources)
+        seconds = time.perf_counter() - started
+        return Decoding([selection.text for selection in ensemble.select(lines, sources)], lines, seconds)

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from onmt_postens.files.lines import aligned_lines
-from onmt_postens.runtime.jobs import Job, Machine, run_job, run_jobs
+from onmt_postens.runtime.jobs import Job, run_job, run_jobs
+from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.corpus import Corpus
 from onmt_postens.training.records import content_digest, read_record, write_record
 from onmt_postens.training.runs import Model
@@ -22,9 +23,12 @@ def measured_models(paths: Mapping[str, Path], corpus: Corpus, out: Path, machin
         for name, digest in digests.items()
         if digest not in known
     ]
-    for job, accuracy in run_jobs(jobs, machine):
-        known[digests[job.name]] = accuracy
+
+    def record(job: Job, accuracy: float) -> None:
+        known[digests[job.subject]] = accuracy
         write_record(file, {"accuracy": known})
+
+    run_jobs(jobs, machine, record)
     return [Model(name, paths[name], known[digest]) for name, digest in digests.items()]
 
 

@@ -1,78 +1,45 @@
-"""A digest of all that decides a member's text, under which that text is saved."""
+"""The key under which a member's text is saved."""
 
-import dataclasses
 import hashlib
-import json
 import os
-from pathlib import Path
-from typing import Any
 
-from onmt_postens.checkpoints.reader import open_checkpoint
-from onmt_postens.errors import MemberError
-from onmt_postens.search.member import MemberSpec
-from onmt_postens.search.settings import names_a_file
+from onmt_postens.errors import MemberError, PostEnsembleError
+from onmt_postens.members.spec import MemberSpec
+from onmt_postens.runtime.saved import digest
 
-#: Raise it when a change to decoding alters the text, so that what was saved before is not reused.
-DECODER_REVISION = 1
+#: Part of every key that has been saved. To change it would be to decode everyone's text again.
+_KEY_RECIPE = 1
+
+#: A file's size and time of change, or None if it is gone.
+Stamp = tuple[int, int] | None
 
 
 class Identity:
-    """`key` follows content and never names: a moved or renamed checkpoint keeps it."""
+    """`key` follows the member's fingerprint, so a checkpoint keeps it when it is moved or renamed."""
 
-    def __init__(self, spec: MemberSpec, known: dict[Any, str]) -> None:
+    def __init__(self, spec: MemberSpec, known: dict[tuple[str, Stamp], str]) -> None:
         """`known` is shared by a run's members, so that a file that many of them use is read once."""
-        self._spec, self._known = spec, known
-        self._stamps: dict[str, tuple[int, int] | None] = {}
-        self._server_state = self._ask_server()
-        if spec.server:
-            model, settings = self._server_state, {"n_best": spec.settings.n_best}
-        else:
-            model, settings = self._weights(), self._settings()
-        self.key = digest(
-            [DECODER_REVISION, model, settings, spec.runtime_ensemble, spec.prompt, spec.random_stream]
-        )
+        self._spec = spec
+        self._known = known
+        self._stamps: dict[str, Stamp] = {}
+        self.key = self._current_key()
 
     def require_unchanged(self) -> None:
         """A model replaced during the run must not have its text saved under the old one's key."""
         changed = [path for path, stamp in self._stamps.items() if _stamp(path) != stamp]
-        try:
-            if self._spec.server and self._ask_server() != self._server_state:
-                changed.append(f"the model of {self._spec.server.url}")
-        except MemberError as error:
-            raise MemberError(f"member {self._spec.name}: {error}") from error
+        if not changed and self._spec.is_remote and self._current_key() != self.key:
+            changed = ["its model"]
         if changed:
             raise MemberError(f"member {self._spec.name}: {changed[0]} changed during the run; run it again.")
 
-    def _ask_server(self) -> Any:
-        if not self._spec.server:
-            return None
-        from onmt_postens.members.server import ServerMember
+    def _current_key(self) -> str:
+        try:
+            fingerprint = self._spec.fingerprint(self._file_digest)
+        except PostEnsembleError as error:
+            raise MemberError(f"member {self._spec.name}: {error}") from error
+        return digest([_KEY_RECIPE, *fingerprint, self._spec.random_stream])
 
-        return ServerMember(self._spec).fingerprint()
-
-    def _weights(self) -> Any:
-        if not (model := self._spec.hf):
-            return [
-                [self._content(file) for file in (path, *open_checkpoint(path).shards)]
-                for path in self._spec.checkpoints
-            ]
-        if model.revision:
-            return [model.name, model.revision]
-        return {file.name: self._content(str(file)) for file in Path(model.name).iterdir() if file.is_file()}
-
-    def _settings(self) -> dict[str, Any]:
-        settings = dataclasses.asdict(self._spec.settings)
-        if not self._spec.settings.samples:
-            del settings["seed"]
-            if settings["speed"] == "exact":  # then the batches change the speed alone
-                del settings["batch_size"], settings["batch_type"]
-        settings["host_options"] = {
-            name: self._content(value) if names_a_file(name, value) and os.path.isfile(value) else value
-            for name, value in settings["host_options"].items()
-        }
-        return settings
-
-    def _content(self, path: str) -> str:
+    def _file_digest(self, path: str) -> str:
         stamp = self._stamps[path] = _stamp(path)
         if (path, stamp) not in self._known:
             content = hashlib.sha256()
@@ -83,12 +50,7 @@ class Identity:
         return self._known[path, stamp]
 
 
-def digest(value: Any) -> str:
-    """32 hexadecimal digits that stand for any JSON value."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _stamp(path: str) -> tuple[int, int] | None:
+def _stamp(path: str) -> Stamp:
     try:
         status = os.stat(path)
     except OSError:

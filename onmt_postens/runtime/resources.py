@@ -2,8 +2,7 @@
 
 import math
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,37 +22,18 @@ class WorkerPlan:
     threads: int
 
 
-def parse_devices(names: Iterable[str | int]) -> tuple[str, ...]:
-    """`0`, `cuda:0`, `cuda` and `cpu`, apart or joined by commas, as torch spells them."""
-    devices = []
-    for name in ",".join(map(str, names)).lower().replace(",", " ").split():
-        number = re.fullmatch(r"(?:cuda:)?(\d+)|cuda", name)
-        if not number and name != "cpu":
-            raise InputError(f"--devices: expected cpu, a GPU's number or cuda:N, found {name!r}.")
-        devices.append(f"cuda:{int(number[1] or 0)}" if number else name)
-    return tuple(devices) or ("cpu",)
+def worker_bytes(weight_bytes: int) -> int:
+    """Twice the weights, since the host builds a model before it fills it."""
+    return _WORKER_OVERHEAD_BYTES + 2 * weight_bytes
 
 
-def require_device(device: str) -> None:
-    """Raises InputError unless torch can use the device."""
-    if device != "cpu":
-        import torch
-
-        count = torch.cuda.device_count()
-        if int(device.removeprefix("cuda:")) >= count:
-            raise InputError(
-                f"{device} was asked for, but torch sees {count} GPUs. Run `onmt_postens doctor`."
-            )
-
-
-def plan_workers(asked: int | None, devices: Sequence[str], tasks: int, member_bytes: int) -> WorkerPlan:
+def plan_workers(asked: int | None, devices: Sequence[str], tasks: int, weight_bytes: int) -> WorkerPlan:
     """By default one worker a GPU, or one a core while memory lasts; never more than there are tasks."""
     cores = usable_cores()
     if asked is None and tuple(devices) != ("cpu",):
         asked = len(devices)
     elif asked is None:
-        # Twice the weights: the host builds a model before it fills it.
-        asked = min(cores, int(0.8 * usable_memory()) // (_WORKER_OVERHEAD_BYTES + 2 * member_bytes))
+        asked = min(cores, int(0.8 * usable_memory()) // worker_bytes(weight_bytes))
     elif asked < len(devices):
         raise InputError(
             f"--workers {asked} cannot use {len(devices)} devices; give at least one worker each."

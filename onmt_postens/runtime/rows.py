@@ -1,35 +1,36 @@
-"""Candidates as they wait for selection: one row of JSON a line, in a spool or a saved chunk alike."""
+"""Candidates as they wait for selection: one row of JSON for each member and line."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from onmt_postens.candidates import Candidate
-from onmt_postens.search.member import Candidates
-
-Rows = list[bytes]
-#: A member's name, and a function that reads its rows for one chunk.
-Voter = tuple[str, Callable[[], Rows]]
+from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.runtime.spool import SpooledRows
 
 _FIELDS = ("text", "log_prob", "length", "search_score")
-#: How many candidates are unpacked at a time, however many members there are.
-_CANDIDATES_AT_ONCE = 16_000
+#: How much is unpacked at a time, however many members there are: some 16,000 headlines.
+_BYTES_AT_ONCE = 1 << 21
 
 
-def to_rows(lines: Candidates) -> Rows:
+def to_rows(lines: Candidates) -> list[bytes]:
     entries = ([{name: getattr(each, name) for name in _FIELDS} for each in line] for line in lines)
     return [json.dumps(line, default=lambda number: number.item()).encode() for line in entries]
 
 
-def read_side_by_side(voters: Sequence[Voter], count: int) -> Iterator[Candidates]:
-    """A chunk of `count` lines in pieces, each line with all voters' candidates in their order."""
-    start, width = 0, len(voters)
-    while start < count:
-        stop = min(count, start + max(1, _CANDIDATES_AT_ONCE // width))
-        lines: Candidates = [[] for _ in range(start, stop)]
-        for name, read in voters:
-            for line, row in zip(lines, read()[start:stop], strict=True):
-                line += [
-                    Candidate(member=name, rank=rank, **each) for rank, each in enumerate(json.loads(row))
-                ]
-        start, width = stop, max(map(len, lines))
-        yield lines
+def side_by_side(members: Sequence[tuple[str, SpooledRows]]) -> Iterator[Candidates]:
+    """The named members' rows for one chunk, in pieces. Each line has all their candidates, in order."""
+    line_bytes = [sum(sizes) for sizes in zip(*(rows.sizes for _, rows in members), strict=True)]
+    first = held = 0
+    for stop, size in enumerate(line_bytes, 1):
+        held += size
+        if held >= _BYTES_AT_ONCE or stop == len(line_bytes):
+            yield _unpacked(members, first, stop)
+            first = stop
+            held = 0
+
+
+def _unpacked(members: Sequence[tuple[str, SpooledRows]], first: int, stop: int) -> Candidates:
+    lines: Candidates = [[] for _ in range(first, stop)]
+    for name, rows in members:
+        for line, row in zip(lines, rows.read(first, stop), strict=True):
+            line += [Candidate(member=name, rank=rank, **each) for rank, each in enumerate(json.loads(row))]
+    return lines

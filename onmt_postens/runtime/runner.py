@@ -1,213 +1,228 @@
-"""Decodes a whole file with many members, in memory that follows the workers and not the members."""
+"""The one runner: has every member decode every line, for a file, a Python call or a request alike."""
 
-import functools
 import logging
-import os
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from onmt_postens.errors import InputError, MemberError
-from onmt_postens.members.checking import build_member, weight_bytes
-from onmt_postens.runtime.cluster import connected, plan_share
-from onmt_postens.runtime.identity import Identity
-from onmt_postens.runtime.resources import plan_workers
-from onmt_postens.runtime.rows import read_side_by_side, to_rows
-from onmt_postens.runtime.scheduling import Tasks, run_tasks
-from onmt_postens.runtime.spool import CHUNK_LINES, Spool, chunks
-from onmt_postens.runtime.store import SavedCandidates, prepare_folder
-from onmt_postens.runtime.workers import Builder, LocalWorker, ProcessWorker, Worker
-from onmt_postens.search.member import Candidates, MemberSpec
-
-log = logging.getLogger(__name__)
+from onmt_postens.candidates import Candidates
+from onmt_postens.errors import InputError, PostEnsembleError
+from onmt_postens.files.streams import FilePath
+from onmt_postens.members.spec import MemberSpec
+from onmt_postens.runtime.failures import FailurePolicy
+from onmt_postens.runtime.identity import Identity, Stamp
+from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks, started_workers
+from onmt_postens.runtime.saved import prepare_folder
+from onmt_postens.runtime.store import CHUNK_LINES, CandidateStore
+from onmt_postens.runtime.tasks import Decoding
+from onmt_postens.runtime.workers import LocalWorker, Worker
 
 #: Told how many lines are decoded, of how many, counting each member's.
 RunProgress = Callable[[int, int], object]
+#: The members, by position, that each worker may decode with.
+Assignment = dict[Worker, tuple[int, ...]]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class RunSettings:
-    """Where and how a run happens. None of it changes a member's text."""
+    """Where and how members run."""
 
-    #: None takes what the cores, the memory and the devices allow.
-    workers: int | None = None
-    devices: tuple[str, ...] = ("cpu",)
-    candidates_dir: str | os.PathLike[str] | None = None
+    machine: Machine = Machine()
+    candidates_dir: FilePath | None = None
     #: Carry on when members fail, as long as this many are left. None stops at the first failure.
     min_members: int | None = None
-    #: The address of a Ray cluster to decode on.
-    ray: str | None = None
     chunk_lines: int = CHUNK_LINES
-
-    def require_enough(self, members: int) -> None:
-        if self.min_members is not None and self.min_members > members:
-            raise InputError(f"--min_members is {self.min_members}, but there are only {members} members.")
-
-    def survive(self, error: Exception, left: int) -> None:
-        """Raises, unless the run may go on with the `left` members that this failure leaves."""
-        if self.min_members is None:
-            raise error
-        if left < self.min_members:
-            raise MemberError(
-                f"{error}\nThat leaves {left} members, and --min_members is {self.min_members}."
-            )
+    #: Whether all members stay loaded from call to call. Otherwise a worker holds one at a time, so that
+    #: memory follows the workers and not the members.
+    keep_loaded: bool = False
 
 
-def start_workers(
-    run: RunSettings, specs: Sequence[MemberSpec], tasks: int, build: Builder, *, keep_all: bool, alone: bool
-) -> list[Worker]:
-    """Workers on this machine for these members.
+class Runner:
+    """Calls from several threads take turns. `specs` have been checked."""
 
-    One that is `alone`, with no server beside it, runs in this process, which saves starting another.
-    """
-    if not specs:
-        return []
-    plan = plan_workers(run.workers, run.devices, tasks, max(map(weight_bytes, specs)))
-    if len(plan.devices) == 1 and alone:
-        return [LocalWorker(build, plan.devices[0], keep_all)]
-    return [ProcessWorker(build, device, keep_all, plan.threads) for device in plan.devices]
-
-
-def server_worker(build: Builder) -> Worker:
-    """Waiting for a server takes no core, so each has a worker of its own in this process."""
-    return LocalWorker(build, "cpu", keep_all=True)
-
-
-def decode_with_sources(
-    specs: Sequence[MemberSpec],
-    rows: Iterable[tuple[str, ...]],
-    run: RunSettings,
-    progress: RunProgress = lambda done, total: None,
-    build: Builder = build_member,
-) -> Generator[tuple[Sequence[str], Candidates], None, None]:
-    """Yields, some lines at a time, the sources and their candidates from all members in their order.
-
-    `specs` come from `members.checked`. `rows` are (source,) or (source, target), as `aligned_lines` gives
-    them. They are all read before any decoding, and all decoding is over before anything is yielded.
-    """
-    run.require_enough(len(specs))
-    with closing(_Job(specs, run, progress, build)) as job:
-        job.read(rows)
-        job.decode()
-        yield from job.results()
-
-
-class _Job:
-    """Fills a store with what it lacks. A task is a member's number and a chunk's."""
-
-    def __init__(
-        self, specs: Sequence[MemberSpec], run: RunSettings, progress: RunProgress, build: Builder
-    ) -> None:
-        self._specs, self._run, self._progress, self._build = specs, run, progress, build
-        self._sources, self._unsaved = Spool(), Spool()
-        self._store: Spool | SavedCandidates = self._unsaved
-        self._sizes: list[int] = []
-        self._identities: dict[int, Identity] = {}
-        self._missing: set[tuple[int, int]] = set()
-        self._queues: dict[Worker, Tasks] = {}
-        self._failed: set[int] = set()
-        self._done = self._total = 0
+    def __init__(self, specs: Sequence[MemberSpec], settings: RunSettings) -> None:
+        self._specs = specs
+        self._settings = settings
+        self._policy = FailurePolicy(len(specs), settings.min_members)
         self._lock = threading.Lock()
+        self._assignment: Assignment = {}
+        self._workers = ExitStack()
+        self._finalizer = weakref.finalize(self, self._workers.close)
+        if settings.keep_loaded:
+            try:
+                list(
+                    self.decode([("",)])
+                )  # It loads every member, so the first call is as quick as the rest.
+            except BaseException:
+                self.close()
+                raise
 
-    def read(self, rows: Iterable[tuple[str, ...]]) -> None:
-        for number, chunk in enumerate(chunks(rows, self._run.chunk_lines)):
-            self._sources[number] = chunk
-            self._sizes.append(len(chunk.sources))
-        if self._run.candidates_dir is not None:
-            self._store = self._saved_candidates(self._run.candidates_dir)
-        tasks = [(member, number) for member in range(len(self._specs)) for number in range(len(self._sizes))]
-        self._missing = {task for task in tasks if task not in self._store}
-        if reused := len(tasks) - len(self._missing):
-            log.info("reusing %d saved chunks; %d to decode", reused, len(self._missing))
+    def decode(
+        self, rows: Iterable[tuple[str, ...]], progress: RunProgress | None = None
+    ) -> Generator[tuple[Sequence[str], Candidates], None, None]:
+        """Yields, some lines at a time, the sources and their candidates from all members in their order.
 
-    def decode(self) -> None:
-        todo: dict[int, list[int]] = {}
-        for member, number in sorted(self._missing):
-            if member not in self._failed:
-                todo.setdefault(member, []).append(number)
-                self._total += self._sizes[number]
-        with ExitStack() as stack:
-            for member in [member for member in todo if self._specs[member].server]:
-                self._queues[server_worker(self._build)] = Tasks({member: todo.pop(member)})
-            if todo:
-                self._queues |= dict.fromkeys(self._workers(todo, stack), Tasks(todo))
-            if self._queues:
-                self._advance(0)
-                run_tasks(self._queues, self._decode)
-        if isinstance(self._store, SavedCandidates):
-            self._store.record_run(self._missing)
-        for member in sorted(self._failed):
-            voted = sum(
-                size for number, size in enumerate(self._sizes) if (member, number) not in self._missing
-            )
-            log.warning("%s voted on %d of %d lines.", self._specs[member].name, voted, sum(self._sizes))
-
-    def results(self) -> Iterator[tuple[Sequence[str], Candidates]]:
-        for number, size in enumerate(self._sizes):
-            voters = [
-                (spec.name, functools.partial(self._store.__getitem__, (member, number)))
-                for member, spec in enumerate(self._specs)
-                if (member, number) not in self._missing
-            ]
-            sources = self._sources[number].sources
-            for lines in read_side_by_side(voters, size):
-                yield sources[: len(lines)], lines
-                sources = sources[len(lines) :]
+        `rows` are (source,) or (source, target). All are read before any decoding, and all decoding is over
+        before anything is yielded.
+        """
+        with closing(CandidateStore([spec.name for spec in self._specs])) as store:
+            store.add_sources(rows, self._settings.chunk_lines)
+            with self._lock:
+                self._require_open()
+                try:
+                    self._fill(store, progress)
+                finally:
+                    if not self._settings.keep_loaded:
+                        self._stop_workers()
+                    self._require_open()
+            yield from store.results()
 
     def close(self) -> None:
-        self._sources.close()
-        self._unsaved.close()
+        """Another thread may call it in the middle of a call."""
+        self._finalizer()
 
-    def _saved_candidates(self, folder: str | os.PathLike[str]) -> SavedCandidates:
+    def _require_open(self) -> None:
+        if not self._finalizer.alive:
+            raise InputError("this Ensemble is closed; make a new one.")
+
+    def _fill(self, store: CandidateStore, progress: RunProgress | None) -> None:
+        call = _Call(self._specs, self._settings, self._policy, store, progress)
+        if chunks := call.chunks_to_decode():
+            if any(worker.closed for worker in self._assignment):  # By Ctrl-C in an earlier call.
+                self._stop_workers()
+            if not self._assignment:
+                self._assignment = self._start_workers(chunks)
+            call.decode(chunks, self._assignment)
+        call.finish()
+
+    def _start_workers(self, chunks: dict[int, list[int]]) -> Assignment:
+        keep_loaded = self._settings.keep_loaded
+        members = range(len(self._specs)) if keep_loaded else chunks
+        # Waiting for a server takes no core, so each has a worker of its own in this process.
+        assignment: Assignment = {
+            self._workers.enter_context(closing(LocalWorker("cpu"))): (member,)
+            for member in members
+            if self._specs[member].is_remote
+        }
+        local = tuple(member for member in members if not self._specs[member].is_remote)
+        if not local:
+            return assignment
+        tasks = len(local) if keep_loaded else sum(len(chunks[member]) for member in local)
+        largest = max(self._specs[member].weight_bytes() for member in local)
+        workers = self._workers.enter_context(
+            started_workers(self._settings.machine, tasks, largest, may_run_here=not assignment)
+        )
+        for number, worker in enumerate(workers):
+            assignment[worker] = local[number :: len(workers)] if keep_loaded else local
+        return assignment
+
+    def _stop_workers(self) -> None:
+        self._assignment = {}
+        self._workers.close()
+
+
+class _Call:
+    """Fills one store with what it lacks."""
+
+    def __init__(
+        self,
+        specs: Sequence[MemberSpec],
+        settings: RunSettings,
+        policy: FailurePolicy,
+        store: CandidateStore,
+        progress: RunProgress | None,
+    ) -> None:
+        self._specs = specs
+        self._settings = settings
+        self._policy = policy
+        self._store = store
+        self._progress = progress
+        self._identities: dict[int, Identity] = {}
+        self._queues: list[TaskQueue] = []
+        self._fatal: PostEnsembleError | None = None
+        self._lines_done = self._lines_to_do = 0
+        self._lock = threading.Lock()
+        policy.start_call()
+
+    def chunks_to_decode(self) -> dict[int, list[int]]:
+        """By member: those that are not saved, unless the member is left out."""
+        if self._settings.candidates_dir is not None:
+            self._reuse_saved(self._settings.candidates_dir)
+        chunks: dict[int, list[int]] = {}
+        for member, number in sorted(self._store.missing):
+            if member not in self._policy.left_out:
+                chunks.setdefault(member, []).append(number)
+                self._lines_to_do += self._store.sizes[number]
+        return chunks
+
+    def decode(self, chunks: dict[int, list[int]], assignment: Assignment) -> None:
+        # Workers that have the same members share one queue.
+        queues = {
+            members: TaskQueue({member: chunks[member] for member in members if member in chunks})
+            for members in set(assignment.values())
+        }
+        self._queues = list(queues.values())
+        self._advance(0)
+        by_worker = {worker: queues[members] for worker, members in assignment.items()}
+        run_tasks(by_worker, self._decode_chunk, keep_workers=self._settings.keep_loaded)
+        if self._fatal:
+            raise self._fatal
+
+    def finish(self) -> None:
+        self._store.finish()
+        if not self._settings.keep_loaded:  # A server would say it at every request.
+            for member in sorted(self._policy.left_out):
+                log.warning(
+                    "%s voted on %d of %d lines; --details records who voted on each.",
+                    self._specs[member].name,
+                    self._store.lines_answered(member),
+                    sum(self._store.sizes),
+                )
+
+    def _reuse_saved(self, folder: FilePath) -> None:
         prepare_folder(folder)
-        members: list[tuple[str, str | None]] = []
-        known_files: dict[object, str] = {}
+        known_files: dict[tuple[str, Stamp], str] = {}
+        keys: list[str | None] = [None] * len(self._specs)
         for member, spec in enumerate(self._specs):
             try:
                 self._identities[member] = Identity(spec, known_files)
-                members.append((spec.name, self._identities[member].key))
-            except (InputError, MemberError) as error:
-                self._drop(member, MemberError(f"member {spec.name}: {error}"))
-                members.append((spec.name, None))
-        return SavedCandidates(folder, members, (self._sources[number] for number in range(len(self._sizes))))
+                keys[member] = self._identities[member].key
+            except PostEnsembleError as error:
+                self._policy.drop(member, error)
+        self._store.save_in(folder, keys)
 
-    def _workers(self, todo: dict[int, list[int]], stack: ExitStack) -> Sequence[Worker]:
-        specs, tasks = [self._specs[member] for member in todo], sum(map(len, todo.values()))
-        if not self._run.ray:
-            return start_workers(self._run, specs, tasks, self._build, keep_all=False, alone=not self._queues)
-        stack.enter_context(connected(self._run.ray))
-        from onmt_postens.runtime.ray_worker import RayWorker
-
-        memory = (1 << 30) + 2 * max(map(weight_bytes, specs))
-        share = plan_share(self._run.workers, self._run.devices, tasks, memory)
-        return [RayWorker(self._build, share) for _ in range(share.count)]
-
-    def _decode(self, worker: Worker, member: int, number: int) -> None:
+    def _decode_chunk(self, worker: Worker, member: int, number: int) -> None:
+        task = Decoding(self._specs[member], self._store.chunk(number), self._settings.keep_loaded)
         try:
-            lines = worker.translate(self._specs[member], self._sources[number], self._advance)
+            lines = worker.run(task, self._advance)
             if identity := self._identities.get(member):
                 identity.require_unchanged()
-        except (InputError, MemberError) as error:
+        except PostEnsembleError as error:
             if worker.closed:
                 raise
             self._drop(member, error)
         else:
-            self._store[member, number] = to_rows(lines)
-            self._missing.discard((member, number))
+            self._store.put((member, number), lines)
 
-    def _drop(self, member: int, error: Exception) -> None:
-        for tasks in self._queues.values():
-            tasks.cancel(member)
-        with self._lock:
-            if member in self._failed:  # on another worker too
-                return
-            self._failed.add(member)
-            left = len(self._specs) - len(self._failed)
-        self._run.survive(error, left)
-        log.warning("%s\nCarrying on with %d members; --details records who voted on each line.", error, left)
+    def _drop(self, member: int, error: PostEnsembleError) -> None:
+        for queue in self._queues:
+            queue.cancel(member)
+        try:
+            self._policy.drop(member, error)
+        except PostEnsembleError as fatal:
+            if not self._settings.keep_loaded:
+                raise
+            # Raised here it would close the workers, and so unload the members that are well.
+            self._fatal = self._fatal or fatal
+            for queue in self._queues:
+                queue.cancel()
 
     def _advance(self, lines: int) -> None:
-        with self._lock:
-            self._done += lines
-            self._progress(self._done, self._total)
+        if self._progress:
+            with self._lock:
+                self._lines_done += lines
+                self._progress(self._lines_done, self._lines_to_do)

@@ -1,158 +1,109 @@
-"""Saved candidates: the folder behind `--candidates_dir`. docs/long-runs.md gives the format.
+"""The one store of members' outputs: a run's sources, and each member's candidates for each chunk of them."""
 
-A file's name is a digest of all that decides its content, and files appear by atomic renaming. So nothing
-stale is ever found, nothing needs a lock, and any number of runs can share a folder.
-"""
-
-import dataclasses
-import functools
-import hashlib
-import json
 import logging
-import os
-import re
+import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from contextlib import closing
 
-from onmt_postens.errors import InputError
-from onmt_postens.files.atomic import atomic_bytes
-from onmt_postens.runtime.identity import digest
-from onmt_postens.runtime.rows import Rows, read_side_by_side
-from onmt_postens.search.member import Candidates, Chunk
+from onmt_postens.candidates import Candidates
+from onmt_postens.files.streams import FilePath
+from onmt_postens.runtime.rows import side_by_side, to_rows
+from onmt_postens.runtime.saved import SavedCandidates, Slot
+from onmt_postens.runtime.spool import Spool, SpooledRows
+from onmt_postens.search.member import Chunk
 
-FORMAT_VERSION = 1
-_AGAIN = "Run the same onmt_translate command again."
+#: Lines a chunk: the unit of work and of saving.
+CHUNK_LINES = 1000
+_CHUNK_CHARACTERS = 4_000_000
 
 log = logging.getLogger(__name__)
 
 
-class SavedCandidates:
-    """One run's view of the folder: a mapping from (member number, chunk number) to rows."""
+class CandidateStore:
+    """Temporary, unless `save_in` names a folder. Threads may fill different slots at once."""
 
-    def __init__(
-        self,
-        folder: str | os.PathLike[str],
-        members: Sequence[tuple[str, str | None]],
-        chunks: Iterable[Chunk],
-    ) -> None:
-        """`members` are names with their `Identity.key`, or with None if they could not be reached."""
-        self._folder = Path(folder)
-        self._members = [{"name": name, "key": key} for name, key in members]
-        self._chunks = [
-            {"key": digest(dataclasses.astuple(chunk)), "lines": len(chunk.sources)} for chunk in chunks
-        ]
+    def __init__(self, members: Sequence[str]) -> None:
+        self._members = members
+        self._spool = Spool()
+        self._chunks: list[SpooledRows] = []
+        self._unsaved: dict[Slot, SpooledRows] = {}
+        self._saved: SavedCandidates | None = None
+        #: Each chunk's number of lines.
+        self.sizes: list[int] = []
+        #: The (member, chunk) positions that have no candidates yet.
+        self.missing: set[Slot] = set()
 
-    def __contains__(self, task: tuple[int, int]) -> bool:
-        if not self._members[task[0]]["key"] or not (path := self._path(task)).exists():
-            return False
-        if _verified_rows(path) is None:
-            log.warning("%s is damaged, and will be decoded again.", path)
-            return False
-        return True
+    def add_sources(self, rows: Iterable[tuple[str, ...]], chunk_lines: int) -> None:
+        """`rows` are (source,) or (source, target), as `aligned_lines` gives them."""
+        for number, chunk in enumerate(_chunks(rows, chunk_lines)):
+            self._chunks.append(self._spool.add([pickle.dumps(chunk)]))
+            self.sizes.append(len(chunk.sources))
+            self.missing.update((member, number) for member in range(len(self._members)))
 
-    def __getitem__(self, task: tuple[int, int]) -> Rows:
-        return _read_rows(self._path(task))
+    def save_in(self, folder: FilePath, keys: Sequence[str | None]) -> None:
+        """Reuses what the folder holds under the members' keys, and saves the rest there as it comes."""
+        chunks = map(self.chunk, range(len(self.sizes)))
+        self._saved = SavedCandidates(folder, list(zip(self._members, keys, strict=True)), chunks)
+        if reused := {slot for slot in sorted(self.missing) if self._saved.holds(slot)}:
+            self.missing -= reused
+            log.info("reusing %d saved chunks; %d to decode", len(reused), len(self.missing))
 
-    def __setitem__(self, task: tuple[int, int], rows: Rows) -> None:
-        path, body = self._path(task), b"".join(row + b"\n" for row in rows)
-        header = {"version": FORMAT_VERSION, "lines": len(rows), "sha256": _checksum(path, body)}
-        self._write(path, json.dumps(header).encode() + b"\n" + body)
+    def chunk(self, number: int) -> Chunk:
+        return pickle.loads(self._chunks[number].read()[0])
 
-    def record_run(self, missing: set[tuple[int, int]]) -> None:
-        """Lists the finished run's members and chunks, for `select` and `compare`."""
-        run = {"version": FORMAT_VERSION, "members": self._members, "chunks": self._chunks}
-        content = json.dumps({**run, "missing": sorted(missing)}, indent=1).encode() + b"\n"
-        self._write(self._folder / "runs" / f"{digest(run)}.json", content)
+    def put(self, slot: Slot, lines: Candidates) -> None:
+        if self._saved:
+            self._saved.write(slot, to_rows(lines))
+        else:
+            self._unsaved[slot] = self._spool.add(to_rows(lines))
+        self.missing.discard(slot)
 
-    def _path(self, task: tuple[int, int]) -> Path:
-        return _chunk_path(self._folder, self._members[task[0]], self._chunks[task[1]])
+    def finish(self) -> None:
+        """Called when no more will be put."""
+        if self._saved:
+            self._saved.record_run(self.missing)
 
-    def _write(self, path: Path, content: bytes) -> None:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_bytes(path) as file:
-                file.write(content)
-        except (InputError, OSError) as error:
-            reason = error.strerror if isinstance(error, OSError) else str(error).rpartition(": ")[2]
-            raise InputError(
-                f"--candidates_dir {self._folder}: cannot save: {reason}. "
-                "What is saved is intact; once there is room, the same command resumes."
-            ) from error
+    def lines_answered(self, member: int) -> int:
+        return sum(size for number, size in enumerate(self.sizes) if (member, number) not in self.missing)
 
+    def results(self) -> Iterator[tuple[Sequence[str], Candidates]]:
+        """Some lines at a time: the sources, and their candidates from all members in their order."""
+        for number in range(len(self.sizes)):
+            sources = self.chunk(number).sources
+            with closing(Spool()) as scratch:
+                members = [
+                    (name, self._rows((member, number), scratch))
+                    for member, name in enumerate(self._members)
+                    if (member, number) not in self.missing
+                ]
+                for lines in side_by_side(members):
+                    yield sources[: len(lines)], lines
+                    sources = sources[len(lines) :]
 
-def prepare_folder(folder: str | os.PathLike[str]) -> None:
-    """Makes the folder, so that a bad one is found before any work."""
-    try:
-        (Path(folder) / "runs").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"--candidates_dir {folder}: cannot make the folder: {error.strerror}.") from error
+    def close(self) -> None:
+        self._spool.close()
 
-
-def is_saved_run(path: str | os.PathLike[str]) -> bool:
-    """Whether this is a `--candidates_dir` folder, or one of the run files in it."""
-    path = Path(path)
-    if re.fullmatch(r"[0-9a-f]{32}\.json", path.name):
-        return path.absolute().parent.name == "runs"
-    return (path / "runs").is_dir()
+    def _rows(self, slot: Slot, scratch: Spool) -> SpooledRows:
+        return scratch.add(self._saved.read(slot)) if self._saved else self._unsaved[slot]
 
 
-def read_saved_run(path: str | os.PathLike[str]) -> Iterator[Candidates]:
-    """A run's candidates, some lines at a time. A folder stands for the run that finished last in it."""
-    path = Path(path).absolute()
-    if path.is_dir():
-        path = _last_run(path)
-    try:
-        run = json.loads(path.read_bytes())
-        if run["version"] != FORMAT_VERSION:
-            raise InputError(f"{path}: has format version {run['version']}; upgrade onmt_postens to read it.")
-        missing = {tuple(task) for task in run["missing"]}
-        for chunk_number, chunk in enumerate(run["chunks"]):
-            voters = [
-                (member["name"], functools.partial(_read_rows, _chunk_path(path.parents[1], member, chunk)))
-                for member_number, member in enumerate(run["members"])
-                if (member_number, chunk_number) not in missing
-            ]
-            yield from read_side_by_side(voters, chunk["lines"])
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
-        raise InputError(f"{path}: is damaged. {_AGAIN}") from error
+def _chunks(rows: Iterable[tuple[str, ...]], size: int) -> Iterator[Chunk]:
+    """Very long lines make shorter chunks."""
+    first_line = 1
+    characters = 0
+    pending: list[tuple[str, ...]] = []
+    for row in rows:
+        pending.append(row)
+        characters += len(row[0])
+        if len(pending) == size or characters >= _CHUNK_CHARACTERS:
+            yield _chunk(pending, first_line)
+            first_line += len(pending)
+            characters = 0
+            pending = []
+    if pending:
+        yield _chunk(pending, first_line)
 
 
-def _last_run(folder: Path) -> Path:
-    runs = sorted(folder.glob("runs/*.json"), key=lambda run: run.stat().st_mtime_ns)
-    if not runs:
-        raise InputError(f"{folder}: no run has finished here. {_AGAIN}")
-    if len(runs) > 1:
-        log.info(
-            "reading %s, the last of %d runs; name another run's file to read that.", runs[-1], len(runs)
-        )
-    return runs[-1]
-
-
-def _chunk_path(folder: Path, member: dict[str, Any], chunk: dict[str, Any]) -> Path:
-    return folder / "members" / member["key"] / f"{chunk['key']}.jsonl"
-
-
-def _read_rows(path: Path) -> Rows:
-    rows = _verified_rows(path)
-    if rows is None:
-        raise InputError(f"{path}: is missing or damaged. {_AGAIN}")
-    return rows
-
-
-def _verified_rows(path: Path) -> Rows | None:
-    try:
-        first, _, body = path.read_bytes().partition(b"\n")
-        header = json.loads(first)
-        if header["version"] == FORMAT_VERSION and header["sha256"] == _checksum(path, body):
-            return body.splitlines()
-    except (FileNotFoundError, KeyError, TypeError, ValueError):
-        pass
-    return None
-
-
-def _checksum(path: Path, body: bytes) -> str:
-    """Covers the keys too, so that a file copied under another name counts as damaged."""
-    return hashlib.sha256(f"{path.parent.name}/{path.stem}\n".encode() + body).hexdigest()
+def _chunk(rows: Sequence[tuple[str, ...]], first_line: int) -> Chunk:
+    sources, *targets = zip(*rows, strict=True)
+    return Chunk(sources, targets[0] if targets else None, first_line)

@@ -1,11 +1,10 @@
-"""Workers hold loaded members and run them, in this process or in one of their own.
+"""Workers run tasks, in this process or in one of their own.
 
 A worker process is a plain subprocess and not a `multiprocessing` one: a caller's script needs no
 `__main__` guard, its thread count is set before torch starts, and it ends when its standard input closes,
 so it cannot outlive even a parent that was killed.
 """
 
-import gc
 import json
 import logging
 import os
@@ -19,84 +18,61 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, NoReturn, Protocol
 
-from onmt_postens.errors import InputError, MemberError, PostEnsembleError
-from onmt_postens.search.member import Candidates, Chunk, Member, MemberSpec, Progress
-
-#: Builds a member on a device. It must be importable by name, since it is sent to worker processes.
-Builder = Callable[[MemberSpec, str], Member]
+from onmt_postens.errors import MemberError, PostEnsembleError
+from onmt_postens.runtime.tasks import Task, WorkerState
+from onmt_postens.search.member import Progress
 
 log = logging.getLogger(__name__)
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from onmt_postens.runtime.workers import serve; serve()"
+    "from onmt_postens.runtime.workers import serve; serve(sys.argv[2])"
 )
 
 
 class Worker(Protocol):
-    #: Set by `close`: a failure after that is the run being stopped, and no fault of a member's.
+    #: Set by `close`: a failure after that is the run being stopped, and no fault of the task's.
     closed: bool
 
-    def translate(self, spec: MemberSpec, chunk: Chunk, progress: Progress) -> Candidates:
-        """Loads the member unless it is loaded. Every failure is a PostEnsembleError that names it."""
+    def run(self, task: Task, progress: Progress) -> Any:
+        """The task's result. Every failure is a PostEnsembleError."""
 
     def close(self) -> None:
-        """Frees the members. Another thread may call it to stop a process in the middle of a chunk."""
+        """Frees the members. Another thread may call it to stop a process in the middle of a task."""
 
 
 class LocalWorker:
-    """Runs members in this process. Without `keep_all` it holds one at a time."""
-
-    def __init__(self, build: Builder, device: str, keep_all: bool) -> None:
-        self._build, self._device, self._keep_all = build, device, keep_all
-        self._members: dict[str, Member] = {}
+    def __init__(self, device: str) -> None:
+        self._state = WorkerState(device)
         self.closed = False
 
-    def translate(self, spec: MemberSpec, chunk: Chunk, progress: Progress) -> Candidates:
+    def run(self, task: Task, progress: Progress) -> Any:
         if self.closed:
             raise MemberError("the worker is closed")
-        try:
-            if spec.name not in self._members:
-                if self._members and not self._keep_all:
-                    self._unload()
-                    gc.collect()  # the host's modules hold cycles; free them before the next weights come
-                self._members[spec.name] = self._build(spec, self._device)
-            lines = self._members[spec.name].translate(chunk, progress)
-            if len(lines) != len(chunk.sources) or not all(lines):
-                raise MemberError(f"it answered {sum(map(bool, lines))} of {len(chunk.sources)} lines.")
-            return lines
-        except PostEnsembleError as error:
-            kind = InputError if isinstance(error, InputError) else MemberError
-            raise kind(f"member {spec.name}: {error}") from error
-        except (Exception, SystemExit) as error:
-            cause = " ".join(f"{type(error).__name__}: {error}".split())[:400]
-            raise MemberError(f"member {spec.name} failed: {cause}") from error
+        return task.run(self._state, progress)
 
     def close(self) -> None:
         self.closed = True
-        self._unload()
-
-    def _unload(self) -> None:
-        members, self._members = self._members, {}
-        for member in members.values():
-            member.close()
+        self._state.unload()
 
 
 class ProcessWorker:
-    """A LocalWorker in a process of its own, started on first use and again after it has died."""
+    """Its process is started on first use, and again after it has died."""
 
-    def __init__(self, build: Builder, device: str, keep_all: bool, threads: int) -> None:
-        self._arguments = (build, device, keep_all)
+    def __init__(self, device: str, threads: int) -> None:
+        self._device = device
         self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
-        self.closed = False
         self._lock = threading.Lock()
+        self.closed = False
 
-    def translate(self, spec: MemberSpec, chunk: Chunk, progress: Progress) -> Candidates:
+    def run(self, task: Task, progress: Progress) -> Any:
         process = self._running_process()
         assert process.stdin and process.stdout
         try:
-            _send(process.stdin, (self._arguments, spec, chunk))
+            _send(
+                process.stdin, pickle.dumps(task)
+            )  # Twice pickled: the thread that listens imports nothing.
             while True:
                 kind, payload = pickle.load(process.stdout)
                 if kind == "progress":
@@ -106,9 +82,9 @@ class ProcessWorker:
                 else:
                     break
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            raise MemberError(f"member {spec.name} failed: its worker {_fate(self._stop())}") from None
+            raise MemberError(f"{task.subject} failed: its worker {_describe_exit(self._stop())}") from None
         except BaseException:
-            self._stop()  # its unread reply would be taken for the next chunk's
+            self._stop()  # Its unread reply would be taken for the next task's.
             raise
         if kind == "error":
             raise payload
@@ -120,18 +96,19 @@ class ProcessWorker:
 
     def _running_process(self) -> "subprocess.Popen[bytes]":
         if (earlier := self._process) and earlier.poll() is not None:
-            self._stop()  # it died while idle, which is no fault of the next member's
+            self._stop()  # It died while idle, which is no fault of the next task's.
         with self._lock:
             if self.closed:
                 raise MemberError("the worker is closed")
             if self._process is None:
                 threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self._threads))
+                module_path = json.dumps([str(entry) for entry in sys.path])
                 self._process = subprocess.Popen(
-                    [sys.executable, "-c", _START, json.dumps([str(entry) for entry in sys.path])],
+                    [sys.executable, "-c", _START, module_path, self._device],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env={**os.environ, **threads, "OPENBLAS_NUM_THREADS": "1"},
-                    start_new_session=True,  # Ctrl-C reaches the parent alone, which then ends the workers
+                    start_new_session=True,  # Ctrl-C reaches the parent alone, which then ends the workers.
                 )
             return self._process
 
@@ -140,7 +117,9 @@ class ProcessWorker:
             process, self._process = self._process, None
             if process is None:
                 return None
-            process.kill()
+            if process.returncode is None:  # Else its id may be another's by now.
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)  # A trainer or a user's code may have children.
             status = process.wait()
             for pipe in (process.stdin, process.stdout):
                 assert pipe
@@ -149,7 +128,7 @@ class ProcessWorker:
             return status
 
 
-def _fate(status: int | None) -> str:
+def _describe_exit(status: int | None) -> str:
     if status is None or status >= 0:
         return f"ended with status {status}."
     advice = " If memory ran out, lower --workers or -batch_size." if -status == signal.SIGKILL else ""
@@ -175,34 +154,40 @@ def forward_log(send: Callable[[tuple[int, str]], object]) -> None:
     package_log.propagate = False
 
 
-def serve() -> NoReturn:
-    """A worker process's whole life: answer requests from standard input until it closes."""
+def serve(device: str) -> NoReturn:
+    """A worker process's whole life: run the tasks from standard input until it closes."""
+    requests = os.fdopen(os.dup(0), "rb")
     replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a library prints must not land among the replies
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    # Whatever a library reads or prints must stay out of the two pipes.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def exit_with_children() -> None:
+        os.killpg(os.getpid(), signal.SIGKILL)
 
     def listen() -> None:
         try:
             while True:
-                requests.put(pickle.load(sys.stdin.buffer))
+                waiting.put(pickle.load(requests))
         finally:
-            os._exit(1)
+            exit_with_children()
 
     def reply(kind: str, payload: object) -> None:
         try:
             _send(replies, (kind, payload))
-        except BrokenPipeError:  # the parent was killed
-            os._exit(1)
+        except BrokenPipeError:  # The parent was killed.
+            exit_with_children()
 
     threading.Thread(target=listen, daemon=True).start()
     forward_log(lambda record: reply("log", record))
-    worker = None
+    state = WorkerState(device)
     while True:
-        arguments, spec, chunk = requests.get()
-        worker = worker or LocalWorker(*arguments)
+        task: Task = pickle.loads(waiting.get())
         try:
-            candidates = worker.translate(spec, chunk, lambda lines: reply("progress", lines))
+            result = task.run(state, lambda lines: reply("progress", lines))
         except PostEnsembleError as error:
             reply("error", error)
         else:
-            reply("done", candidates)
+            reply("done", result)

@@ -4,46 +4,62 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Interval
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.validation import validated
 
-CHOICES = {
-    "length_penalty": ("none", "wu", "avg"),
-    "batch_type": ("sents", "tokens"),
-    "speed": ("exact", "fast"),
-    "engine": ("auto", "host"),
-}
-_LEAST = {"beam_size": 1, "n_best": 1, "max_length": 1, "batch_size": 1, "min_length": 0}
+RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
+
+Count = Annotated[int, Ge(1)]
+Finite = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
 
 
 @dataclass(frozen=True)
 class DecodeSettings:
     """The common options are fields, which can be read without importing the host."""
 
-    beam_size: int = 5
-    n_best: int = 1
-    min_length: int = 0
-    max_length: int = 250
-    max_length_ratio: float = 1.25
-    length_penalty: str = "avg"
-    alpha: float = 1.0
+    beam_size: Count = 5
+    n_best: Count = 1
+    min_length: Annotated[int, Ge(0)] = 0
+    max_length: Count = 250
+    max_length_ratio: Finite = 1.25
+    length_penalty: Literal["none", "wu", "avg"] = "avg"
+    alpha: Finite = 1.0
     replace_unk: bool = False
     ban_unk_token: bool = False
     seed: int = -1
     #: None leaves it to the decoder.
-    batch_size: int | None = None
-    batch_type: str = "sents"
-    speed: str = "exact"
-    engine: str = "auto"
+    batch_size: Count | None = None
+    batch_type: Literal["sents", "tokens"] = "sents"
+    speed: Literal["exact", "fast"] = "exact"
+    engine: Literal["auto", "host"] = "auto"
     #: Every other option of the host's that was given.
     host_options: Mapping[str, Any] = field(default_factory=dict)
 
     def updated(self, options: Mapping[str, Any]) -> "DecodeSettings":
         """These settings with some changed. The host's parser checks the options that are not fields."""
-        common = {name: _checked(name, value) for name, value in options.items() if name in COMMON_OPTIONS}
-        others = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
-        return dataclasses.replace(self, **common, host_options={**self.host_options, **others})
+        common, others = {}, dict(self.host_options)
+        for name, value in options.items():
+            if name not in COMMON_OPTIONS:
+                others[name] = value
+            elif repr(value) != repr(getattr(self, name)):
+                common[name] = validated(COMMON_OPTIONS[name], value, f"-{name}", strict=True)
+        return dataclasses.replace(self, **common, host_options=others)
+
+    def changed(self) -> dict[str, Any]:
+        """The options that are not at their defaults, by the host's names."""
+        common = {name: getattr(self, name) for name in COMMON_OPTIONS}
+        changed = {name: value for name, value in common.items() if value != getattr(DecodeSettings, name)}
+        return changed | dict(self.host_options)
+
+    def files(self) -> dict[str, str]:
+        """The options whose values are paths."""
+        return {
+            name: value for name, value in self.host_options.items() if value and names_a_file(name, value)
+        }
 
     @property
     def samples(self) -> bool:
@@ -57,32 +73,29 @@ class DecodeSettings:
 
 
 #: The fields, with the type of each.
-COMMON_OPTIONS: dict[str, type] = {
-    item.name: int if item.default is None else type(item.default)
-    for item in dataclasses.fields(DecodeSettings)
-    if item.name != "host_options"
+COMMON_OPTIONS: dict[str, Any] = {
+    item.name: item.type for item in dataclasses.fields(DecodeSettings) if item.name != "host_options"
 }
 
 
-def _checked(name: str, value: Any) -> Any:
-    kind = COMMON_OPTIONS[name]
-    if name == "batch_size" and value is None:
-        return None
-    if kind is float and type(value) is int:
-        value = float(value)
-    if name in CHOICES:
-        expected, valid = " or ".join(CHOICES[name]), value in CHOICES[name]
-    elif name in _LEAST:
-        expected, valid = (
-            f"a whole number of {_LEAST[name]} or more",
-            type(value) is int and value >= _LEAST[name],
-        )
-    else:
-        expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
-        valid = isinstance(value, int | float) and type(value) is kind and math.isfinite(value)
-    if not valid:
-        raise InputError(f"-{name}: expected {expected}, found {value!r}.")
-    return value
+@dataclass(frozen=True)
+class CheckpointSearch:
+    """One search, over one checkpoint or several at once: what either decoder is given."""
+
+    member: str
+    checkpoints: tuple[str, ...]
+    settings: DecodeSettings
+    #: How several checkpoints are joined at each step: one of RUNTIME_ENSEMBLES, or None for the host's way.
+    runtime_ensemble: str | None
+    random_stream: int
+
+
+def canonical_rule(name: str) -> str:
+    """The paper's spelling of a runtime ensemble's name."""
+    for rule in RUNTIME_ENSEMBLES:
+        if str(name).lower() == rule.lower():
+            return rule
+    raise InputError(f"--runtime_ensemble: expected {' or '.join(RUNTIME_ENSEMBLES)}, found {name!r}.")
 
 
 def names_a_file(option: str, value: Any) -> bool:

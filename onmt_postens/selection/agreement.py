@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from onmt_postens.selection.base import Batch
-from onmt_postens.selection.kernels.features import BagOfWords
+from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.tokens import Tokenizer, default_tokens
 
 

@@ -3,20 +3,26 @@
 from collections.abc import Iterable
 from typing import Any
 
-from onmt_postens.candidates import Selection
-from onmt_postens.selection.base import Line
-from onmt_postens.selection.methods import build_selector
+from onmt_postens.candidates import Selection, source_list
+from onmt_postens.selection.batch import Line
+from onmt_postens.selection.building import build_selector
+from onmt_postens.selection.settings import SelectionSettings
 
 
-def select(candidates: Line, method: str | None = None, **options: Any) -> Selection:
-    """The best of one input's candidates, which are strings or `Candidate`s.
+def select(
+    candidates: Line, method: str | None = None, *, source: str | None = None, **options: Any
+) -> Selection:
+    """The best of one input's candidates, which are strings or `Candidate`s. `source` is that input.
 
-    `method` is PostCosB unless it is given, or a file of `weights` names another. `options` are the selection
-    flags without their dashes, such as `kappa=2`, `embeddings=PATH`, `weights=[2, 1, 1]` or `fuse=True`.
+    `method` is PostCosB unless it is given, or `weights` or `utility` imply another. `options` are the
+    selection flags without their dashes, such as `kappa=2`, `weights=[2, 1, 1]` or `fuse=True`.
     """
-    return select_many([candidates], method, **options)[0]
+    return select_many([candidates], method, sources=None if source is None else [source], **options)[0]
 
 
-def select_many(lines: Iterable[Line], method: str | None = None, **options: Any) -> list[Selection]:
+def select_many(
+    lines: Iterable[Line], method: str | None = None, *, sources: Iterable[str] | None = None, **options: Any
+) -> list[Selection]:
     """`select` for many inputs. It is much faster than a loop, and opens a vector file once."""
-    return build_selector(method, **options).select_many(list(lines))
+    selector = build_selector(SelectionSettings(method, **options))
+    return selector.select_many(list(lines), None if sources is None else source_list(sources))

@@ -8,7 +8,7 @@ import functools
 
 import numpy as np
 
-from onmt_postens.selection.base import Batch
+from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.tokens import Tokenizer, default_tokens, spaced_tokens
 
 # White space becomes 0 and capitals become small. NUL moves to a value that UTF-8 never uses.

@@ -1,23 +1,13 @@
-"""The paper's selectors that compare no words: MajVote, MaxLik and LMRank."""
-
-import unicodedata
-from collections import Counter
+"""The paper's selectors that compare no texts: MaxLik and LMRank."""
 
 import numpy as np
 
-from onmt_postens.selection.base import Batch, Selector
+from onmt_postens.selection.batch import Batch, LineError
+from onmt_postens.selection.selector import Selector
 
 
-class MajorityVote(Selector):
-    """The score is how many candidates have the same text, white space and Unicode normal form aside."""
-
-    def score(self, batch: Batch) -> np.ndarray:
-        spelling = {text: " ".join(unicodedata.normalize("NFC", text).split()) for text in set(batch.texts)}
-        texts = [spelling[text] for text in batch.texts]
-        votes: list[int] = []
-        for start, stop in batch.spans():
-            votes += map(Counter(texts[start:stop]).__getitem__, texts[start:stop])
-        return np.array(votes, dtype=float)
+class MissingField(LineError):
+    """A candidate lacks the number that the method ranks by."""
 
 
 class HighestField(Selector):
@@ -31,5 +21,6 @@ class HighestField(Selector):
         values = [getattr(candidate, self._field, None) for candidate in batch.candidates]
         for position, value in enumerate(values):
             if value is None and batch.filled[position]:
-                raise batch.error(position, f'has no "{self._field}", which {self.name} ranks by')
+                problem = f'has no "{self._field}", which {self.name} ranks by'
+                raise batch.error(position, problem, MissingField)
         return np.array(values, dtype=float)

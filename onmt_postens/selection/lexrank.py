@@ -1,5 +1,6 @@
 """LexRank (Erkan and Radev 2004) over one line's candidates, as the `lexrank` package computes it."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -8,12 +9,15 @@ import numpy as np
 
 from onmt_postens.errors import InputError
 from onmt_postens.selection.bags import Bags
-from onmt_postens.selection.base import Batch, Selector
-from onmt_postens.selection.kernels.features import count_cosines
+from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.features import count_cosines
+from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.tokens import Tokenizer
 
 #: Two candidates are linked when their cosine is above this, the `lexrank` package's default.
 THRESHOLD = 0.03
+
+log = logging.getLogger(__name__)
 
 _ENGLISH_FUNCTION_WORDS = """
     a an the this that these those some any each every all both either neither other another such
@@ -45,16 +49,21 @@ class LexRank(Selector):
         self._stop_words = {word for text in stop_words for word in tokenizer(text)}
         self._idf: dict[str, float] = {}
         self._unseen_idf = 1.0
-        if corpus is not None:
+        if corpus is None:
+            log.warning("LexRank has no --idf_corpus, so all words but stop words weigh the same")
+        else:
             self._learn(corpus)
 
     def score(self, batch: Batch) -> np.ndarray:
         bags = Bags(batch, self._tokenizer)
-        idf = {word: self._idf.get(word, self._unseen_idf) * self._counts(word) for word in set(bags.words)}
+        idf = {word: self._weight(word) for word in set(bags.words)}
         weights = np.array([idf[word] for word in bags.words], dtype=float)
         return np.concatenate([_centrality(cosines) for cosines, _ in count_cosines(bags, weights)])
 
-    def _counts(self, word: str) -> bool:
+    def _weight(self, word: str) -> float:
+        return self._idf.get(word, self._unseen_idf) if self._is_content(word) else 0.0
+
+    def _is_content(self, word: str) -> bool:
         return word not in self._stop_words and any(map(str.isalnum, word))
 
     def _learn(self, corpus: Iterable[str]) -> None:
@@ -63,7 +72,8 @@ class LexRank(Selector):
         for text in corpus:
             words = set(self._tokenizer(text))
             frequencies.update(words)
-            documents += any(map(self._counts, words))
+            if any(map(self._is_content, words)):
+                documents += 1
         if documents < 2:
             raise InputError(
                 f"--idf_corpus: found {documents} lines with words; it needs many, one document each"

@@ -1,16 +1,16 @@
 """Each candidate's share of its line's vote: its member's weight, split over that member's n-best list."""
 
 import math
-import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
-from onmt_postens.files.weights import checked_weights
-from onmt_postens.selection.base import Batch, LineError
+from onmt_postens.files.validation import validated
+from onmt_postens.files.weights import WeightsFile, checked_weights
+from onmt_postens.selection.batch import Batch, LineError
 
 DEFAULT_TEMPERATURE = 1.0
 
@@ -26,12 +26,14 @@ class Votes:
     """
 
     def __init__(
-        self, weights: Weights | None = None, temperature: float | str | None = None, source: str = "weights"
+        self, weights: object = None, temperature: float | str | None = None, source: str = "weights"
     ) -> None:
         self._temperature = positive_number("pool_temperature", temperature, DEFAULT_TEMPERATURE)
         self._source = source
         self._by_name: dict[str, float] | None = None
         self._by_place: list[float] | None = None
+        if isinstance(weights, WeightsFile):
+            weights = weights.weights
         if isinstance(weights, Mapping):
             self._by_name = checked_weights(weights, source)
         elif isinstance(weights, Sequence | np.ndarray):
@@ -47,8 +49,11 @@ class Votes:
             return
         unknown = [name for name in names if name not in self._by_name]
         absent = [name for name, weight in self._by_name.items() if weight and name not in names]
-        problems = [f"has no weight for {_listed(unknown)}"] * bool(unknown)
-        problems += [f"weighs {_listed(absent)}, not among the members"] * bool(absent)
+        problems = []
+        if unknown:
+            problems.append(f"has no weight for {_listed(unknown)}")
+        if absent:
+            problems.append(f"weighs {_listed(absent)}, not among the members")
         if problems:
             raise InputError(
                 f"{self._source} {', and '.join(problems)}; give the members it was made for, or tune again"
@@ -65,7 +70,7 @@ class Votes:
                 votes[start:stop] *= self.within_members(batch.candidates[start:stop])
         totals = np.add.reduceat(votes, batch.bounds[:-1])[batch.line_of]
         # Where only members of weight 0 answered, they are still better than nothing.
-        return np.divide(votes, totals, out=1 / batch.sizes[batch.line_of], where=totals > 0)
+        return np.divide(votes, totals, out=batch.equal_votes(), where=totals > 0)
 
     def within_members(self, line: Sequence[Candidate | str]) -> np.ndarray:
         """Each candidate's share of its own member's vote."""
@@ -110,13 +115,9 @@ def positive_number(flag: str, value: Any, default: float) -> float:
     """The value of `--flag`, which may come as text."""
     if value is None:
         return default
-    try:
-        number = float(value) if isinstance(value, str | numbers.Real) else math.nan
-    except ValueError:
-        number = math.nan
-    if not 1e-6 <= number <= 1e6:
-        raise InputError(f"--{flag}: found {value!r}; expected a number from 0.000001 to 1000000")
-    return number
+    from annotated_types import Interval
+
+    return validated(Annotated[float, Interval(ge=1e-6, le=1e6)], value, f"--{flag}")
 
 
 def _mean_log_prob(candidate: Candidate) -> float:

@@ -1,7 +1,6 @@
 """The routes: the host's translation protocol, selection among posted candidates, and health."""
 
 import logging
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, FastAPI, Request, Response
@@ -9,12 +8,13 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
-from onmt_postens import __version__
 from onmt_postens.errors import InputError, PostEnsembleError
 from onmt_postens.service.backend import Backend
 from onmt_postens.service.batcher import Batcher, QueueFull
 from onmt_postens.service.gate import Gate, refusal
 from onmt_postens.service.messages import MOST_LINES, Refusal, Selected, SelectRequest, Source, Translation
+from onmt_postens.service.settings import ServiceSettings
+from onmt_postens.version import __version__
 
 #: More lines in one call would gain little speed, and keep the first of its requests waiting.
 _BATCH_LINES = 256
@@ -30,16 +30,6 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class ServiceSettings:
-    url_root: str = "/translator"
-    token: str | None = None
-    #: None answers to any id, so that clients need not change theirs.
-    model_id: int | None = None
-    max_queue: int = 256
-    max_request_bytes: int = 1 << 20
 
 
 def build_app(backend: Backend, settings: ServiceSettings) -> FastAPI:

@@ -1,16 +1,16 @@
 """The work behind the routes, with no HTTP in it."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
-from onmt_postens.candidates import Candidate, Selection
+from onmt_postens.candidates import Candidate
+from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.errors import InputError
-from onmt_postens.members.choosing import Chooser
-from onmt_postens.runtime.loaded import LoadedMembers
 from onmt_postens.search.settings import DecodeSettings
-from onmt_postens.selection.base import Selector, ranking
-from onmt_postens.selection.methods import METHODS, NEEDED_OPTIONS, build_selector, chosen_method
+from onmt_postens.selection.building import build_selector, canonical_method
+from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
+from onmt_postens.selection.selector import Selector
+from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.service.messages import PostedCandidate, Selected, SelectRequest, Translation
 
 #: What the host's /models shows of a model's options, and what a client of ours reads there.
@@ -18,14 +18,11 @@ _SHOWN = "beam_size n_best min_length max_length max_length_ratio length_penalty
 
 
 class Backend:
-    """Without `members` it only selects; without a `chooser` its one member answers."""
-
-    def __init__(
-        self, members: LoadedMembers | None, chooser: Chooser | None, settings: DecodeSettings
-    ) -> None:
-        self._members, self._chooser, self._settings = members, chooser, settings
-        self.n_best = settings.n_best
-        self.member_names = [spec.name for spec in members.specs] if members else []
+    def __init__(self, ensemble: Ensemble, settings: DecodeSettings) -> None:
+        self._ensemble = ensemble
+        self._settings = settings
+        #: Empty where the server only selects.
+        self.member_names = ensemble.member_names
 
     def options(self) -> dict[str, Any]:
         rarer = self._settings.host_options
@@ -34,19 +31,15 @@ class Backend:
 
     def translate(self, sources: list[str]) -> list[list[Translation]]:
         """Each source's `n_best` answers."""
-        assert self._members
-        lines = self._members.candidates(sources)
-        selections: Sequence[Selection | None] = [None] * len(lines)
-        if self._chooser:
-            lines, selections = self._chooser.choose(lines, sources)
-        return list(map(self._answers, sources, lines, selections))
+        return [self._translations(answer) for answer in self._ensemble.answers((line,) for line in sources)]
 
     def select(self, request: SelectRequest) -> list[Selected]:
         lines = [list(map(_candidate, line)) for line in request.lines]
-        if self._chooser and chosen_method(request.method or self._chooser.method) == self._chooser.method:
-            selections = self._chooser.choose(lines)[1]
+        method = canonical_method(request.method or self._ensemble.method or DEFAULT_METHOD)
+        if method == self._ensemble.method:
+            selections = self._ensemble.select(lines, request.sources)
         else:
-            selections = _plain_selector(chosen_method(request.method)).select_many(lines)
+            selections = _plain_selector(method).select_many(lines, request.sources)
         return [
             Selected(
                 text=each.text,
@@ -58,27 +51,29 @@ class Backend:
             for each in selections
         ]
 
-    def _answers(self, source: str, line: list[Candidate], selection: Selection | None) -> list[Translation]:
-        ranked = [line[index] for index in ranking(line, selection)] if selection else line
-        ranked = [*ranked, *[Candidate("")] * self.n_best][: self.n_best]
+    def _translations(self, answer: Answer) -> list[Translation]:
+        n_best = self._settings.n_best
+        ranked = [answer.candidates[place] for place in self._ensemble.best_positions(answer, n_best)]
+        ranked += [Candidate("")] * (n_best - len(ranked))
         return [
             Translation(
-                src=source,
-                tgt=selection.text if selection and not rank else each.text,
-                n_best=self.n_best,
-                pred_score=each.search_score,
-                member=each.member,
-                agreement=selection.agreement if selection and not rank else None,
+                src=answer.source,
+                tgt=answer.selection.text if rank == 0 else candidate.text,
+                n_best=n_best,
+                pred_score=candidate.search_score,
+                member=candidate.member,
+                agreement=answer.selection.agreement if rank == 0 else None,
             )
-            for rank, each in enumerate(ranked)
+            for rank, candidate in enumerate(ranked)
         ]
 
 
 @functools.cache
 def _plain_selector(method: str) -> Selector:
-    if METHODS[method].needs in NEEDED_OPTIONS:
+    """A request names a method and nothing else, so it can never name a file or code."""
+    if METHODS[method].need:
         raise InputError(f"{method} needs a file, so the server must be started with it as its method")
-    return build_selector(method)
+    return build_selector(SelectionSettings(method))
 
 
 def _candidate(posted: str | PostedCandidate) -> Candidate:

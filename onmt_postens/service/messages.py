@@ -51,6 +51,9 @@ class SelectRequest(BaseModel):
     lines: list[Annotated[list[TextOrCandidate], Field(min_length=1, max_length=MOST_CANDIDATES)]] = Field(
         max_length=MOST_LINES, description="Each input's candidates."
     )
+    sources: list[Text] | None = Field(
+        None, max_length=MOST_LINES, description="The input that each of `lines` answers."
+    )
     method: Annotated[str, Field(max_length=40)] | None = Field(
         None, description="A method that needs no file. By default the server's own, with its settings."
     )

@@ -1,6 +1,7 @@
 """A stock training config, with its schedule fitted to the corpus that it will really train on."""
 
 import copy
+import dataclasses
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import read_lines
+from onmt_postens.files.yaml_files import read_yaml
+from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.records import content_digest
 
 #: The host's own defaults for the options that are read here, before the host is imported.
@@ -71,7 +72,13 @@ class Recipe:
         entry = self.options["data"][self.corpus_name]
         if "filtertoolong" in entry.get("transforms", self.options.get("transforms") or ()):
             kept &= (source <= self.number("src_seq_length")) & (target <= self.number("tgt_seq_length"))
-        return kept * (np.maximum(source, target) if self.options.get("batch_type") == "tokens" else 1)
+        shares = np.maximum(source, target) if self.options.get("batch_type") == "tokens" else 1
+        return np.where(kept, shares, 0)
+
+    def on_machine(self, machine: Machine) -> Machine:
+        """Unless the machine names its devices: GPU 0 if the config has `gpu_ranks`, else the CPU."""
+        own = ("cuda:0",) if self.options.get("gpu_ranks") else ("cpu",)
+        return dataclasses.replace(machine, devices=machine.devices or own)
 
     def number(self, key: str, default: int | None = None) -> int:
         """A whole-number option, or else the host's default."""
@@ -98,12 +105,7 @@ class Recipe:
 
 def read_options(path: Path) -> dict[str, Any]:
     """A YAML file of options."""
-    try:
-        options = yaml.safe_load("\n".join(read_lines(path)))
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}, line {mark.line + 1}" if mark else path
-        raise InputError(f"{place}: not valid YAML ({getattr(error, 'problem', 'unreadable')})") from None
+    options = read_yaml(path)
     if not isinstance(options, dict):
         raise InputError(f"{path}: expected options as `key: value` lines")
     return {str(key): value for key, value in options.items() if value is not None}

@@ -20,7 +20,8 @@ import yaml
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
-from onmt_postens.runtime.jobs import Job, Machine, run_job, run_jobs
+from onmt_postens.runtime.jobs import Job, jobs_at_once, run_job, run_jobs
+from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.families import BAGGING_SHARE, FamilyMember, Run, bagging_sample
 from onmt_postens.training.recipe import file_options
 from onmt_postens.training.records import read_record, write_record
@@ -61,8 +62,8 @@ class Training:
         for run, size in zip(self.pending, self._sizes, strict=True):
             lasting += size * (run.epochs - self._epochs_done[run.name] if run.keeps_every_epoch else 1)
             corpus = sum(path.stat().st_size for path in run.recipe.files(run.recipe.corpus_name))
-            passing.append(size + run.sampled * int(BAGGING_SHARE * corpus))
-        return lasting + sum(sorted(passing, reverse=True)[: machine.at_once(len(passing))])
+            passing.append(size + int(BAGGING_SHARE * corpus) if run.sampled else size)
+        return lasting + sum(sorted(passing, reverse=True)[: jobs_at_once(machine, len(passing))])
 
     def describe(self, machine: Machine) -> list[str]:
         lines = []
@@ -71,7 +72,7 @@ class Training:
             done = self._epochs_done[run.name]
             state = "finished" if done == run.epochs else f"resume after epoch {done}" if done else "to train"
             lines.append(f"  {run.name:<{width}}  {run.epochs} x {run.epoch_steps:,} steps  {state}")
-        at_once = machine.at_once(len(self.pending))
+        at_once = jobs_at_once(machine, len(self.pending))
         place = f"the cluster {machine.ray}" if machine.ray else ", ".join(machine.devices)
         pace = f", up to {at_once} at a time on {place}" if at_once else ""
         return [f"Training: {len(self.pending)} of {len(self.runs)} runs are left{pace}", *lines]
@@ -86,8 +87,8 @@ class Training:
             activity = f"resuming after epoch {done}" if done else "training"
             work = partial(_train, run, folder.absolute())
             jobs.append(Job(run.name, work, folder.absolute() / "train.log", activity))
-        for job, accuracy in run_jobs(jobs, machine):
-            log.info("%s: finished, validation accuracy %.2f", job.name, accuracy)
+        finished = "%s: finished, validation accuracy %.2f"
+        run_jobs(jobs, machine, lambda job, accuracy: log.info(finished, job.subject, accuracy))
         self.pending, self._sizes = [], []
 
     def model(self, member: FamilyMember) -> Model:
@@ -169,7 +170,7 @@ def _checkpoint_sizes(configs: list[tuple[dict[str, Any], str]], _device: str) -
 
 
 def _train(run: Run, folder: Path, device: str) -> float:
-    """In a process of its own: train to the end, and return the last validation accuracy."""
+    """In a worker's process: train to the end, and return the last validation accuracy."""
     from onmt_postens.host.training import host_options, train
 
     with (folder / "lock").open("w") as lock:

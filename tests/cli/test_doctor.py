@@ -3,7 +3,7 @@ from pathlib import Path
 
 import torch
 
-from onmt_postens.cli import doctor
+from onmt_postens import doctor
 from tests.helpers import write
 
 

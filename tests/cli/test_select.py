@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from onmt_postens.selection.base import MAX_CANDIDATES
+from onmt_postens.selection.batch import MAX_CANDIDATES
 from tests.helpers import OURS, assert_refused, read, read_json_lines, write, write_systems
 
 SYSTEMS = {

@@ -9,9 +9,9 @@ import pytest
 
 import onmt_postens
 from onmt_postens import Candidate, Ensemble, PostEnsembleError, Selection, select, select_many
-from onmt_postens.members.checking import checkpoint_members
-from onmt_postens.members.veto import Jury
+from onmt_postens.members.lineup import separate_members
 from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.selection.fusion.veto import FusionVeto
 from tests.helpers import SOURCES, is_gone, random_lines
 
 
@@ -54,7 +54,7 @@ def test_threads_can_share_one_and_closing_ends_its_workers(trio, translate):
     [
         (lambda models: Ensemble([]), "no members"),
         (lambda models: Ensemble(models, beam_sise=2), "did you mean beam_size"),
-        (lambda models: Ensemble(models, beam_size="2"), "whole number"),
+        (lambda models: Ensemble(models, beam_size="2"), "beam_size: expected a valid integer"),
         (lambda models: Ensemble(models, "EnsSum", fuse=True), "fuse has no effect"),
         (lambda models: Ensemble(models, weights={"m1": 1}), "no weight for m2, m3"),
         (lambda models: Ensemble(models).translate("one line"), "list of source lines"),
@@ -75,14 +75,15 @@ def test_the_members_veto_an_unlikely_text_and_let_a_likely_one_pass(trio, trans
     )
     lines = [[Candidate(likely), Candidate(likely)], [Candidate(unlikely), Candidate(likely)]]
     fused = [Selection(text, 0, (1, 1), pieces=(0, 1)) for text in (unlikely, likely)]
-    jury = Jury(checkpoint_members(trio, DecodeSettings()), "cpu")
+    specs = separate_members(trio, DecodeSettings())
+    veto = FusionVeto([load for spec in specs for load in spec.output_scorers("cpu").values()])
     vetoed = dataclasses.replace(fused[0], text=likely, pieces=(), vetoed=unlikely)
-    assert jury.review(SOURCES[1:2] * 2, lines, fused) == [vetoed, fused[1]]
-    assert Jury([], "cpu").review(SOURCES[:2], lines, fused) == fused
+    assert veto.review(SOURCES[1:2] * 2, lines, fused) == [vetoed, fused[1]]
+    assert FusionVeto([]).review(SOURCES[:2], lines, fused) == fused
 
 
 def test_a_veto_reaches_the_output(trio, translate, monkeypatch):
-    monkeypatch.setattr("onmt_postens.members.veto.MARGIN", -99)
+    monkeypatch.setattr("onmt_postens.selection.fusion.veto.MARGIN", -99)
     sources = random_lines(200, seed=4)
     with Ensemble(trio, fuse=True, min_length=5) as ensemble:
         lines = ensemble.candidates(sources)

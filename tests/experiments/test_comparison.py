@@ -9,7 +9,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.evaluation.scoreboard import Scoreboard, average_rows, keep_members
 from onmt_postens.files.tables import records
 from onmt_postens.metrics.rouge import Rouge
-from onmt_postens.selection.methods import build_selector
+from tests.helpers import build_selector
 
 REFERENCES = ["a b c d", "e f g h"]
 # ROUGE-1 F on the two lines: x has 1 and 0.25, y has 0.5 and 1, z has 0.5 and 0.
@@ -23,7 +23,7 @@ def rouge1(rows):
 
 def test_rows_worked_out_by_hand():
     board = Scoreboard(Rouge([REFERENCES]))
-    vote = board.selector_row("MajVote", build_selector("MajVote"), POOL)
+    vote = board.row("MajVote", build_selector("MajVote").best_texts(POOL))
     rows = [*board.member_rows(POOL), vote, *board.measurement_rows(POOL)]
     assert rouge1(rows) == {
         "x": [1, 0.25],

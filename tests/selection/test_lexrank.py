@@ -3,7 +3,7 @@ import random
 import pytest
 
 from onmt_postens.errors import InputError
-from onmt_postens.selection.methods import build_selector
+from tests.helpers import build_selector
 
 STOP_WORDS = ["the", "of"]
 WORDS = [*STOP_WORDS, ",", *(first + second for first in "bcdfg" for second in "aeiou")]

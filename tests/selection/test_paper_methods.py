@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import VectorTable
-from onmt_postens.selection.kernels import features
-from onmt_postens.selection.methods import build_selector
+from onmt_postens.selection import features
+from tests.helpers import build_selector
 
 # Lengths around 8 and 16 bytes, where the array code changes its way of comparing words.
 WORDS = "a B b é É ß ss abcdefgh abcdefghi abcdefghijklmnop abcdefghijklmnopq abcdefghijklmnopr \0 ?".split()

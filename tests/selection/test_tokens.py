@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from onmt_postens.errors import InputError
 from onmt_postens.selection import bags
-from onmt_postens.selection.base import Batch
+from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.tokens import build_tokenizer
 
 

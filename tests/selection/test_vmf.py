@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import integrate, special
 
 from onmt_postens.files.words import VectorTable
-from onmt_postens.selection.kernels import vmf
-from onmt_postens.selection.methods import build_selector
+from onmt_postens.selection.kernels import vmf_bandwidth as vmf
+from tests.helpers import build_selector
 
 ESTIMATES = {"rule_paper": vmf.printed_estimate, "rule_banerjee": vmf.banerjee_estimate}
 

@@ -11,9 +11,10 @@ from onmt_postens.evaluation.draws import curve_sizes, draw_members
 from onmt_postens.evaluation.layout import plane_layout
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard, keep_members
 from onmt_postens.metrics.rouge import F
-from onmt_postens.selection.base import Selector, batches, ranking
+from onmt_postens.selection.batch import Sources, batches
+from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.fusion.fuser import Fuser
-from onmt_postens.selection.kernels.features import BagOfWords
+from onmt_postens.selection.selector import Selector, ranking
 from onmt_postens.selection.tokens import default_tokens
 
 _DRAWS = 10
@@ -24,14 +25,16 @@ _BROWSED_CANDIDATES, _CANDIDATES_A_LINE = 30_000, 64
 class Analysis:
     """What `selector` does on `pool`. Members are those that answer every line."""
 
-    def __init__(self, board: Scoreboard, pool: Pool, selector: Selector) -> None:
-        self._board, self._pool = board, pool
+    def __init__(self, board: Scoreboard, pool: Pool, selector: Selector, sources: Sources) -> None:
+        self._board = board
+        self._pool = pool
+        self._sources = sources
         # Fusing every subset of the members would take minutes, and say nothing more about them.
         self._selector = selector.inner if isinstance(selector, Fuser) else selector
-        self._selections = selector.select_many(pool)
+        self._selections = selector.select_many(pool, sources)
         self._members = board.member_rows(pool)
         self._names = [row.name for row in self._members]
-        self._winners = self._selector.best_texts(pool)
+        self._winners = self._selector.best_texts(pool, sources)
 
     def members(self) -> list[dict[str, Any]]:
         """Each member's own score, the share of lines whose winner it wrote, and the change without it."""
@@ -41,7 +44,8 @@ class Analysis:
             authors = {each.member for each in line if each.text.split() == winner.split()}
             for name in authors & wrote.keys():
                 wrote[name] += 1
-                only[name] += len(authors) == 1
+                if len(authors) == 1:
+                    only[name] += 1
         rows = []
         for row in self._members:
             others = [name for name in self._names if name != row.name]
@@ -74,13 +78,15 @@ class Analysis:
             )
         return points
 
-    def lines(self, sources: Sequence[str] | None) -> list[dict[str, Any]]:
+    def lines(self) -> list[dict[str, Any]]:
         """The first lines, each with its best-ranked candidates."""
         shown, room = [], _BROWSED_CANDIDATES
         for number, (line, selection) in enumerate(zip(self._pool, self._selections, strict=True)):
             if (room := room - min(len(line), _CANDIDATES_A_LINE)) < 0:
                 break
-            shown.append(self._line(number, line, selection) | {"source": sources and sources[number]})
+            shown.append(
+                self._line(number, line, selection) | {"source": self._sources and self._sources[number]}
+            )
         return shown
 
     def _line(self, number: int, line: Sequence[Candidate], selection: Selection) -> dict[str, Any]:
@@ -105,7 +111,7 @@ class Analysis:
         pool = keep_members(self._pool, names)
         if sum(map(len, pool)) == sum(map(len, self._pool)):
             return self._rouge1_of(self._winners)
-        return self._rouge1_of(self._selector.best_texts(pool))
+        return self._rouge1_of(self._selector.best_texts(pool, self._sources))
 
     def _rouge1_of(self, texts: Sequence[str]) -> float:
         return 100 * self._board.rouge1(self._board.row("", texts))

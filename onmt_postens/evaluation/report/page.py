@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
 from importlib import resources
 from string import Template
 
@@ -11,7 +10,7 @@ from onmt_postens.evaluation.report.analysis import Analysis
 from onmt_postens.files.tables import Table, for_reading
 
 
-def report_page(table: Table, method: str, analysis: Analysis, sources: Sequence[str] | None) -> str:
+def report_page(table: Table, method: str, analysis: Analysis) -> str:
     """Users' text travels only as JSON, and the script only ever shows it as text."""
     columns, cells = for_reading(table)
     data = {
@@ -23,7 +22,7 @@ def report_page(table: Table, method: str, analysis: Analysis, sources: Sequence
         "members": analysis.members(),
         "likeness": analysis.likeness(),
         "curve": analysis.curve(),
-        "lines": analysis.lines(sources),
+        "lines": analysis.lines(),
     }
     page, style, script = (
         (resources.files(__package__) / f"page.{kind}").read_text(encoding="utf-8")

@@ -12,10 +12,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from onmt_postens.candidates import Selection
-from onmt_postens.selection.base import Batch, Line, Selector, winners
+from onmt_postens.selection.batch import Batch, Line, Sources
 from onmt_postens.selection.fusion.guards import allowed
 from onmt_postens.selection.fusion.splices import ExpectedRouge, Words, splices
 from onmt_postens.selection.post_ensemble import PostEnsemble
+from onmt_postens.selection.selector import Selector, winners
 
 MOST_SPLICES = 4
 #: These two bound a line's time. Longer texts are left out, and so are the texts with the least votes.
@@ -40,23 +41,26 @@ class Fuser(Selector):
     def score(self, batch: Batch) -> np.ndarray:
         return self.inner.score(batch)
 
-    def best_texts(self, lines: Sequence[Line]) -> list[str]:
-        return [selection.text for selection in self.select_many(lines)]
+    def best_texts(self, lines: Sequence[Line], sources: Sources = None) -> list[str]:
+        return [selection.text for selection in self.select_many(lines, sources)]
 
     def selections(self, batch: Batch) -> list[Selection]:
-        scores, shares = self.score(batch), self.inner.votes.shares(batch)
-        votes = (1 / batch.sizes[batch.line_of] if shares is None else shares).tolist()
+        scores = self.score(batch)
+        shares = self.inner.votes.shares(batch)
+        votes = (batch.equal_votes() if shares is None else shares).tolist()
         spans = list(batch.spans())
         results = [
             self._fused(batch.texts[start:stop], votes[start:stop], winner - start)
             for winner, (start, stop) in zip(winners(batch, scores).tolist(), spans, strict=True)
         ]
         best = batch.bounds[:-1] + [pieces[0] for _, pieces in results]
-        lines = zip(results, spans, self.inner.agreements(batch, scores, best), strict=True)
-        return [
-            Selection(text, pieces[0], tuple(scores[a:b].tolist()), agreement, pieces * (len(pieces) > 1))
-            for (text, pieces), (a, b), agreement in lines
-        ]
+        agreements = self.inner.agreements(batch, scores, best)
+        selections = []
+        for (text, pieces), (start, stop), agreement in zip(results, spans, agreements, strict=True):
+            own_scores = tuple(scores[start:stop].tolist())
+            is_new = len(pieces) > 1
+            selections.append(Selection(text, pieces[0], own_scores, agreement, pieces if is_new else ()))
+        return selections
 
     def _fused(self, texts: list[str], votes: list[float], winner: int) -> tuple[str, tuple[int, ...]]:
         """The text, and the positions of the candidates that it comes from; one if it is a member's own."""

@@ -2,14 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import clean, rouge_tokens
-from onmt_postens.selection.base import Batch
-from onmt_postens.selection.post_ensemble import Kernel
+from onmt_postens.selection.kernels.base import TextKernel
 
 # They agree on ASCII, where the first needs no regular expression.
 _ASCII, _UNICODE = RougeSettings(), RougeSettings(tokens="unicode")
@@ -37,20 +36,6 @@ def occurrences(grams: Iterable[Hashable]) -> list[tuple[Hashable, int]]:
         seen[gram] = count + 1
         numbered.append((gram, count))
     return numbered
-
-
-class TextKernel(Kernel):
-    """A kernel that needs only the texts, and so compares each distinct text once."""
-
-    def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
-        for line, (start, stop) in enumerate(batch.spans(), batch.first):
-            numbers: dict[str, int] = {}
-            rows = [numbers.setdefault(text, len(numbers)) for text in batch.texts[start:stop]]
-            yield self.between(list(numbers), line).take(rows, 0).take(rows, 1)
-
-    def between(self, texts: list[str], line: int) -> np.ndarray:
-        """The matrix of these texts, which are on line `line`, from 0."""
-        raise NotImplementedError
 
 
 class RougeKernel(TextKernel):

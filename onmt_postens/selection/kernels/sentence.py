@@ -8,8 +8,8 @@ import numpy as np
 from onmt_postens.errors import InputError
 from onmt_postens.files.streams import FilePath
 from onmt_postens.metrics.tokens import clean
-from onmt_postens.selection.base import Batch
-from onmt_postens.selection.post_ensemble import Kernel
+from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.kernels.base import Kernel
 
 
 class SentenceKernel(Kernel):
@@ -33,7 +33,8 @@ class SentenceKernel(Kernel):
         texts = [" ".join(clean(text).split()) for text in batch.texts]
         rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
         vectors = self._model.encode(list(rows), normalize_embeddings=True, show_progress_bar=False)
-        units = vectors.astype(float)[[rows[text] for text in texts]] * batch.filled[:, None]
+        units = vectors.astype(float)[[rows[text] for text in texts]]  # [candidates, dimension]
+        units[~batch.filled] = 0
         for start, stop in batch.spans():
             cosines = units[start:stop] @ units[start:stop].T
             # Single precision leaves lengths 1e-7 from 1, which would decide ties between two members.

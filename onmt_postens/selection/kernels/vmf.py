@@ -1,83 +1,97 @@
-"""The von Mises-Fisher kernel's constant and bandwidth (Kobayashi 2018, Eq. 6 and 7), in logs.
+"""The paper's von Mises-Fisher kernel (Eq. 5)."""
 
-`q` is the dimension of the sphere: one less than that of the vectors.
-"""
-
-import math
+from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
-from scipy.special import ive
 
-# DLMF 10.41.10: U_k(p) is p^k times a polynomial in p^2. Highest power first, then the common denominator.
-_UNIFORM_TERMS = (
-    ((-5, 3), 24),
-    ((385, -462, 81), 1152),
-    ((-425425, 765765, -369603, 30375), 414720),
-    ((185910725, -446185740, 349922430, -94121676, 4465125), 39813120),
-)
+from onmt_postens.errors import InputError
+from onmt_postens.files.validation import validated
+from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.features import Features
+from onmt_postens.selection.kernels.base import Kernel
+from onmt_postens.selection.kernels.vmf_bandwidth import kappa_by_rule
 
+DEFAULT_KAPPA = 0.69
+KAPPA_RULES = ("paper", "banerjee")
 
-def log_bessel(order: float, x: float) -> float:
-    """log I_order(x) for x > 0, where I itself may overflow or underflow."""
-    radius = math.hypot(order, x)
-    if radius >= 200:
-        # The uniform expansion (DLMF 10.41.3), written in 1 / radius so that it holds at order 0 too.
-        square = (order / radius) ** 2
-        series = sum(
-            sum(coefficient * square**power for power, coefficient in enumerate(reversed(polynomial)))
-            / (denominator * radius**k)
-            for k, (polynomial, denominator) in enumerate(_UNIFORM_TERMS, 1)
-        )
-        exponent = radius + order * math.log(x / (order + radius))
-        return exponent - math.log(2 * math.pi * radius) / 2 + math.log1p(series)
-    scaled = float(ive(order, x))
-    if scaled > 1e-280:
-        return math.log(scaled) + x
-    # The power series (DLMF 10.25.2). Only a small x underflows, so few terms matter.
-    term = total = 1.0
-    for k in range(1, 60):
-        term *= x * x / (4 * k * (k + order))
-        total += term
-    return order * math.log(x / 2) - math.lgamma(order + 1) + math.log(total)
+#: A large kappa must not turn rounding into a difference between equal texts.
+_ROUNDING = 1e-13
 
 
-def log_normaliser(q: int, kappa: float) -> float:
-    """log C_q(kappa) of Eq. 6, which makes the kernel a density. It cannot change a ranking."""
-    half = (q + 1) / 2
-    if kappa == 0:
-        return math.lgamma(half) - math.log(2) - half * math.log(math.pi)
-    return (half - 1) * math.log(kappa) - half * math.log(2 * math.pi) - log_bessel(half - 1, kappa)
+class VonMisesFisher(Kernel):
+    """K(s, s') = exp(kappa cos(s, s')), up to a constant. Time is quadratic in the candidates.
+
+    The score is the log of the mean of exp(kappa (cos - 1)) over the *other* candidates: a candidate's own
+    term is the same for all, and would swamp the rest at a large kappa. A kappa below 1 also divides the
+    score, so that a tiny one cannot shrink every difference to a tie. Under unequal votes the own
+    term differs, and is counted.
+    """
+
+    def __init__(self, kappa: float | str, features: Features) -> None:
+        self._kappa = kappa
+        self._features = features
+
+    def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
+        for cosines, dimension in self._features.cosines(batch):
+            kappa = self._kappa_for(cosines, dimension)
+            yield _less_one(cosines, kappa) / min(kappa, 1)
+
+    def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
+        scores = []
+        for (cosines, dimension), (start, stop) in zip(
+            self._features.cosines(batch), batch.spans(), strict=True
+        ):
+            if stop - start == 1:
+                scores.append(np.zeros(1))
+                continue
+            kappa = self._kappa_for(cosines, dimension)
+            if shares is None or np.ptp(shares[start:stop]) <= 1e-12:
+                log_means = _log_mean_over_others(cosines, kappa)
+            else:
+                log_means = _log_weighted_mean(cosines, kappa, shares[start:stop])
+            scores.append(log_means / min(kappa, 1))
+        return np.concatenate(scores)
+
+    def _kappa_for(self, cosines: np.ndarray, dimension: int) -> float:
+        if isinstance(self._kappa, str):
+            return kappa_by_rule(self._kappa, cosines, dimension)
+        return self._kappa
 
 
-def smoothing_kappa(q: int, count: int, estimate: float) -> float:
-    """h^-2 of Eq. 7 (Garcia-Portugues 2013), for `count` points whose concentration is `estimate`."""
-    half = (q + 1) / 2
-    above = math.log(4 * math.sqrt(math.pi)) + 2 * log_bessel(half - 1, estimate)
-    bracket = np.logaddexp(
-        math.log(2 * q) + log_bessel(half, 2 * estimate),
-        math.log((2 + q) * estimate) + log_bessel(half + 1, 2 * estimate),
-    )
-    below = half * math.log(estimate) + bracket + math.log(count)
-    return math.exp(-2 * (above - below) / (4 + q))
+def _log_mean_over_others(cosines: np.ndarray, kappa: float) -> np.ndarray:
+    count = len(cosines)
+    off_diagonal = ~np.eye(count, dtype=bool)
+    others = cosines[off_diagonal].reshape(count, count - 1) - 1  # [candidates, other candidates]
+    others[others > -_ROUNDING] = 0
+    # Log-sum-exp about each row's largest term, which cannot underflow.
+    nearest = others.max(axis=1)
+    spread = np.log1p(np.expm1(kappa * (others - nearest[:, None])).sum(axis=1) / (count - 1))
+    return kappa * nearest + spread
 
 
-def printed_estimate(q: int, length: float) -> float:
-    """The paper's estimate of concentration from the length of the mean unit vector."""
-    # At q = 1 the factor 1 - length cancels, which keeps identical candidates finite.
-    return length / (1 + length) if q == 1 else length * (q - length) / (1 - length**2)
+def _log_weighted_mean(cosines: np.ndarray, kappa: float, shares: np.ndarray) -> np.ndarray:
+    mean_less_one = _less_one(cosines, kappa) @ shares
+    return np.log1p(np.maximum(mean_less_one, 1e-16 - 1))
 
 
-def banerjee_estimate(q: int, length: float) -> float:
-    """The estimate of Banerjee et al. (2005)."""
-    return length * (q + 1 - length**2) / (1 - length**2)
+def _less_one(cosines: np.ndarray, kappa: float) -> np.ndarray:
+    """The kernel's values less 1, which keeps their differences at a tiny kappa."""
+    return np.expm1(kappa * np.where(cosines > 1 - _ROUNDING, 0, cosines - 1))
 
 
-def kappa_by_rule(rule: str, cosines: np.ndarray, dimension: int) -> float:
-    """One line's kappa by the rule "paper" or "banerjee", from the candidates that have a vector."""
-    count = max(int(np.count_nonzero(cosines.diagonal())), 1)
-    # Identical candidates give 1 or just above, and opposite ones 0; the estimates need the open interval.
-    length = min(max(math.sqrt(max(cosines.sum(), 0)) / count, 1e-6), 1 - 1e-6)
-    if rule == "paper":
-        return smoothing_kappa(1, count, printed_estimate(1, length))
-    q = max(dimension - 1, 1)
-    return smoothing_kappa(q, count, banerjee_estimate(q, length))
+def parse_kappa(value: float | str | None) -> float | str:
+    """A positive number, or the name of a rule."""
+    if value is None:
+        return DEFAULT_KAPPA
+    if isinstance(value, str) and value.lower() in KAPPA_RULES:
+        return value.lower()
+    from annotated_types import Interval
+
+    try:
+        number = validated(Annotated[float, Interval(gt=0, lt=np.inf)], value)
+    except InputError:
+        rules = " or ".join(KAPPA_RULES)
+        raise InputError(f"--kappa: found {value!r}; expected a number above 0, {rules}") from None
+    # Beyond these the arithmetic would overflow, and the ranking has long stopped changing.
+    return min(max(number, 1e-100), 1e100)

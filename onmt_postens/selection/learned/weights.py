@@ -13,8 +13,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.selection.base import TIE, batches
+from onmt_postens.selection.batch import Sources, batches
 from onmt_postens.selection.post_ensemble import PostEnsemble
+from onmt_postens.selection.selector import TIE
 
 FOLDS = 10
 #: From equal weights down to a nearly free fit, in units of one member's sum of squares.
@@ -50,10 +51,11 @@ def label_lines(
     members: Sequence[str],
     lines: Sequence[Sequence[Candidate]],
     scores: Sequence[np.ndarray],
+    sources: Sources = None,
 ) -> list[LabelledLine]:
     """Lines on which no member answered are left out."""
     numbers = {name: number for number, name in enumerate(members)}
-    matrices = (matrix for batch in batches(lines) for matrix in selector.kernel.matrices(batch))
+    matrices = (matrix for batch in batches(lines, sources) for matrix in selector.kernel.matrices(batch))
     labelled = []
     for line, matrix, own_scores in zip(lines, matrices, scores, strict=True):
         if all(each.member in numbers for each in line):

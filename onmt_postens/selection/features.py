@@ -9,7 +9,7 @@ import numpy as np
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import WordVectors
 from onmt_postens.selection.bags import Bags
-from onmt_postens.selection.base import Batch
+from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.tokens import Tokenizer
 
 # Above this many cells a line's counts are kept sparse.

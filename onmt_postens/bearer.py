@@ -1,0 +1,16 @@
+"""The bearer token of a server, ours or a member's."""
+
+import os
+
+from onmt_postens.errors import InputError
+
+
+def bearer_token(variable: str, option: str) -> str:
+    """From the environment, since command lines and members files are read by other people.
+
+    The error does not repeat `variable`, which may be the token itself, given by mistake.
+    """
+    token = os.environ.get(variable, "").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise InputError(f"{option}: expected the name of an environment variable that holds the token.")
+    return token

@@ -1,0 +1,42 @@
+"""Whether checkpoints can do what is asked of them, found before any is loaded."""
+
+from collections.abc import Sequence
+
+from onmt_postens.checkpoints.reader import Checkpoint, open_checkpoint
+from onmt_postens.errors import InputError
+
+_VOCABULARIES = {"tgt": "target", "src": "source", "src_feats": "feature"}
+
+
+def require_joinable(paths: Sequence[str], runtime_ensemble: str | None) -> None:
+    """Raises InputError unless each opens, and all can search together by that rule or the host's."""
+    first: Checkpoint | None = None
+    for path in paths:
+        checkpoint = open_checkpoint(path)
+        first = first or checkpoint
+        if checkpoint.options.get("model_task") == "lm" and (len(paths) > 1 or runtime_ensemble):
+            raise InputError(f"{path}: is a language model, which only --post_ensemble can ensemble.")
+        for part, label in _VOCABULARIES.items():
+            if checkpoint.vocab.get(part) != first.vocab.get(part):
+                raise InputError(
+                    f"{path} and {first.path} have different {label} vocabularies, so they cannot search "
+                    "together. Use --post_ensemble, whose members may differ."
+                )
+        copying_differs = bool(checkpoint.options.get("copy_attn")) != bool(first.options.get("copy_attn"))
+        if copying_differs and not runtime_ensemble:
+            raise InputError(
+                f"only one of {path} and {first.path} has copy attention, which the host's average cannot "
+                "mix. Add --runtime_ensemble EnsSum or --post_ensemble."
+            )
+
+
+def require_alignment(paths: Sequence[str]) -> None:
+    """Raises InputError unless each can serve -report_align."""
+    for path in paths:
+        checkpoint = open_checkpoint(path)
+        layers = checkpoint.decoder_layers
+        has_layer = -layers <= checkpoint.options.get("alignment_layer", -3) < layers
+        if checkpoint.options.get("decoder_type") != "transformer" or not has_layer:
+            raise InputError(
+                f"-report_align needs a Transformer that has its alignment_layer; {path} is none."
+            )

@@ -1,0 +1,100 @@
+"""Which selectors `compare` runs, and what it says of those that cannot run on its input."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from onmt_postens.candidates import member_order
+from onmt_postens.errors import InputError
+from onmt_postens.evaluation.scoreboard import Pool
+from onmt_postens.files.vectors import VectorFile
+from onmt_postens.selection.building import build_selector, refuse_unused, resolved, warn_if_too_few
+from onmt_postens.selection.methods import METHODS
+from onmt_postens.selection.selector import Selector
+from onmt_postens.selection.settings import SelectionSettings
+
+_FIELD_REMEDIES = {
+    "log_prob": "give --log_probs, or what onmt_translate --details writes",
+    "lm_score": 'give --lm_scores, or JSON Lines with an "lm_score" for each candidate',
+}
+#: These make further rows, so that their effect shows beside the plain method.
+_ADDITIONS = ("weights", "fuse")
+
+
+@dataclass(frozen=True)
+class ComparedMethods:
+    #: By their rows' names.
+    selectors: dict[str, Selector]
+    #: The row that the report explains.
+    main: str
+    #: On the methods that were left out.
+    notes: list[str]
+
+
+def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettings) -> ComparedMethods:
+    """Those that were asked for, or else all that can run. `settings` hold the options for all of them."""
+    usable: list[str] = []
+    lacking: dict[str, list[str]] = {}
+    for name in asked or METHODS:
+        remedy = _remedy(name, pool, settings)
+        if remedy and asked:
+            raise InputError(f"{name} cannot run on this input: {remedy}")
+        if remedy:
+            lacking.setdefault(remedy, []).append(name)
+        else:
+            usable.append(name)
+    for option in settings.given():
+        for_fusion = option == "f_beta" and settings.fuse
+        if not for_fusion and not any(option in METHODS[name].options for name in usable):
+            refuse_unused(usable[0], option)
+    settings = resolved(dataclasses.replace(settings, method=asked[0] if asked else None))
+    main = str(settings.method)
+    if main not in usable:
+        raise InputError(f"the weights are for {main}: {_remedy(main, pool, settings)}")
+    warn_if_too_few(settings, max(map(len, pool)))
+    if isinstance(settings.embeddings, str):  # Read once for all methods.
+        settings = dataclasses.replace(
+            settings, embeddings=VectorFile(settings.embeddings, settings.encoding)
+        )
+
+    selectors = {}
+    main_row = main
+    for name in usable:
+        for row, own in _rows(name, settings, with_additions=name in (asked or [main])):
+            selectors[row] = build_selector(own)
+            selectors[row].check_members(member_order(pool))
+            if name == main:
+                main_row = row
+    notes = [f"Left out {' and '.join(names)}: {why}." for why, names in lacking.items()]
+    return ComparedMethods(selectors, main_row, notes)
+
+
+def _rows(
+    method: str, settings: SelectionSettings, with_additions: bool
+) -> list[tuple[str, SelectionSettings]]:
+    """The plain method, and then the same with each of `_ADDITIONS` added in turn."""
+    taken = [option for option in settings.given() if option in METHODS[method].options]
+    left_out: dict[str, Any] = {
+        option: None for option in settings.given() if option not in taken or option in _ADDITIONS
+    }
+    rows = [(method, dataclasses.replace(settings, method=method, **left_out))]
+    for addition in _ADDITIONS:
+        if with_additions and addition in taken:
+            name, own = rows[-1]
+            own = dataclasses.replace(own, **{addition: getattr(settings, addition)})
+            if addition == "fuse":
+                own = dataclasses.replace(own, f_beta=settings.f_beta)
+            rows.append((f"{name}+{addition}", own))
+    return rows
+
+
+def _remedy(method: str, pool: Pool, settings: SelectionSettings) -> str | None:
+    """What would let a method run; None if it can."""
+    field = METHODS[method].field
+    if field is None:
+        return METHODS[method].remedy(settings)
+    for number, line in enumerate(pool, 1):
+        if any(candidate.text.strip() and getattr(candidate, field) is None for candidate in line):
+            return _FIELD_REMEDIES[field] + (f" (line {number} lacks one)" if number > 1 else "")
+    return None

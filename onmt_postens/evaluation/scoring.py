@@ -1,0 +1,67 @@
+"""Output files against references."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TextIO
+
+import numpy as np
+
+from onmt_postens.evaluation.references import MetricSettings, build_rouge, warn_if_invisible
+from onmt_postens.files.lines import aligned_lines
+from onmt_postens.files.streams import display_name
+from onmt_postens.files.tables import Column, Table, tsv_cell
+from onmt_postens.metrics.aggregate import corpus_score
+from onmt_postens.metrics.rouge import METRICS, TITLES
+from onmt_postens.metrics.translation import TRANSLATION_METRICS
+
+#: The names of a [3, 3] block of scores, flattened. F has the metric's bare name.
+_KEYS = [metric + part for metric in METRICS for part in ("_precision", "_recall", "")]
+
+
+@dataclass(frozen=True)
+class FileScores:
+    #: The file's name, its corpus scores in percent, and their signatures.
+    record: dict[str, Any]
+    by_line: np.ndarray  # [lines, _KEYS]
+
+
+def score_files(
+    outputs: Sequence[str], references: Sequence[str], metrics: MetricSettings, encoding: str | None
+) -> list[FileScores]:
+    paths = [*outputs, *references]
+    columns = list(zip(*aligned_lines(paths, encoding), strict=True)) or [()] * len(paths)
+    named = list(zip(map(display_name, paths), columns, strict=True))
+    rouge = build_rouge(named[len(outputs) :], metrics.rouge)
+    warn_if_invisible(named, metrics.rouge)
+    others = metrics.translation_metrics(named[len(outputs) :])
+    results = []
+    for path, lines in zip(outputs, columns, strict=False):
+        by_line = 100 * rouge.score(lines).reshape(-1, len(_KEYS))
+        record: dict[str, Any] = {"file": path}
+        record.update(zip(_KEYS, corpus_score(by_line, metrics.rouge.protocol).tolist(), strict=True))
+        record.update(lines=len(lines), signature=rouge.signature)
+        for name, metric in others.items():
+            record.update({name: metric.score(lines), f"{name}_signature": metric.signature})
+        results.append(FileScores(record, by_line))
+    return results
+
+
+def scores_table(results: Sequence[FileScores]) -> Table:
+    rows = [result.record for result in results]
+    columns = [Column("file", "File")]
+    for metric, title in zip(METRICS, TITLES, strict=True):
+        columns.append(Column(metric, f"{title} F", ".2f"))
+        columns += [Column(f"{metric}_precision", "P", ".2f"), Column(f"{metric}_recall", "R", ".2f")]
+    columns += [Column(name, title, ".2f") for name, title in TRANSLATION_METRICS.items() if name in rows[0]]
+    signatures = [key for key in rows[0] if key.endswith("signature")]
+    return Table([*columns, *map(Column, ["lines", *signatures])], rows, [rows[0][key] for key in signatures])
+
+
+def write_line_scores(stream: TextIO, results: Sequence[FileScores]) -> None:
+    """Every line's ROUGE, as TSV."""
+    stream.write("\t".join(["file", "line", *_KEYS]) + "\n")
+    numbers = "\t%.4f" * len(_KEYS)
+    for result in results:
+        name = tsv_cell(result.record["file"])
+        for line, scores in enumerate(result.by_line.tolist(), 1):
+            stream.write(f"{name}\t{line}{numbers % tuple(scores)}\n")

@@ -1,0 +1,35 @@
+"""Reads a YAML file that a person wrote."""
+
+from typing import Any
+
+import yaml
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.lines import read_lines
+from onmt_postens.files.streams import FilePath
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key: PyYAML would keep the last, and a forgotten dash would lose a member."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"{key.value} is given twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: FilePath) -> Any:
+    text = "\n".join(read_lines(path))
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.") from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}.") from error

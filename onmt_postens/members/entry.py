@@ -1,0 +1,70 @@
+"""One entry of a members file, from which a kind of member takes its keys."""
+
+import difflib
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.validation import validated
+from onmt_postens.search.settings import DecodeSettings, names_a_file
+
+
+class Entry:
+    def __init__(
+        self, keys: Mapping[str, Any], folder: Path, defaults: DecodeSettings, pool_size: int | None
+    ) -> None:
+        """`folder` holds the members file, and `defaults` are the command line's settings."""
+        self._left = dict(keys)
+        self._asked_for: list[str] = []
+        self._folder = folder
+        self._defaults = defaults
+        #: `--pool_size`, if it was given.
+        self.pool_size = pool_size
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._left
+
+    def take(self, key: str, kind: Any, default: Any = None) -> Any:
+        """The key's value as the type `kind`, or `default` if the entry does not have it."""
+        self._asked_for.append(key)
+        if key not in self._left:
+            return default
+        value = self._left.pop(key)
+        # YAML leaves a quoted number, and 1e-3, as text. But its `yes` is no number.
+        return validated(kind, value, key, strict=isinstance(value, bool))
+
+    def take_prompt(self) -> str:
+        """What the model is sent, with `{src}` for the source. A prompt without it goes before the source."""
+        prompt = self.take("prompt", Any, "")
+        if not isinstance(prompt, str):
+            raise InputError(
+                f'prompt: expected text in quotes, such as "summarize: {{src}}"; found {prompt!r}.'
+            )
+        if "{src}" in prompt:
+            return prompt
+        if guess := [word for word in ("{}", "{source}", "{text}", "{input}") if word in prompt]:
+            raise InputError(f"prompt: found {guess[0]}; the source line goes where {{src}} stands.")
+        needs_space = prompt and not prompt[-1].isspace()
+        return f"{prompt} {{src}}" if needs_space else f"{prompt}{{src}}"
+
+    def path(self, name: str) -> str:
+        """A relative path is looked for beside the file first, and then, as the host does, from here."""
+        name = os.path.expanduser(name)
+        beside = self._folder / name
+        return str(beside) if name and (os.path.exists(beside) or not os.path.exists(name)) else name
+
+    def refuse_other_keys(self, settings: Collection[str], why: str) -> None:
+        """Only these decoding settings may be left. `why` says why the kind cannot follow others."""
+        for key in self._left:
+            if key not in settings:
+                close = difflib.get_close_matches(key, [*settings, *self._asked_for], 1, 0.8)
+                raise InputError(f"{key}: " + (f"unknown key; did you mean {close[0]}?" if close else why))
+
+    def settings(self) -> DecodeSettings:
+        """The command line's settings, changed by the keys that have not been taken."""
+        options = {
+            key: self.path(value) if names_a_file(key, value) else value for key, value in self._left.items()
+        }
+        return self._defaults.updated(options)

@@ -1,0 +1,86 @@
+"""The members of a run, gathered from checkpoints and a members file, and checked."""
+
+import dataclasses
+import logging
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.names import member_names
+from onmt_postens.files.streams import FilePath
+from onmt_postens.members.checkpoint import CheckpointSpec
+from onmt_postens.members.members_file import read_members
+from onmt_postens.members.spec import MemberSpec
+from onmt_postens.search.settings import DecodeSettings, canonical_rule
+
+log = logging.getLogger(__name__)
+
+
+def separate_members(
+    models: Sequence[FilePath],
+    settings: DecodeSettings,
+    members_file: FilePath | None = None,
+    pool_size: int | None = None,
+) -> list[MemberSpec]:
+    """For a post-ensemble: one member for each checkpoint, and then those of the file."""
+    # -n_best counts selected lines there. Passed on, it would change when each member's search stops.
+    settings = dataclasses.replace(settings, n_best=pool_size or 1)
+    specs: list[MemberSpec] = [
+        CheckpointSpec(name=name, checkpoints=(os.fspath(path),), settings=settings)
+        for name, path in zip(member_names(models), models, strict=True)
+    ]
+    if members_file:
+        specs += read_members(members_file, settings, pool_size)
+    return checked(specs, selecting=True)
+
+
+def joint_member(models: Sequence[FilePath], settings: DecodeSettings, rule: str | None) -> CheckpointSpec:
+    """One member that searches with all the checkpoints at once, by EnsSum, EnsMul or the host's rule."""
+    rule = rule and canonical_rule(rule)
+    name = rule or (member_names(models)[0] if len(models) == 1 else "ensemble")
+    checkpoints = tuple(os.fspath(path) for path in models)
+    return CheckpointSpec(name=name, checkpoints=checkpoints, settings=settings, runtime_ensemble=rule)
+
+
+def checked(specs: Sequence[MemberSpec], selecting: bool) -> list[MemberSpec]:
+    """`MemberSpec.checked` for each, with a random stream of its own if it samples."""
+    if not specs:
+        raise InputError("no members were given: name at least one checkpoint.")
+    if repeated := [name for name, count in Counter(spec.name for spec in specs).items() if count > 1]:
+        raise InputError(f"two members are named {repeated[0]}; give each its own name.")
+    ready = []
+    for number, spec in enumerate(specs):
+        try:
+            ready.append(spec.checked(selecting))
+        except InputError as error:
+            if all(other.settings == spec.settings for other in specs):
+                raise  # It names a file, or a flag that all the members share.
+            raise InputError(f"member {spec.name}: {error}") from error
+        if ready[-1].settings.samples and not spec.is_remote:
+            ready[-1] = dataclasses.replace(ready[-1], random_stream=number)
+    return ready
+
+
+def most_candidates(specs: Sequence[MemberSpec]) -> int | None:
+    """On one line, from all the members; None if that is not known beforehand."""
+    counts = [spec.candidates_a_line() for spec in specs]
+    return None if None in counts else sum(filter(None, counts))
+
+
+def own_weights(specs: Sequence[MemberSpec]) -> dict[str, float]:
+    """The weights that the members bring, 1 for those without; empty if none has one."""
+    if all(spec.weight is None for spec in specs):
+        return {}
+    return {spec.name: 1.0 if spec.weight is None else spec.weight for spec in specs}
+
+
+def log_engines(specs: Sequence[MemberSpec]) -> None:
+    """One line for each decoder that these members use."""
+    names_by_note = defaultdict(list)
+    for spec in specs:
+        if note := spec.engine_note():
+            names_by_note[note].append(spec.name)
+    for note, names in names_by_note.items():
+        who = ", ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1} more"
+        log.log(note.level, "%s: %s", who, note.text)

@@ -1,0 +1,126 @@
+"""The one pool: starts workers here or on a cluster, and shares tasks among them."""
+
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from onmt_postens.runtime.cluster import connected, ray_workers
+from onmt_postens.runtime.resources import plan_workers, worker_bytes
+from onmt_postens.runtime.workers import LocalWorker, ProcessWorker, Worker
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where tasks run: "cpu" or "cuda:N", and how many at once."""
+
+    devices: tuple[str, ...] = ("cpu",)
+    #: By default one a GPU, or as many as the cores and the memory allow.
+    workers: int | None = None
+    #: The address of a Ray cluster, whose nodes then run the tasks.
+    ray: str | None = None
+
+
+@contextmanager
+def started_workers(
+    machine: Machine, tasks: int, weight_bytes: int, *, may_run_here: bool
+) -> Iterator[list[Worker]]:
+    """Workers for so many tasks, of which the largest holds `weight_bytes`.
+
+    With `may_run_here`, a lone worker runs in this process, which saves starting another.
+    """
+    with ExitStack() as stack:
+        workers: Sequence[Worker]
+        if machine.ray:
+            stack.enter_context(connected(machine.ray))
+            workers = ray_workers(machine.workers, machine.devices, tasks, worker_bytes(weight_bytes))
+        else:
+            plan = plan_workers(machine.workers, machine.devices, tasks, weight_bytes)
+            if may_run_here and len(plan.devices) == 1:
+                workers = [LocalWorker(plan.devices[0])]
+            else:
+                workers = [ProcessWorker(device, plan.threads) for device in plan.devices]
+        yield [stack.enter_context(closing(worker)) for worker in workers]
+
+
+class TaskQueue:
+    """Tasks in groups, such as a member's chunks. A worker stays with one group as long as it can."""
+
+    def __init__(self, groups: Mapping[int, Iterable[int]]) -> None:
+        self._groups = {group: deque(numbers) for group, numbers in groups.items()}
+        self._unstarted = deque(self._groups)
+        self._lock = threading.Lock()
+
+    def take(self, current: int | None) -> tuple[int, int] | None:
+        """More of the current group; else a new group; else help with the one that is furthest behind."""
+        with self._lock:
+            group = current
+            while not self._left(group) and self._unstarted:
+                group = self._unstarted.popleft()
+            if not self._left(group):
+                group = max(self._groups, key=self._left, default=None)
+            if group is None or not self._left(group):
+                return None
+            return group, self._groups[group].popleft()
+
+    def cancel(self, group: int | None = None) -> None:
+        """That group's tasks that have not started, or by default all."""
+        with self._lock:
+            for number, tasks in self._groups.items():
+                if group in (None, number):
+                    tasks.clear()
+
+    def _left(self, group: int | None) -> int:
+        return 0 if group is None else len(self._groups[group])
+
+
+def run_tasks(
+    queues: Mapping[Worker, TaskQueue], run: Callable[[Worker, int, int], None], *, keep_workers: bool = False
+) -> None:
+    """Calls `run(worker, group, number)` for every task, from a thread for each worker."""
+
+    def drain(worker: Worker) -> None:
+        group = None
+        while task := queues[worker].take(group):
+            group, number = task
+            run(worker, group, number)
+        if not keep_workers:
+            worker.close()  # At once: on a cluster, another worker may be waiting for its place.
+
+    _on_each(list(queues), drain)
+
+
+def _on_each(workers: Sequence[Worker], job: Callable[[Worker], None]) -> None:
+    """Runs a job on all workers at once. The first failure, or Ctrl-C, closes them all and is raised."""
+    if len(workers) == 1:
+        job(workers[0])
+        return
+    outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+
+    def guarded(worker: Worker) -> None:
+        try:
+            job(worker)
+            outcomes.put(None)
+        except BaseException as error:
+            outcomes.put(error)
+
+    threads = [threading.Thread(target=guarded, args=(worker,), daemon=True) for worker in workers]
+    try:
+        for thread in threads:
+            thread.start()
+        for _ in threads:
+            if error := outcomes.get():
+                raise error
+    except BaseException:
+        for worker in workers:
+            worker.close()
+        raise
+    finally:
+        # Closing cannot interrupt a thread that is waiting for a server, so that one is left behind.
+        deadline = time.monotonic() + 2
+        for thread in threads:
+            if thread.is_alive():
+                thread.join(max(0, deadline - time.monotonic()))

@@ -1,0 +1,184 @@
+"""The store on disk: the folder behind `--candidates_dir`. docs/long-runs.md gives the format.
+
+A file's name is a digest of all that decides its content, and files appear by atomic renaming. So nothing
+stale is ever found, nothing needs a lock, and any number of runs can share a folder.
+"""
+
+import hashlib
+import json
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onmt_postens.candidates import Candidates
+from onmt_postens.errors import InputError
+from onmt_postens.files.atomic import atomic_bytes
+from onmt_postens.files.pool import Pool
+from onmt_postens.runtime.rows import side_by_side
+from onmt_postens.runtime.spool import Spool
+from onmt_postens.search.member import Chunk
+
+#: A member's position and a chunk's.
+Slot = tuple[int, int]
+Rows = list[bytes]
+
+FORMAT_VERSION = 1
+_AGAIN = "Run the same onmt_translate command again."
+
+log = logging.getLogger(__name__)
+
+
+class SavedCandidates:
+    """One run's view of the folder."""
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        members: Sequence[tuple[str, str | None]],
+        chunks: Iterable[Chunk],
+    ) -> None:
+        """`members` are names with their `Identity.key`, or with None if they could not be reached."""
+        self._folder = Path(folder)
+        self._members = [{"name": name, "key": key} for name, key in members]
+        self._chunks = [
+            {"key": digest([chunk.sources, chunk.targets, chunk.first_line]), "lines": len(chunk.sources)}
+            for chunk in chunks
+        ]
+
+    def holds(self, slot: Slot) -> bool:
+        member, _ = slot
+        if not self._members[member]["key"] or not (path := self._path(slot)).exists():
+            return False
+        if _verified_rows(path) is None:
+            log.warning("%s is damaged, and will be decoded again.", path)
+            return False
+        return True
+
+    def read(self, slot: Slot) -> Rows:
+        return _read_rows(self._path(slot))
+
+    def write(self, slot: Slot, rows: Rows) -> None:
+        path = self._path(slot)
+        body = b"".join(row + b"\n" for row in rows)
+        header = {"version": FORMAT_VERSION, "lines": len(rows), "sha256": _checksum(path, body)}
+        self._write(path, json.dumps(header).encode() + b"\n" + body)
+
+    def record_run(self, missing: set[Slot]) -> None:
+        """Lists the finished run's members and chunks, for `select` and `compare`."""
+        run = {"version": FORMAT_VERSION, "members": self._members, "chunks": self._chunks}
+        content = json.dumps({**run, "missing": sorted(missing)}, indent=1).encode() + b"\n"
+        self._write(self._folder / "runs" / f"{digest(run)}.json", content)
+
+    def _path(self, slot: Slot) -> Path:
+        member, chunk = slot
+        return _chunk_path(self._folder, self._members[member], self._chunks[chunk])
+
+    def _write(self, path: Path, content: bytes) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_bytes(path) as file:
+                file.write(content)
+        except (InputError, OSError) as error:
+            reason = error.strerror if isinstance(error, OSError) else str(error).rpartition(": ")[2]
+            raise InputError(
+                f"--candidates_dir {self._folder}: cannot save: {reason}. "
+                "What is saved is intact; once there is room, the same command resumes."
+            ) from error
+
+
+def prepare_folder(folder: str | os.PathLike[str]) -> None:
+    """Makes the folder, so that a bad one is found before any work."""
+    try:
+        (Path(folder) / "runs").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--candidates_dir {folder}: cannot make the folder: {error.strerror}.") from error
+
+
+def is_saved_run(path: str | os.PathLike[str]) -> bool:
+    """Whether this is a `--candidates_dir` folder, or one of the run files in it."""
+    path = Path(path)
+    if re.fullmatch(r"[0-9a-f]{32}\.json", path.name):
+        return path.absolute().parent.name == "runs"
+    return (path / "runs").is_dir()
+
+
+@dataclass(frozen=True)
+class SavedRun(Pool):
+    """A `--candidates_dir` folder or one of its run files, as the one entry of `paths`."""
+
+    def blocks(self, *, named: bool) -> Iterator[Candidates]:
+        return _read_run(self.paths[0])
+
+
+def digest(value: Any) -> str:
+    """32 hexadecimal digits that stand for any JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _read_run(path: str | os.PathLike[str]) -> Iterator[Candidates]:
+    """A run's candidates, some lines at a time. A folder stands for the run that finished last in it."""
+    path = Path(path).absolute()
+    if path.is_dir():
+        path = _last_run(path)
+    try:
+        run = json.loads(path.read_bytes())
+        if run["version"] != FORMAT_VERSION:
+            raise InputError(f"{path}: has format version {run['version']}; upgrade onmt_postens to read it.")
+        missing = {tuple(slot) for slot in run["missing"]}
+        for chunk_number, chunk in enumerate(run["chunks"]):
+            with closing(Spool()) as scratch:
+                members = [
+                    (member["name"], scratch.add(_read_rows(_chunk_path(path.parents[1], member, chunk))))
+                    for member_number, member in enumerate(run["members"])
+                    if (member_number, chunk_number) not in missing
+                ]
+                if {len(rows.sizes) for _, rows in members} != {chunk["lines"]}:
+                    raise ValueError("a chunk has no member, or another number of lines")
+                yield from side_by_side(members)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is damaged. {_AGAIN}") from error
+
+
+def _last_run(folder: Path) -> Path:
+    runs = sorted(folder.glob("runs/*.json"), key=lambda run: run.stat().st_mtime_ns)
+    if not runs:
+        raise InputError(f"{folder}: no run has finished here. {_AGAIN}")
+    if len(runs) > 1:
+        log.info(
+            "reading %s, the last of %d runs; name another run's file to read that.", runs[-1], len(runs)
+        )
+    return runs[-1]
+
+
+def _chunk_path(folder: Path, member: dict[str, Any], chunk: dict[str, Any]) -> Path:
+    return folder / "members" / member["key"] / f"{chunk['key']}.jsonl"
+
+
+def _read_rows(path: Path) -> Rows:
+    rows = _verified_rows(path)
+    if rows is None:
+        raise InputError(f"{path}: is missing or damaged. {_AGAIN}")
+    return rows
+
+
+def _verified_rows(path: Path) -> Rows | None:
+    try:
+        first, _, body = path.read_bytes().partition(b"\n")
+        header = json.loads(first)
+        if header["version"] == FORMAT_VERSION and header["sha256"] == _checksum(path, body):
+            return body.splitlines()
+    except (FileNotFoundError, KeyError, TypeError, ValueError):
+        pass
+    return None
+
+
+def _checksum(path: Path, body: bytes) -> str:
+    """Covers the keys too, so that a file copied under another name counts as damaged."""
+    return hashlib.sha256(f"{path.parent.name}/{path.stem}\n".encode() + body).hexdigest()

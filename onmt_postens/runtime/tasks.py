@@ -1,0 +1,80 @@
+"""What a worker can be given to do, and what it keeps from one task to the next."""
+
+import dataclasses
+import gc
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from onmt_postens.candidates import Candidates
+from onmt_postens.errors import InputError, MemberError, PostEnsembleError
+from onmt_postens.members.spec import MemberSpec
+from onmt_postens.search.member import Chunk, Member, Progress
+
+
+@dataclass
+class WorkerState:
+    device: str
+    #: The members that are loaded, by name.
+    members: dict[str, Member] = field(default_factory=dict)
+
+    def unload(self) -> None:
+        members, self.members = self.members, {}
+        for member in members.values():
+            member.close()
+
+
+class Task(Protocol):
+    """It is pickled on its way to a process or a node, and so is its result."""
+
+    @property
+    def subject(self) -> str:
+        """What messages call it."""
+
+    def run(self, state: WorkerState, progress: Progress) -> Any:
+        """Every failure is a PostEnsembleError that names the subject."""
+
+    def with_absolute_paths(self) -> "Task": ...
+
+    def paths(self) -> list[str]:
+        """What a node of a cluster must have."""
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """One member's candidates for one chunk."""
+
+    spec: MemberSpec
+    chunk: Chunk
+    #: Whether the worker's other members stay loaded.
+    keep_loaded: bool
+
+    @property
+    def subject(self) -> str:
+        return f"member {self.spec.name}"
+
+    def run(self, state: WorkerState, progress: Progress) -> Candidates:
+        try:
+            lines = self._member(state).translate(self.chunk, progress)
+            if len(lines) != len(self.chunk.sources) or not all(lines):
+                raise MemberError(f"it answered {sum(map(bool, lines))} of {len(self.chunk.sources)} lines.")
+        except PostEnsembleError as error:
+            kind = InputError if isinstance(error, InputError) else MemberError
+            raise kind(f"{self.subject}: {error}") from error
+        except (Exception, SystemExit) as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:400]
+            raise MemberError(f"{self.subject} failed: {cause}") from error
+        return lines
+
+    def with_absolute_paths(self) -> "Decoding":
+        return dataclasses.replace(self, spec=self.spec.with_absolute_paths())
+
+    def paths(self) -> list[str]:
+        return self.spec.files()
+
+    def _member(self, state: WorkerState) -> Member:
+        if self.spec.name not in state.members:
+            if state.members and not self.keep_loaded:
+                state.unload()
+                gc.collect()  # The host's modules hold cycles; free them before the next weights come.
+            state.members[self.spec.name] = self.spec.load(state.device)
+        return state.members[self.spec.name]

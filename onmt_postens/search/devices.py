@@ -1,0 +1,29 @@
+"""The devices that a user names."""
+
+import re
+from collections.abc import Iterable
+
+from onmt_postens.errors import InputError
+
+
+def parse_devices(names: Iterable[str | int]) -> tuple[str, ...]:
+    """`0`, `cuda:0`, `cuda` and `cpu`, apart or joined by commas, as torch spells them."""
+    devices = []
+    for name in ",".join(map(str, names)).lower().replace(",", " ").split():
+        number = re.fullmatch(r"(?:cuda:)?(\d+)|cuda", name)
+        if not number and name != "cpu":
+            raise InputError(f"--devices: expected cpu, a GPU's number or cuda:N, found {name!r}.")
+        devices.append(f"cuda:{int(number[1] or 0)}" if number else name)
+    return tuple(devices) or ("cpu",)
+
+
+def require_device(device: str) -> None:
+    """Raises InputError unless torch can use the device."""
+    if device != "cpu":
+        import torch
+
+        count = torch.cuda.device_count()
+        if int(device.removeprefix("cuda:")) >= count:
+            raise InputError(
+                f"{device} was asked for, but torch sees {count} GPUs. Run `onmt_postens doctor`."
+            )

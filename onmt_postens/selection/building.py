@@ -1,0 +1,106 @@
+"""From a user's settings to a selector, refusing by name what the method cannot use."""
+
+import dataclasses
+import difflib
+import logging
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.weights import WeightsFile
+from onmt_postens.selection.fusion.fuser import Fuser
+from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, f_beta
+from onmt_postens.selection.post_ensemble import PostEnsemble
+from onmt_postens.selection.selector import Selector
+from onmt_postens.selection.settings import SelectionSettings
+
+#: The options that a weights file records. None of them names a file or code.
+RECORDED_OPTIONS = ("tokenizer", "kappa", "f_beta", "pool_temperature")
+
+log = logging.getLogger(__name__)
+
+
+def build_selector(settings: SelectionSettings) -> Selector:
+    """A selector for any number of calls."""
+    settings = _with_fitted_options(resolved(settings))
+    name = str(settings.method)
+    for option in settings.given():
+        # Fusion has a beta of its own, whichever method it starts from.
+        if not (option == "f_beta" and settings.fuse):
+            refuse_unused(name, option)
+    if remedy := METHODS[name].remedy(settings):
+        raise InputError(f"{name} cannot run yet: {remedy}")
+    selector = METHODS[name].build(settings)
+    if not settings.fuse:
+        return selector
+    assert isinstance(selector, PostEnsemble)
+    return Fuser(selector, f_beta(settings, 1.0))
+
+
+def resolved(settings: SelectionSettings) -> SelectionSettings:
+    """With the weights read, and the method named: the one given, or else the one that the options imply."""
+    settings = settings.with_weights_read()
+    fitted_for = _fitted_method(settings)
+    if settings.method is not None:
+        method = canonical_method(settings.method)
+    elif settings.utility is not None or settings.similarity is not None:
+        method = "PostCustom"
+    else:
+        method = fitted_for or DEFAULT_METHOD
+    return dataclasses.replace(settings, method=method)
+
+
+def canonical_method(name: str) -> str:
+    """The paper's spelling of a method's name, which may come in any letter case."""
+    spellings = {method.lower(): method for method in METHODS}
+    key = str(name).strip().lower()
+    if key in spellings:
+        return spellings[key]
+    if key in ("enssum", "ensmul"):
+        raise InputError(f"{name} works during decoding and selects nothing: use --runtime_ensemble {name}")
+    close = difflib.get_close_matches(key, spellings, n=1)
+    hint = f" (did you mean {spellings[close[0]]}?)" if close else ""
+    raise InputError(f"unknown method {name!r}{hint}; the methods are {', '.join(METHODS)}")
+
+
+def refuse_unused(method: str, option: str) -> None:
+    """Raise InputError unless `method` can use the option."""
+    if option not in METHODS[method].options:
+        users = [name for name, entry in METHODS.items() if option in entry.options]
+        raise InputError(f"--{option} has no effect on {method}; leave it out, or use {' or '.join(users)}")
+
+
+def warn_if_too_few(settings: SelectionSettings, candidates: int) -> None:
+    """Warn if this many candidates a line leave the method nothing to decide. Call it once a run."""
+    ranks_each_alone = METHODS[str(settings.method)].field or settings.utility is not None
+    if candidates == 1:
+        log.warning("with one candidate a line there is nothing to select from; give three or more")
+    elif candidates == 2 and not ranks_each_alone:
+        log.warning(
+            "two members always tie under %s, so the first wins unless it is empty; give three or more",
+            settings.method,
+        )
+
+
+def _fitted_method(settings: SelectionSettings) -> str | None:
+    """The method that the weights file names, after checking what else it records."""
+    fitted = settings.weights
+    if not isinstance(fitted, WeightsFile):
+        return None
+    try:
+        if unknown := [option for option in fitted.options if option not in RECORDED_OPTIONS]:
+            raise InputError(f'"options" holds {unknown[0]!r}; it may hold {", ".join(RECORDED_OPTIONS)}')
+        return canonical_method(fitted.method) if fitted.method else None
+    except InputError as error:
+        raise InputError(f"{settings.weights_source}: {error}") from None
+
+
+def _with_fitted_options(settings: SelectionSettings) -> SelectionSettings:
+    """A weights file's options are the defaults, for the method that it was fitted for."""
+    fitted_for = _fitted_method(settings)
+    if not fitted_for or not isinstance(settings.weights, WeightsFile):
+        return settings
+    if fitted_for != settings.method:
+        log.warning(
+            "%s was fitted for %s; it may suit other methods less well", settings.weights_source, fitted_for
+        )
+        return settings
+    return dataclasses.replace(settings, **{**settings.weights.options, **settings.given()})

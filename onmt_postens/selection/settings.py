@@ -1,0 +1,59 @@
+"""How to select: a method and its options, as flags and the Python API both give them."""
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from onmt_postens.files.streams import FilePath, display_name
+from onmt_postens.files.weights import WeightsFile, read_weights
+from onmt_postens.files.words import WordVectors
+from onmt_postens.selection.kernels.custom import Similarity, Utility
+from onmt_postens.selection.votes import Weights
+
+
+@dataclass(frozen=True)
+class SelectionSettings:
+    """None means that an option was not given. Numbers may come as text; `build_selector` checks them."""
+
+    method: str | None = None
+    embeddings: FilePath | WordVectors | None = None
+    #: A number, "paper" or "banerjee".
+    kappa: float | str | None = None
+    tokenizer: str | None = None
+    idf_corpus: FilePath | Iterable[str] | None = None
+    stop_words: FilePath | Iterable[str] | None = None
+    f_beta: float | str | None = None
+    sentence_model: FilePath | None = None
+    utility: Utility | str | None = None
+    similarity: Similarity | str | None = None
+    #: A file from `tune`, a dict by member's name, or a list by position.
+    weights: FilePath | WeightsFile | Weights | None = None
+    pool_temperature: float | str | None = None
+    fuse: bool | None = None
+    #: That of the named files that are not Unicode.
+    encoding: str | None = None
+    #: What messages call the weights.
+    weights_source: str = "weights"
+
+    def given(self) -> dict[str, Any]:
+        """The options that were given, by name."""
+        values = {name: getattr(self, name) for name in OPTIONS}
+        values["fuse"] = self.fuse or None
+        return {name: value for name, value in values.items() if value is not None}
+
+    def with_weights_read(self) -> "SelectionSettings":
+        """With the weights file's content in place of its name: a pipe can be read only once."""
+        if not isinstance(self.weights, str | os.PathLike):
+            return self
+        content = read_weights(self.weights, self.encoding)
+        return dataclasses.replace(self, weights=content, weights_source=display_name(self.weights))
+
+
+#: The settings that only some methods take.
+OPTIONS = tuple(
+    field.name
+    for field in dataclasses.fields(SelectionSettings)
+    if field.name not in ("method", "encoding", "weights_source")
+)
