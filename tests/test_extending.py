@@ -1,0 +1,98 @@
+"""The examples of docs/extending.md, taken from the page and run as it says."""
+
+import glob
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from onmt_postens import select
+from tests.helpers import PROJECT, SOURCES, read, require_extra, write, write_systems
+
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (PROJECT / "docs/extending.md").read_text(), re.DOTALL)
+INPUTS = ["Heavy rain closed two roads in the north.", "The council approved a new housing plan."]
+OUTPUTS = {
+    "a": ["stocks fall again", "council approved housing plan"],
+    "b": ["rain closed two roads", "team wins cup final"],
+    "c": ["stocks fall sharply", "team wins cup"],
+}
+
+
+@pytest.fixture
+def example(tmp_path, monkeypatch, command):
+    """`example(WORDS...)` runs the page's one command that holds them all, and gives its output."""
+    monkeypatch.chdir(tmp_path)
+    for _, text in BLOCKS:
+        if name := re.match(r"# (\S+)\n", text):
+            (tmp_path / name[1]).write_text(text)
+    (tmp_path / "outputs").mkdir()
+    write_systems(tmp_path / "outputs", **OUTPUTS)
+    write(tmp_path / "input.txt", INPUTS)
+
+    def run(*words):
+        lines = [line for kind, text in BLOCKS if kind == "sh" for line in text.splitlines()]
+        (line,) = [line for line in lines if all(word in line for word in words)]
+        program, *arguments = (
+            file for word in shlex.split(line) for file in sorted(glob.glob(word)) or [word]
+        )
+        result = command(*(["translate"] if program == "onmt_translate" else []), *arguments)
+        assert result.status == 0, result.err
+        return read(tmp_path / "best.txt")
+
+    return run
+
+
+@pytest.fixture
+def own_outputs(example, trio, translate, tmp_path):
+    """Each line's outputs from the checkpoints in models/."""
+    (tmp_path / "models").mkdir()
+    write(tmp_path / "input.txt", SOURCES)
+    return list(zip(*(translate(shutil.copy(path, tmp_path / "models")) for path in trio), strict=True))
+
+
+def test_the_member(example, own_outputs):
+    lines = [[*own, " ".join(source.split()[:6])] for own, source in zip(own_outputs, SOURCES, strict=True)]
+    found = example("members.yaml")
+    assert found == [select(line).text for line in lines]
+    assert any(text not in own for text, own in zip(found, own_outputs, strict=True))
+
+
+def test_the_kernel_on_files_prefers_what_the_source_holds(example):
+    assert example("select", "grounded.py") == ["rain closed two roads", "council approved housing plan"]
+
+
+def test_the_kernel_on_checkpoints(example, own_outputs, tmp_path):
+    found = example("onmt_translate", "grounded.py")
+    write_systems(tmp_path / "outputs", **dict(zip("abc", zip(*own_outputs, strict=True), strict=True)))
+    assert found == example("select", "grounded.py")
+
+
+def test_the_kernel_in_python(example, tmp_path):
+    (script,) = [text for kind, text in BLOCKS if kind == "python" and not text.startswith("#")]
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "police arrest man\n"
+
+
+@pytest.mark.slow
+def test_the_real_reranker_finds_the_one_relevant_output(example):
+    require_extra("sentence", "sentence_transformers")
+    assert example("relevance.py") == ["rain closed two roads", "council approved housing plan"]
+
+
+def test_comet_gets_each_pair_with_its_source(example, tmp_path):
+    stand_in = """
+import types
+
+def score(sample):
+    return len(set(sample["mt"].split()) & set(sample["src"].split())) - len(sample["ref"]) ** 2
+
+download_model = str
+
+def load_from_checkpoint(path):
+    predict = lambda samples, batch_size, gpus: types.SimpleNamespace(scores=list(map(score, samples)))
+    return types.SimpleNamespace(predict=predict)
+"""
+    write(tmp_path / "comet.py", [stand_in])
+    assert example("comet_mbr.py") == ["rain closed two roads", "council approved housing plan"]
