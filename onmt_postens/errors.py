@@ -15,3 +15,20 @@ class UsageError(InputError):
 
 class MemberError(PostEnsembleError, RuntimeError):
     """A member failed while it was loading or decoding."""
+
+
+class UnusableMember(InputError, MemberError):
+    """A member's own files or settings are at fault, whatever lines it is given."""
+
+
+def reworded(error: PostEnsembleError, message: str) -> PostEnsembleError:
+    """An error that lays the blame where this one does."""
+    for kind in (UnusableMember, InputError):
+        if isinstance(error, kind):
+            return kind(message)
+    return MemberError(message)
+
+
+def blames_the_lines(error: Exception) -> bool:
+    """Whether other lines may fare better, so that the member is well."""
+    return isinstance(error, InputError) and not isinstance(error, MemberError)

@@ -11,6 +11,8 @@ import pytest
 from hypothesis import settings
 
 from onmt_postens.cli.main import run
+from onmt_postens.training.corpus import prepare_corpus
+from onmt_postens.training.synthetic import write_synthetic_corpus
 from tests.helpers import SOURCES, read, unavailable, write
 from tests.holding import Hold
 from tests.servers import scripted_server
@@ -82,3 +84,16 @@ def translate(command, tmp_path):
         return read(output)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """A corpus in the public archive's layout."""
+    folder = tmp_path_factory.mktemp("corpus") / "sumdata"
+    write_synthetic_corpus(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def prepared(synthetic):
+    return prepare_corpus(synthetic, synthetic.parent / "prepared").folder

@@ -9,6 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.helpers import OURS, require_extra
 
+#: A scripted body that ends before the length that its header gives.
+CUT_OFF = ["cut off"]
+
 
 @contextmanager
 def serving(*flags, **variables):
@@ -37,6 +40,8 @@ class _Scripted(BaseHTTPRequestHandler):
 
     def reply(self, status, body):
         self.send_response(status)
+        if body is CUT_OFF:
+            self.send_header("Content-Length", "100")
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 

@@ -68,7 +68,9 @@ def _checked_value(name: str, value: Any) -> Any:
     if action is None:
         close = difflib.get_close_matches(str(name), [*_actions(), *COMMON_OPTIONS], n=1)
         raise InputError(f"unknown option {name!r}" + (f"; did you mean {close[0]}?" if close else "."))
-    if action.nargs == 0:
+    if value is None:
+        return action.default
+    if action.nargs == 0 or (action.type is bool and isinstance(value, bool)):
         if not isinstance(value, bool):
             raise InputError(f"-{name}: expected true or false, found {value!r}.")
         return value

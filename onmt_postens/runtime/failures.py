@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from onmt_postens.errors import InputError, MemberError, PostEnsembleError
+from onmt_postens.errors import InputError, PostEnsembleError, blames_the_lines, reworded
 
 #: A member that has failed is left out of later calls this long, so that not every call waits for it.
 REST_SECONDS = 30.0
@@ -40,9 +40,8 @@ class FailurePolicy:
             left = self._members - len(self.left_out)
             if left < self._min_members:
                 self._resting_until.clear()  # Some may have recovered, and now they are needed.
-                kind = InputError if isinstance(error, InputError) else MemberError
-                raise kind(f"{error}\nThat leaves {left} members, and --min_members is {self._min_members}.")
-            # After an InputError the lines are at fault, and the member is well.
-            if not isinstance(error, InputError):
+                shortfall = f"That leaves {left} members, and --min_members is {self._min_members}."
+                raise reworded(error, f"{error}\n{shortfall}")
+            if not blames_the_lines(error):
                 self._resting_until[member] = time.monotonic() + REST_SECONDS
         log.warning("%s\nCarrying on with %d members.", error, left)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from onmt_postens.candidates import Candidates
-from onmt_postens.errors import InputError, MemberError, PostEnsembleError
+from onmt_postens.errors import InputError, MemberError, PostEnsembleError, UnusableMember, reworded
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.search.member import Chunk, Member, Progress
 
@@ -58,8 +58,7 @@ class Decoding:
             if len(lines) != len(self.chunk.sources) or not all(lines):
                 raise MemberError(f"it answered {sum(map(bool, lines))} of {len(self.chunk.sources)} lines.")
         except PostEnsembleError as error:
-            kind = InputError if isinstance(error, InputError) else MemberError
-            raise kind(f"{self.subject}: {error}") from error
+            raise reworded(error, f"{self.subject}: {error}") from error
         except (Exception, SystemExit) as error:
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:400]
             raise MemberError(f"{self.subject} failed: {cause}") from error
@@ -76,5 +75,8 @@ class Decoding:
             if state.members and not self.keep_loaded:
                 state.unload()
                 gc.collect()  # The host's modules hold cycles; free them before the next weights come.
-            state.members[self.spec.name] = self.spec.load(state.device)
+            try:
+                state.members[self.spec.name] = self.spec.load(state.device)
+            except InputError as error:
+                raise UnusableMember(str(error)) from error
         return state.members[self.spec.name]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import torch
 
-from onmt_postens.errors import InputError
+from onmt_postens.errors import UnusableMember
 
 
 def combine(rule: str, log_probs: Iterable[torch.Tensor]) -> torch.Tensor:
@@ -28,4 +28,4 @@ def combine(rule: str, log_probs: Iterable[torch.Tensor]) -> torch.Tensor:
 def require_numbers(log_probs: torch.Tensor) -> None:
     """One word's column is enough, since a softmax spreads any NaN over its row."""
     if log_probs.isnan().any():
-        raise InputError("its probabilities are not numbers (NaN): the training that made it diverged.")
+        raise UnusableMember("its probabilities are not numbers (NaN): the training that made it diverged.")

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from onmt_postens.errors import InputError
+from onmt_postens.errors import blames_the_lines
 
 _Request = tuple[Sequence[Any], "asyncio.Future[list[Any]]"]
 
@@ -51,7 +51,7 @@ class Batcher:
             results = iter(await asyncio.to_thread(self._work, [item for own, _ in batch for item in own]))
         except Exception as error:
             for request in batch:
-                if isinstance(error, InputError) and len(batch) > 1:
+                if blames_the_lines(error) and len(batch) > 1:
                     await self._answer([request])  # one request's bad line must not fail the others
                 elif not request[1].done():
                     request[1].set_exception(error)

@@ -5,7 +5,6 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from tests.servers import serving
 
 from onmt_postens import Ensemble, PostEnsembleError
 from tests.helpers import (
@@ -18,6 +17,7 @@ from tests.helpers import (
     require_extra,
     write,
 )
+from tests.servers import serving
 
 CODE = """
 import os

@@ -127,6 +127,13 @@ def test_majority_vote_counts_equal_texts(outputs):
     assert (list(selection.scores), selection.index) == (votes, first_best(outputs, votes))
 
 
+def test_majority_vote_gives_an_n_best_list_one_vote_with_or_without_weights():
+    line = [*(Candidate("x", "a", rank=rank) for rank in range(3)), Candidate("y", "b"), Candidate("y", "c")]
+    for weights in (None, dict.fromkeys("abc", 1)):
+        scores = build_selector("MajVote", weights=weights).select(line).scores
+        assert scores == pytest.approx([1 / 3] * 3 + [2 / 3] * 2)
+
+
 def test_majority_vote_minds_case_but_not_how_a_file_was_saved():
     assert build_selector("MajVote").select(["É a", "é a", "e\u0301\xa0a "]).scores == (1, 2, 2)
 

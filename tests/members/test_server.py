@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,6 +22,9 @@ def listening_port(server):
         return [each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN]
 
     return wait_until(ports)[0]
+
+
+from tests.servers import CUT_OFF
 
 
 @pytest.mark.slow
@@ -85,6 +89,13 @@ def test_passing_failures_are_tried_again(scripted, translate, tmp_path, monkeyp
     ("reply", "keys", "cause", "requests"),
     [
         ((500, {}), "retries: 2", "failed 3 times: HTTP 500", 3),
+        ((200, {"error": "busy"}), "retries: 1", "failed 2 times: HTTP 200, busy", 2),
+        (
+            (200, CUT_OFF),
+            "retries: 1",
+            "failed 2 times: the connection was lost, or the answer was cut off",
+            2,
+        ),
         ((401, {}), "", "token_env", 1),
         ((302, {}), "", "HTTP 302", 1),
         ((200, [[{"tgt": "too few"}]]), "", "did not answer as onmt_server does", 1),
@@ -97,6 +108,25 @@ def test_lasting_failures_are_named(scripted, command, tmp_path, reply, keys, ca
     flags = ["-src", write(tmp_path / "in", ["a", "b"]), "-output", tmp_path / "out", "--post_ensemble"]
     assert_refused(command("translate", "--members", members, *flags), "member far", cause)
     assert len(scripted.tokens) == requests
+
+
+def test_the_pause_doubles_from_half_a_second_whatever_the_failure(
+    scripted, translate, tmp_path, monkeypatch
+):
+    pauses = []
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    scripted.script += [(503, {}), (200, {"error": "busy"}), (429, {})]
+    members = write(tmp_path / "m.yaml", [f"- url: {scripted.url}"])
+    assert translate([], "--post_ensemble", "--members", members, lines=["a"]) == ["A"]
+    assert pauses == [0.5, 1, 2]
+
+
+def test_a_line_that_crashes_the_host_is_not_sent_again(scripted, command, tmp_path):
+    scripted.script.append((500, {}))
+    members = write(tmp_path / "m.yaml", [f"- url: {scripted.url}"])
+    flags = ["-src", write(tmp_path / "in", ["a￨b"]), "-output", tmp_path / "out", "--post_ensemble"]
+    assert_refused(command("translate", "--members", members, *flags), "cannot take a source line with ￨")
+    assert scripted.asked == ["a￨b"]
 
 
 def test_a_silent_server_is_given_up_on(command, tmp_path):

@@ -1,5 +1,6 @@
 """Members that fail while they stay loaded, in `Ensemble` and behind `serve`."""
 
+import math
 import time
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -51,6 +52,17 @@ def test_a_member_that_cannot_load_is_left_out_only_if_enough_remain(trio, tmp_p
     with Ensemble(models, workers=1, min_members=3) as partial, Ensemble(trio, workers=1) as whole:
         assert "member broken" in caplog.text
         assert partial.candidates(SOURCES) == whole.candidates(SOURCES)
+
+
+def test_a_diverged_checkpoint_rests_and_is_not_blamed_on_the_lines(trio, tmp_path, caplog, clock):
+    broken = edited(
+        trio[0], tmp_path / "nan.pt", lambda content: content["generator"]["bias"].fill_(math.nan)
+    )
+    with Ensemble([broken, *trio], workers=1, min_members=3) as ensemble:
+        assert [voters(ensemble, "w1") for _ in range(3)] == [["m1", "m2", "m3"]] * 3
+    assert caplog.text.count("member nan") == 1
+    with serving("-model", broken) as server:
+        assert request(f"{server.url}/translate", [{"src": "w1"}])[0] == 500
 
 
 def test_a_member_that_fails_later_rests_and_is_then_asked_again(ensemble, far, clock, caplog):

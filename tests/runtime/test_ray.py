@@ -142,7 +142,7 @@ def test_a_family_trains_on_the_cluster_though_a_node_is_lost(cluster, command, 
     ]
     point = ("os.rename", "*/run.json", 2)
     errors = cluster.run("train", *flags, "--out", tmp_path, losing_a_node_before=point)
-    assert "its node was lost" in errors
+    assert "a Ray worker was lost; seed0" in errors
     assert sorted(path.name for path in tmp_path.glob("Random/*.pt")) == ["seed01.pt", "seed02.pt"]
 
 

@@ -68,6 +68,12 @@ def test_misuse_is_named(trio, call, cause):
         call(trio)
 
 
+def test_none_and_false_leave_a_hosts_option_off(trio):
+    options = {"src_subword_model": None, "pre_replace_unicode_punct": False}
+    (spec,) = separate_members(trio[:1], DecodeSettings().updated(options))
+    assert spec.settings == DecodeSettings()
+
+
 def test_the_members_veto_an_unlikely_text_and_let_a_likely_one_pass(trio, translate):
     likely, unlikely = (
         translate(trio, "--runtime_ensemble", "EnsMul", lines=SOURCES[1:2])[0],
