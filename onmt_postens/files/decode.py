@@ -3,37 +3,35 @@
 import codecs
 import itertools
 import logging
+import math
 from collections.abc import Iterator
 
 from onmt_postens.errors import InputError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+# charset-normalizer tries the first two only after a byte-order mark.
+_WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_SAMPLE_BYTES = 16
+_NO_SURROGATES = bytes.maketrans(bytes(range(0xD8, 0xE0)), b"????????")
 
 log = logging.getLogger(__name__)
 
 
 def decode_chunks(chunks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[str]:
-    """Decode piece by piece, keeping any byte-order mark.
+    """Decode piece by piece. The text may begin with a byte-order mark.
 
     All the text before a bad byte comes out before the UnicodeDecodeError, so that its line can be named.
     """
     given = codec_name(encoding)
     head = next(chunks, b"")
-    evident = evident_encoding(head, given)
-    decoder = codecs.getincrementaldecoder(evident or given)()
+    detected = detect_encoding(head, given)
+    decoder = codecs.getincrementaldecoder(detected or given)()
     # One --encoding serves all of a command's files, and must not garble those that are UTF-8.
-    undecided = evident is None and given != "utf-8"
+    undecided = detected is None and given != "utf-8"
     for data in itertools.chain([head], chunks, [b""]):
         if undecided and not data.isascii():
             undecided = False
-            data += next(chunks, b"") if data[-1] >= 0x80 else b""
+            if data[-1] >= 0x80:  # The only character beyond ASCII may be cut in two.
+                data += next(chunks, b"")
             if _is_utf8(data):
                 log.info("%s is valid UTF-8, so it is read as that and not as %s", name, encoding)
                 decoder = codecs.getincrementaldecoder("utf-8")()
@@ -41,9 +39,12 @@ def decode_chunks(chunks: Iterator[bytes], name: str, encoding: str | None) -> I
         try:
             yield decoder.decode(data, final=not data)
         except UnicodeDecodeError as error:
+            # The error's bytes end where `data` does, but may begin with some left from the piece before.
+            bad_tail = len(error.object) - error.start
             decoder.setstate(state)
-            yield decoder.decode(data[: max(0, len(data) - len(error.object) + error.start)])
-            error.encoding = given if error.encoding == "charmap" else error.encoding
+            yield decoder.decode(data[:-bad_tail])
+            if error.encoding == "charmap":
+                error.encoding = given
             raise
 
 
@@ -59,23 +60,37 @@ def codec_name(encoding: str | None) -> str:
     return {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(name, name)
 
 
-def evident_encoding(head: bytes, given: str = "utf-8") -> str | None:
-    """The encoding that the first bytes give away, if any."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if given.startswith(("utf-16", "utf-32")):
-        return "utf-8" if b"\0" not in head and b"\n" in head and _is_utf8(head) else given
-    # UTF-16 of mostly Latin text has a NUL in every other byte, and hardly any between.
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 and min(even, odd) <= len(head) / 100:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
+def detect_encoding(head: bytes, given: str = "utf-8") -> str | None:
+    """The Unicode encoding that a file's first bytes settle. None leaves the choice of UTF-8 or `given`."""
+    given_is_wide = given.startswith(("utf-16", "utf-32"))
+    if head.startswith(codecs.BOM_UTF8):
+        return "utf-8"
+    if b"\0" not in head and _is_utf8(head):
+        if not given_is_wide:
+            return None
+        # A newline of UTF-16 or UTF-32 would have brought a NUL.
+        return "utf-8" if b"\n" in head else given
+
+    from charset_normalizer import from_bytes  # Plain UTF-8 need not wait for the import.
+
+    # One cut or damaged character would rule an encoding out, so the sample is short and has no surrogates.
+    whole_units = head[: len(head) - len(head) % 4] or head
+    sample = whole_units[:_SAMPLE_BYTES].translate(_NO_SURROGATES)
+    # No threshold: a system's output may be as messy as it likes.
+    for match in from_bytes(sample, cp_isolation=_WIDE_ENCODINGS, threshold=math.inf):
+        # Almost any bytes are valid UTF-16, and the library's best guess takes some cp1252 for Chinese.
+        if match.bom or (not given_is_wide and _is_mostly_latin(head.decode(match.encoding, "ignore"))):
+            return codecs.lookup(match.encoding).name
+    return given if given_is_wide else None
+
+
+def _is_mostly_latin(text: str) -> bool:
+    return len(text.encode("latin-1", "ignore")) > len(text) / 2
 
 
 def _is_utf8(data: bytes) -> bool:
     """A character may be cut off at the end, unless it would be the only one beyond ASCII."""
     try:
-        return not codecs.getincrementaldecoder("utf-8")().decode(data).isascii() or data.isascii()
+        return data.isascii() or not codecs.getincrementaldecoder("utf-8")().decode(data).isascii()
     except UnicodeDecodeError:
         return False

@@ -3,12 +3,14 @@ import codecs
 import gzip
 import itertools
 import lzma
+import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.decode import decode_chunks
 from onmt_postens.files.lines import MAX_LINE_CHARACTERS, aligned_lines, read_blocks, read_lines
 from onmt_postens.files.names import member_names
 
@@ -68,6 +70,64 @@ def test_where_the_reads_fall_changes_nothing(tmp_path_factory, lines, end, code
     path = tmp_path_factory.getbasetemp() / "chunked.txt"
     path.write_bytes("".join(line + end for line in lines).encode(codec))
     assert list(itertools.chain(*read_blocks(path, chunk=chunk))) == lines
+
+
+def short_texts(alphabet, count=300):
+    """A guess from statistics goes wrong on texts like these."""
+    generator = random.Random(0)
+    for _ in range(count):
+        yield [
+            "".join(generator.choices(alphabet, k=generator.randint(1, 9)))
+            for _ in range(generator.randint(1, 3))
+        ]
+
+
+def decoded(data, encoding=None):
+    return "".join(decode_chunks(iter([data]), "file", encoding))
+
+
+@pytest.mark.parametrize("encoding", [None, "cp1252", "shift_jis", "utf-16"])
+@pytest.mark.parametrize("alphabet", ["Ia “”–", "§¤©±×÷\x7f\x1b", "😀🎉 ", "東京は雨", "Ã©Â£", "+/v8"])
+def test_valid_utf8_is_always_read_as_utf8(alphabet, encoding):
+    for lines in short_texts(alphabet):
+        text = "\n".join(lines) + "\n"
+        assert decoded(text.encode(), encoding) == text
+
+
+@pytest.mark.parametrize(("codec", "alphabet"), [("cp1252", "Which é’ü"), ("shift_jis", "東京は雨 a")])
+def test_another_encoding_is_read_only_when_it_is_named(codec, alphabet):
+    for lines in short_texts(alphabet):
+        text = "\n".join(lines) + "§\n"
+        assert decoded(text.encode(codec), codec) == text
+        with pytest.raises(UnicodeDecodeError):
+            decoded(text.encode(codec))
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+def test_the_byte_order_of_short_utf16(codec):
+    for lines in short_texts("If u.s.ü"):
+        text = "\n".join(lines)
+        assert decoded(text.encode(codec)) == text
+
+
+def test_a_stray_nul_does_not_make_utf16():
+    for lines in short_texts("french "):
+        text = "the\0" + "\n".join(lines) + "\n"
+        assert decoded(text.encode()) == text
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(saved, codec):
+    path = saved(b"plain\n" * 20_000 + "café\n".encode(codec))
+    assert list(read_lines(path, "cp1252"))[-1] == "café"
+
+
+@pytest.mark.parametrize(
+    ("codec", "bad"), [("utf-8-sig", b"\xe9\n"), ("utf-16", b"\x00\xd8\n\x00"), ("utf-32", b"abcd")]
+)
+def test_damage_in_a_marked_file_is_placed_whatever_the_flag(saved, codec, bad):
+    with pytest.raises(InputError, match="line 3: the bytes .* are not valid utf-"):
+        list(read_lines(saved("a\nb\n".encode(codec) + bad), "cp1252"))
 
 
 def test_a_bad_byte_is_placed_and_the_encoding_mends_it(saved):
