@@ -17,10 +17,9 @@ from onmt_postens.errors import InputError
 
 FilePath = str | os.PathLike[str]
 
-GZIP_MAGIC = b"\x1f\x8b"
 # bzip2's first letters could open a text, so its block mark is checked too.
 _PACKED: tuple[tuple[re.Pattern[bytes], Callable[[Any], Any]], ...] = (
-    (re.compile(GZIP_MAGIC), gzip.open),
+    (re.compile(rb"\x1f\x8b"), gzip.open),
     (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), bz2.open),
     (re.compile(rb"\xfd7zXZ\x00"), lzma.open),
 )
@@ -69,8 +68,10 @@ def refuse_missing(paths: Sequence[FilePath]) -> None:
             raise unreadable(display_name(path), error) from None
 
 
-def is_packed(head: bytes) -> bool:
-    """Whether a file that begins so is compressed in a way that `read_chunks` undoes."""
+def is_packed(path: FilePath) -> bool:
+    """Whether a regular file is compressed in a way that `read_chunks` undoes."""
+    with open(path, "rb") as file:
+        head = file.read(_HEAD_BYTES)
     return any(magic.match(head) for magic, _ in _PACKED)
 
 
@@ -100,7 +101,8 @@ class _Rejoined(io.RawIOBase):
     """A stream with its first bytes put back, since a pipe cannot seek."""
 
     def __init__(self, head: bytes, rest: Any) -> None:
-        self._head, self._rest = head, rest
+        self._head = head
+        self._rest = rest
 
     def readable(self) -> bool:
         return True

@@ -6,13 +6,12 @@ import logging
 import operator
 import threading
 import unicodedata
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.decode import codec_name, decode_chunks, evident_encoding
+from onmt_postens.files.decode import codec_name, decode_chunks, detect_encoding
 from onmt_postens.files.seekable import open_content, spool
 from onmt_postens.files.streams import FilePath, display_name, unreadable
 from onmt_postens.files.vector_formats import MAX_RECORD_BYTES, detect_layout
@@ -41,7 +40,7 @@ class VectorFile:
         try:
             self._content = open_content(path)
             self._index()
-        except (EOFError, zlib.error, OSError) as error:
+        except OSError as error:
             raise unreadable(self._name, error) from None
 
     def lookup(self, words: Sequence[str]) -> Mapping[str, np.ndarray]:
@@ -59,7 +58,9 @@ class VectorFile:
         self._layout = detect_layout(head, self._name)
         if self._layout.dimension * (self._layout.count or 0) > 1e8:
             log.info("indexing the %s words of %s", f"{self._layout.count:,}", self._name)
-        hashes, sizes, inexact = array.array("q"), array.array("q", [self._layout.start]), bytearray()
+        hashes = array.array("q")  # Of each folded word.
+        inexact = bytearray()  # Whether folding changed it.
+        sizes = array.array("q", [self._layout.start])  # The header's bytes, and then each record's.
         undecodable = 0
         for words, record_sizes in self._layout.scan(itertools.chain([head[self._layout.start :]], chunks)):
             if words:
@@ -69,7 +70,8 @@ class VectorFile:
                 hashes.extend(map(hash, folded))
                 inexact.extend(map(operator.ne, spellings, folded))
                 sizes.extend(record_sizes)
-                undecodable += sum("\ufffd" in word for word in spellings) if "\ufffd" in text else 0
+                if "\ufffd" in text:
+                    undecodable += sum("\ufffd" in word for word in spellings)
         if undecodable:
             log.warning(
                 "%s: %d words are not valid %s and are left out; --encoding can name another encoding",
@@ -86,7 +88,7 @@ class VectorFile:
         """The first bytes and the rest. UTF-16 and CR line ends are first rewritten to a temporary file."""
         head, chunks = _split_head(self._content.scan())
         # Only the first three characters: binary floats may follow them, with NUL bytes of their own.
-        encoding = evident_encoding(head[:6])
+        encoding = detect_encoding(head[:6])
         if encoding not in (None, "utf-8"):
             texts = decode_chunks(itertools.chain([head], chunks), self._name, encoding)
             try:
@@ -103,8 +105,12 @@ class VectorFile:
     def _fetch(self, words: list[str]) -> dict[str, np.ndarray]:
         found = {}
         hashes = np.array([hash(word) for word in words], dtype=np.int64)
-        firsts, ends = (np.searchsorted(self._hashes, hashes, side).tolist() for side in ("left", "right"))
-        pending = [entry for entry in zip(firsts, ends, words, strict=True) if entry[0] < entry[1]]
+        firsts = np.searchsorted(self._hashes, hashes, "left").tolist()
+        ends = np.searchsorted(self._hashes, hashes, "right").tolist()
+        # Each word tries the entries that share its hash in turn. Each round reads in the file's order.
+        pending = [
+            (first, end, word) for first, end, word in zip(firsts, ends, words, strict=True) if first < end
+        ]
         while pending:
             self._content.refuse_changed()
             retry = []

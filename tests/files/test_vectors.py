@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from onmt_postens.errors import InputError
-from onmt_postens.files import seekable, vectors
+from onmt_postens.files import vectors
 from onmt_postens.files.vectors import VectorFile
 from onmt_postens.files.words import VectorTable, fold
 
@@ -111,7 +111,6 @@ def test_a_file_rewritten_in_use_is_not_misread(load, tmp_path):
 @pytest.mark.parametrize("pack", [bytes, lambda data: gzip.compress(data, 1)], ids=["plain", "gzip"])
 def test_any_order_of_lookups_finds_the_right_rows(load, pack, monkeypatch):
     monkeypatch.setattr(vectors, "_CACHE_BYTES", 50_000)
-    monkeypatch.setattr(seekable, "_MAX_RESUME_POINTS", 8)
     matrix = np.random.default_rng(0).normal(size=(6000, 50)).astype("f4")
     source = load(pack(binary([(b"w%d" % row, values) for row, values in enumerate(matrix)])))
     generator = random.Random(0)
