@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,21 +56,20 @@ def tsv_cell(value: object) -> str:
 
 def _text(table: Table) -> str:
     columns, cells = for_reading(table)
-    lines = ["  ".join(row).rstrip() for row in _padded(columns, cells)]
-    notes = ["", *map(_printable, table.notes)] if table.notes else []
-    return "\n".join([*lines, *notes, ""])
+    # The headings go in as a row, since tabulate would set headers further apart.
+    lines = [_laid_out(columns, cells, tablefmt="plain")]
+    if table.notes:
+        lines += ["", *map(_printable, table.notes)]
+    return "\n".join(lines) + "\n"
 
 
 def _markdown(table: Table) -> str:
     columns, cells = for_reading(table)
-    head, *body = _padded(columns, [list(map(_escaped, row)) for row in cells])
-    rule = [
-        "-" * max(_width(title) - 1, 2) + (":" if column.number_format is not None else "-")
-        for column, title in zip(columns, head, strict=True)
-    ]
-    lines = [f"| {' | '.join(row)} |" for row in (head, rule, *body)]
-    notes = ["", *(f"- {_escaped(_printable(note))}" for note in table.notes)] if table.notes else []
-    return "\n".join([*lines, *notes, ""])
+    escaped = [list(map(_escaped, row)) for row in cells]
+    lines = [_laid_out(columns, escaped, tablefmt="pipe", headers="firstrow")]
+    if table.notes:
+        lines += ["", *(f"- {_escaped(_printable(note))}" for note in table.notes)]
+    return "\n".join(lines) + "\n"
 
 
 def _tsv(table: Table) -> str:
@@ -102,20 +100,12 @@ def for_reading(table: Table) -> tuple[list[Column], list[list[str]]]:
     return columns, [[cell(column.title, column) for column in columns], *body]
 
 
-def _padded(columns: Sequence[Column], cells: Sequence[Sequence[str]]) -> list[list[str]]:
-    widths = [max(map(_width, texts)) for texts in zip(*cells, strict=True)]
+def _laid_out(columns: Sequence[Column], cells: Sequence[Sequence[str]], **style: Any) -> str:
+    from tabulate import tabulate  # Slow to import, and TSV and JSON do without it.
 
-    def pad(text: str, column: Column, width: int) -> str:
-        room = " " * (width - _width(text))
-        return text + room if column.number_format is None else room + text
-
-    return [list(map(pad, row, columns, widths)) for row in cells]
-
-
-def _width(text: str) -> int:
-    """Columns taken in a terminal."""
-    visible = (character for character in text if not unicodedata.combining(character))
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in visible)
+    alignments = ["left" if column.number_format is None else "right" for column in columns]
+    # The cells are finished text: a member named 1e3 or 007 must not be read as a number.
+    return tabulate(cells, colalign=alignments, disable_numparse=True, preserve_whitespace=True, **style)
 
 
 def _printable(text: str) -> str:

@@ -27,13 +27,26 @@ def test_text():
 
 def test_markdown():
     assert render(TABLE, "markdown").splitlines() == [
-        "| Name   | Score | Mark |",
-        "| ------ | ----: | ---- |",
-        "| 日本_a | -1.24 | x    |",
-        "| b      |       |      |",
+        "| Name   |   Score | Mark   |",
+        "|:-------|--------:|:-------|",
+        "| 日本_a |   -1.24 | x      |",
+        "| b      |         |        |",
         "",
         "- A note.",
     ]
+
+
+@pytest.mark.parametrize("style", ["text", "markdown"])
+@pytest.mark.parametrize("name", ["007", "1e3", "0.10", "nan", "True", "  indented"])
+def test_a_name_is_no_number(name, style):
+    row = one_name(name, style).splitlines()[-1].removeprefix("| ")
+    assert row.startswith(name + " ")
+    assert "1.00" in row
+
+
+@pytest.mark.parametrize("style", ["text", "markdown"])
+def test_a_table_without_rows_has_its_headings(style):
+    assert re.findall(r"\w+", render(Table(COLUMNS, []), style)) == ["Name", "Score"]
 
 
 def test_tsv():
