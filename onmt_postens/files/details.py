@@ -10,6 +10,7 @@ from typing import Any
 
 from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.errors import InputError
+from onmt_postens.files.validation import refuse_other_version, validated
 
 VERSION = 1
 
@@ -19,6 +20,9 @@ _OPTIONAL = {
     if field.name not in ("text", "member")
 }
 _COUNTS = ("rank", "length")
+_WRITTEN_TYPES: dict[str, Any] = {"text": str, "member": str} | {
+    key: int if key in _COUNTS else float for key in _OPTIONAL
+}
 # What json leaves raw, though some readers split lines at it or UTF-8 cannot hold it.
 _UNSAFE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -62,11 +66,7 @@ def parse_candidates(line: str) -> list[Candidate] | list[str]:
         )
         raise InputError(f"not valid JSON ({reason}); each line must be one whole JSON value") from None
     if isinstance(record, dict):
-        if record.get("version", VERSION) not in (VERSION, str(VERSION)):
-            raise InputError(
-                f'"version" is {_shown(record["version"])}, but only {VERSION} can be read; '
-                "upgrade onmt_postens"
-            )
+        refuse_other_version(record, VERSION)
         if "candidates" not in record:
             raise InputError(f"found the keys {_shown(list(record))}; {_SHAPE}")
         record = record["candidates"]
@@ -84,27 +84,31 @@ def parse_candidates(line: str) -> list[Candidate] | list[str]:
 def _candidate(entry: Any, place: int) -> Candidate:
     if isinstance(entry, str):
         return Candidate(entry)
-    if not isinstance(entry, dict) or not isinstance(entry.get("text"), str):
+    if not isinstance(entry, dict):
         raise InputError(f"candidate {place} is {_shown(entry)}; {_SHAPE}")
-    member = entry.get("member")
-    if isinstance(member, list | dict):
-        raise InputError(f'candidate {place}: "member" is {_shown(member)}; expected a name')
-    numbers = {key: _number(entry[key], key, place) for key in _OPTIONAL if entry.get(key) is not None}
-    return Candidate(entry["text"], "" if member is None else str(member), **numbers)
+    if fields := _fields_as_written(entry):
+        return Candidate(**fields)
+    from onmt_postens.files.schemas import CandidateObject
 
-
-def _number(value: Any, key: str, place: int) -> Any:
-    """The value as its field's type. Exports often quote numbers, and write whole ones as 3.0."""
     try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if key not in _COUNTS and not math.isnan(number):
-        return number
-    if number >= 0 and number.is_integer():
-        return int(number)
-    expected = "a whole number of 0 or more" if key in _COUNTS else "a number"
-    raise InputError(f'candidate {place}: "{key}" is {_shown(value)}; expected {expected}')
+        return Candidate(**validated(CandidateObject, entry))
+    except InputError as error:
+        raise InputError(f"candidate {place}: {error}") from None
+
+
+def _fields_as_written(entry: dict[str, Any]) -> dict[str, Any] | None:
+    """The fields, if all are as `--details` writes them. Such files need not wait for pydantic."""
+    fields = {}
+    for key, value in entry.items():
+        if kind := _WRITTEN_TYPES.get(key):
+            if (
+                type(value) is not kind
+                or (kind is int and value < 0)
+                or (kind is float and math.isnan(value))
+            ):
+                return None
+            fields[key] = value
+    return fields if "text" in fields else None
 
 
 def _finite(number: float) -> float | None:

@@ -2,6 +2,7 @@
 
 import functools
 import reprlib
+from collections.abc import Mapping
 from typing import Any
 
 from onmt_postens.errors import InputError
@@ -19,6 +20,14 @@ def validated(kind: Any, value: Any, name: str = "", *, strict: bool = False) ->
         problem = first["msg"].removeprefix("Value error, ").replace("Input should be", "expected", 1)
         found = "" if first["type"] == "missing" else f", found {reprlib.repr(first['input'])}"
         raise InputError(f"{place}: {problem}{found}." if place else f"{problem}{found}.") from None
+
+
+def refuse_other_version(record: Mapping[str, Any], version: int) -> None:
+    """Check a file's "version", if it has one, before its shape, which another version may have changed."""
+    found = record.get("version", version)
+    if found not in (version, str(version)):
+        shown = reprlib.repr(found).removesuffix(".0")
+        raise InputError(f'"version" is {shown}, but only {version} can be read; upgrade onmt_postens')
 
 
 @functools.cache

@@ -1,8 +1,6 @@
 """The file of member weights that `tune` writes and `--weights` reads."""
 
 import json
-import math
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.streams import FilePath, display_name
+from onmt_postens.files.validation import refuse_other_version, validated
 
 VERSION = 1
 _MOST_CHARACTERS = 1 << 20
@@ -32,51 +31,53 @@ class WeightsFile:
 
 def read_weights(path: FilePath, encoding: str | None = None) -> WeightsFile:
     """The checked content of a weights file."""
-    name, text = display_name(path), ""
+    name = display_name(path)
+    text = ""
     for line in read_lines(path, encoding):
         text += line + "\n"
         if len(text) > _MOST_CHARACTERS:
             raise InputError(f"{name} is over {_MOST_CHARACTERS:,} characters long; {_SHAPE}")
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        content: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in content:
-                raise InputError(f"{name}: {key!r} is given twice; keep one")
-            content[key] = value
-        return content
-
     try:
-        record = json.loads(text, object_pairs_hook=without_repeats, parse_int=float)
+        record = _checked_record(json.loads(text, object_pairs_hook=_without_repeats, parse_int=float))
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}); {_SHAPE}") from None
     except RecursionError:
-        record = None
-    if not isinstance(record, dict) or "version" not in record:
-        raise InputError(f'{name} has no "version"; {_SHAPE}')
-    if record["version"] not in (VERSION, str(VERSION)):
-        found = json.dumps(record["version"]).removesuffix(".0")[:40]
-        raise InputError(
-            f'{name}: "version" is {found}, but only {VERSION} can be read; upgrade onmt_postens'
-        )
-    weights, method, options = record.get("weights"), record.get("method"), record.get("options") or {}
-    if not isinstance(weights, dict) or not isinstance(options, dict) or not isinstance(method, str | None):
-        raise InputError(f'{name}: "weights", "method" or "options" is missing or of a wrong type; {_SHAPE}')
-    return WeightsFile(checked_weights(weights, name), method, options)
+        raise InputError(f"{name} is nested too deeply; {_SHAPE}") from None
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    weights = checked_weights(record["weights"], name)
+    return WeightsFile(weights, record.get("method"), record.get("options", {}))
 
 
 def checked_weights(weights: Mapping[Any, Any], source: str) -> dict[str, float]:
     """The weights as floats of which the largest is 1, so that no sum of them can overflow."""
-    checked = {}
-    for member, weight in weights.items():
-        try:
-            number = float(weight) if isinstance(weight, str | numbers.Real) else math.nan
-        except (ValueError, OverflowError):
-            number = math.nan
-        if isinstance(weight, bool) or not 0 <= number < math.inf:
-            found = repr(weight)[:40]
-            raise InputError(f"{source}: the weight of {member} is {found}; expected a number of 0 or more")
-        checked[str(member)] = number
-    if not (largest := max(checked.values(), default=0)):
+    from onmt_postens.files.schemas import Weight  # Selecting without weights need not wait for pydantic.
+
+    try:
+        checked = {str(member): validated(Weight, weight, str(member)) for member, weight in weights.items()}
+    except InputError as error:
+        raise InputError(f"{source}: the weight of {error} Give a number of 0 or more.") from None
+    largest = max(checked.values(), default=0)
+    if not largest:
         raise InputError(f"{source}: no weight is above 0, so no member has a vote")
     return {member: weight / largest for member, weight in checked.items()}
+
+
+def _checked_record(record: Any) -> dict[str, Any]:
+    from onmt_postens.files.schemas import WeightsObject
+
+    if isinstance(record, dict):
+        refuse_other_version(record, VERSION)
+    try:
+        return validated(WeightsObject, record)
+    except InputError as error:
+        raise InputError(f"{str(error).removesuffix('.')}; {_SHAPE}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in content:
+            raise InputError(f"{key!r} is given twice; keep one")
+        content[key] = value
+    return content

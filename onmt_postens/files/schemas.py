@@ -1,0 +1,51 @@
+"""What users' JSON may hold. Importing this loads pydantic, so readers do that only when they need it."""
+
+import contextlib
+import math
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from typing_extensions import NotRequired, TypedDict  # pydantic refuses typing's before Python 3.12.
+
+
+def _as_number(value: Any) -> Any:
+    """Exports often quote numbers. pydantic alone would take `true` and NaN for numbers too."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            value = float(value)
+    if isinstance(value, bool) or (isinstance(value, float) and math.isnan(value)):
+        raise ValueError("expected a number")
+    return value
+
+
+def _as_name(value: Any) -> Any:
+    """Members are often numbered."""
+    if value is None:
+        return ""
+    return str(value) if isinstance(value, (int, float)) else value
+
+
+Number = Annotated[float, BeforeValidator(_as_number)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_as_number)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_as_number)]
+
+
+class CandidateObject(TypedDict):
+    """The fields of a `Candidate`. Null stands for the default, and other keys are ignored."""
+
+    text: str
+    member: NotRequired[Annotated[str, BeforeValidator(_as_name)]]
+    log_prob: NotRequired[Number | None]
+    rank: NotRequired[Annotated[Count | None, AfterValidator(lambda rank: rank or 0)]]
+    length: NotRequired[Count | None]
+    search_score: NotRequired[Number | None]
+    lm_score: NotRequired[Number | None]
+
+
+class WeightsObject(TypedDict):
+    """A weights file. Other keys, such as the report of `tune`, are ignored."""
+
+    version: Any
+    weights: dict[Any, Any]
+    method: NotRequired[str | None]
+    options: NotRequired[Annotated[dict[Any, Any], BeforeValidator(lambda options: options or {})]]
