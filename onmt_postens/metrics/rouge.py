@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from onmt_postens.errors import InputError
-from onmt_postens.metrics.overlap import Texts, lcs_lengths, ngram_hits, union_lcs_hits
+from onmt_postens.metrics.ngrams import ORDERS, Texts, paired_hits
+from onmt_postens.metrics.overlap import lcs_lengths, union_lcs_hits
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import END, clean, sentences, term, within_bytes, word_stream
 
@@ -15,6 +16,8 @@ from onmt_postens.metrics.tokens import END, clean, sentences, term, within_byte
 METRICS = ("rouge1", "rouge2", "rougeL")
 TITLES = ("ROUGE-1", "ROUGE-2", "ROUGE-L")
 PRECISION, RECALL, F = range(3)
+# The counts that a score is made from.
+_HITS, _OUTPUT_TOTAL, _REFERENCE_TOTAL = range(3)
 
 #: Texts are counted in batches of about this many characters, whose arrays fit the processor's cache.
 _BATCH_CHARACTERS = 200_000
@@ -60,20 +63,29 @@ class Rouge:
 
     def _score_batch(self, outputs: Sequence[str], rows: np.ndarray) -> np.ndarray:
         words = self._whole_lines(outputs)
-        # [references, outputs, metrics, (hits, the output's total, the reference's total)]
-        counts = np.empty((len(self.references), len(outputs), 3, 3))
+        counts = np.empty(
+            (len(self.references), len(outputs), 3, 3)
+        )  # [references, outputs, METRICS, counts]
         for table, lines, all_words in zip(counts, self.references, self._reference_words, strict=True):
             reference = all_words.take(rows)
-            table[:, :2, 0] = ngram_hits(words, reference)
-            table[:, :, 1] = np.maximum(words.lengths[:, None] - [0, 1, 0], 0)
-            table[:, :, 2] = np.maximum(reference.lengths[:, None] - [0, 1, 0], 0)
-            if not self._splits:
-                table[:, 2, 0] = lcs_lengths(words, reference)
-                continue
-            split_references = self._by_sentence([lines[row] for row in rows])
-            table[:, 2, 2] = [sum(map(len, parts)) for parts in split_references]
-            allowed = (Counter(a) & Counter(b) for a, b in zip(words.lists(), reference.lists(), strict=True))
-            table[:, 2, 0] = list(map(union_lcs_hits, self._by_sentence(outputs), split_references, allowed))
+            rouge_n = table[:, :2]  # [outputs, ORDERS, counts]
+            rouge_n[..., _HITS] = paired_hits(words, reference)
+            for metric, order in enumerate(ORDERS):
+                rouge_n[:, metric, _OUTPUT_TOTAL] = words.ngram_totals(order)
+                rouge_n[:, metric, _REFERENCE_TOTAL] = reference.ngram_totals(order)
+
+            rouge_l = table[:, 2]  # [outputs, counts]
+            rouge_l[:, _OUTPUT_TOTAL] = words.lengths
+            if self._splits:
+                split_outputs = self._by_sentence(outputs)
+                split_references = self._by_sentence([lines[row] for row in rows])
+                pairs = zip(words.lists(), reference.lists(), strict=True)
+                allowed = (Counter(ours) & Counter(theirs) for ours, theirs in pairs)
+                rouge_l[:, _HITS] = list(map(union_lcs_hits, split_outputs, split_references, allowed))
+                rouge_l[:, _REFERENCE_TOTAL] = [sum(map(len, parts)) for parts in split_references]
+            else:
+                rouge_l[:, _HITS] = lcs_lengths(words, reference)
+                rouge_l[:, _REFERENCE_TOTAL] = reference.lengths
         return _ratios(_best(counts) if self.settings.multi_ref == "best" else counts.sum(axis=0))
 
     def _whole_lines(self, lines: Sequence[str]) -> Texts:
@@ -95,7 +107,9 @@ class Rouge:
             word_stream(texts[batch], self.settings.tokens) for batch in _batches(texts)
         )
         stream = np.fromiter(map(self._numbers.__getitem__, words), np.int64)
-        return Texts(stream[stream >= 0], np.diff(np.flatnonzero(stream < 0), prepend=-1) - 1)
+        is_end = stream < 0
+        lengths = np.diff(np.flatnonzero(is_end), prepend=-1) - 1
+        return Texts(stream[~is_end], lengths)
 
 
 class _WordNumbers(dict[bytes, int]):
@@ -112,8 +126,9 @@ class _WordNumbers(dict[bytes, int]):
 
 
 def _batches(texts: Sequence[str]) -> Iterator[slice]:
-    filled = np.cumsum(np.fromiter(map(len, texts), np.int64) + 1) // _BATCH_CHARACTERS
-    starts = np.flatnonzero(np.diff(filled, prepend=-1)).tolist()
+    characters_so_far = np.cumsum(np.fromiter(map(len, texts), np.int64) + 1)
+    batch_numbers = characters_so_far // _BATCH_CHARACTERS  # [texts]
+    starts = np.flatnonzero(np.diff(batch_numbers, prepend=-1)).tolist()
     return itertools.starmap(slice, itertools.pairwise([*starts, len(texts)]))
 
 
@@ -121,7 +136,8 @@ def _best(counts: np.ndarray) -> np.ndarray:
     """For each line and metric, the counts of the first reference with the highest recall."""
     recall = _ratios(counts)[..., RECALL]
     recall[..., :2] = recall[..., :2].round(5)  # The script compares n-gram recalls after rounding them.
-    return np.take_along_axis(counts, recall.argmax(axis=0)[None, :, :, None], axis=0)[0]
+    best = recall.argmax(axis=0)  # [outputs, METRICS]
+    return np.take_along_axis(counts, best[None, :, :, None], axis=0)[0]
 
 
 def _ratios(counts: np.ndarray) -> np.ndarray:

@@ -1,11 +1,10 @@
 """What a splice may not do. Each rule compares the new text with the two that it was cut from."""
 
 import functools
-import itertools
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 
+from onmt_postens.metrics.ngrams import Ngrams, Texts
 from onmt_postens.selection.kernels.overlap import terms
 
 Words = Sequence[str]
@@ -51,41 +50,51 @@ def allowed(new: Words, current: Words, donor: Words) -> bool:
 
 def _repeats_nothing(new: Words, current: Words, donor: Words) -> bool:
     """No word, stem or pair of them occurs more often than in one of the two."""
-    counts = [_counts(text) for text in (new, current, donor)]
-    return all(count <= max(1, counts[1][key], counts[2][key]) for key, count in counts[0].items())
+    texts = (new, current, donor)
+    stems = [terms(text) for text in texts]
+    # Written words count too, since ROUGE's stems leave out punctuation.
+    return not _adds_a_repeat(stems, bigrams=True) and not _adds_a_repeat(texts, bigrams=False)
 
 
 def _keeps_negations(new: Words, current: Words, donor: Words) -> bool:
     """All three have the same negations, and each still negates the words that it did."""
-    found = [list(filter(is_negation, text)) for text in (new, current, donor)]
-    return found[0] == found[1] == found[2] and _keeps_neighbours(is_negation, new, current, donor)
+    in_new, in_current, in_donor = (list(filter(is_negation, text)) for text in (new, current, donor))
+    return in_new == in_current == in_donor and _keeps_neighbours(is_negation, new, current, donor)
 
 
 def _keeps_numbers(new: Words, current: Words, donor: Words) -> bool:
     """The two do not disagree, and the numbers are all those of one of them, counting what they did."""
-    found = [list(filter(is_number, text)) for text in (new, current, donor)]
-    if found[1] and found[2] and found[1] != found[2]:
+    in_new, in_current, in_donor = (list(filter(is_number, text)) for text in (new, current, donor))
+    if in_current and in_donor and in_current != in_donor:
         return False
-    return found[0] in found[1:] and _keeps_neighbours(is_number, new, current, donor)
+    return in_new in (in_current, in_donor) and _keeps_neighbours(is_number, new, current, donor)
 
 
 def _keeps_brackets(new: Words, current: Words, donor: Words) -> bool:
     """No quotation or bracket is left half open."""
-    found = [_PAIRED.findall(" ".join(text)) for text in (new, current, donor)]
-    return found[0] in found[1:]
+    in_new, in_current, in_donor = (_PAIRED.findall(" ".join(text)) for text in (new, current, donor))
+    return in_new in (in_current, in_donor)
 
 
 def _keeps_neighbours(marked: Callable[[str], bool], new: Words, current: Words, donor: Words) -> bool:
     """Each marked word has the word before it and the two after it that it has in one of the two."""
 
-    def settings(text: Words) -> set[tuple[str, ...]]:
+    def contexts(text: Words) -> set[tuple[str, ...]]:
         padded = ["", *text, "", ""]
         return {tuple(padded[place : place + 4]) for place, word in enumerate(text) if marked(word)}
 
-    return settings(new) <= settings(current) | settings(donor)
+    return contexts(new) <= contexts(current) | contexts(donor)
 
 
-def _counts(text: Words) -> Counter[object]:
-    stems = terms(text)
-    # Written words count too, since ROUGE's stems leave out punctuation.
-    return Counter([*stems, *itertools.pairwise(stems), *((word,) for word in text)])
+def _adds_a_repeat(texts: Sequence[Words], *, bigrams: bool) -> bool:
+    """Whether the first text repeats an n-gram, and has it more often than each of the others does."""
+    if len(set(texts[0])) == len(texts[0]):
+        return False
+    numbered = Texts.numbered(texts)
+    ngrams = Ngrams(numbered, numbered.vocabulary_size)
+    in_first = ngrams.rows == 0
+    is_repeat = ngrams.repeats > 0
+    if not bigrams:
+        is_repeat &= ~ngrams.is_bigram
+    ids = ngrams.ids
+    return not set(ids[is_repeat & in_first].tolist()) <= set(ids[is_repeat & ~in_first].tolist())

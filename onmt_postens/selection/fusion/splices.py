@@ -6,11 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import coo_matrix
 
-from onmt_postens.selection.kernels.overlap import word_terms
+from onmt_postens.metrics.ngrams import Ngrams, Texts, joined_ranges
+from onmt_postens.selection.kernels.overlap import f_scores, word_terms
 
 Words = tuple[str, ...]
 #: (a, b, c, d): `current[a:b]` gives way to `donor[c:d]`.
 Splice = tuple[int, int, int, int]
+#: Words that two texts share: where they start in `current` and in `donor`, and how many they are.
+_Run = tuple[int, int, int]
 
 # Of two texts' shared runs of words only the longest are used, which bounds the time on repetitive text.
 _MOST_RUNS = 16
@@ -20,90 +23,110 @@ BIGRAM_WEIGHT = 0.5
 
 def splices(current: Words, donor: Words) -> list[Splice]:
     """Every swap of what lies between two runs of words that the texts share. Both ends count as shared."""
+    runs = _shared_runs(current, donor)
+    if len(runs) > _MOST_RUNS:
+
+        def ends_first_then_longest(run: _Run) -> tuple[bool, int]:
+            start, _, size = run
+            is_inside = start >= 0 and start + size <= len(current)
+            return is_inside, -size
+
+        runs = sorted(runs, key=ends_first_then_longest)[:_MOST_RUNS]
+    return [
+        (start + size, next_start, donor_start + size, next_donor_start)
+        for start, donor_start, size in runs
+        for next_start, next_donor_start, _ in runs
+        if start + size <= next_start and donor_start + size <= next_donor_start
+    ]
+
+
+def _shared_runs(current: Words, donor: Words) -> list[_Run]:
+    """The runs that cannot be made longer. A mark before each text and one after it count as words."""
     # The marks hold a space, as no word does. The outer ones differ, which ends a run.
-    ours, theirs = ("", "^ ", *current, " $", ""), (" ", "^ ", *donor, " $", " ")
+    ours = ("", "^ ", *current, " $", "")
+    theirs = (" ", "^ ", *donor, " $", " ")
     places: dict[str, list[int]] = {}
     for place, word in enumerate(theirs):
         places.setdefault(word, []).append(place)
     runs = []
     for i, word in enumerate(ours):
         for j in places.get(word, ()):
-            if ours[i - 1] != theirs[j - 1]:
-                size = 1
-                while ours[i + size] == theirs[j + size]:
-                    size += 1
-                # A lone "the" among several says nothing of where the texts correspond.
-                if " " in word or size > 1 or len(places[word]) == ours.count(word) == 1:
-                    runs.append((i - 2, j - 2, size))
-    if len(runs) > _MOST_RUNS:
-        runs = sorted(runs, key=lambda run: (run[0] >= 0 and run[0] + run[2] <= len(current), -run[2]))[
-            :_MOST_RUNS
-        ]
-    return [
-        (i + size, k, j + size, m)
-        for i, j, size in runs
-        for k, m, _ in runs
-        if i + size <= k and j + size <= m
-    ]
+            if ours[i - 1] == theirs[j - 1]:
+                continue
+            size = 1
+            while ours[i + size] == theirs[j + size]:
+                size += 1
+            # A lone "the" among several says nothing of where the texts correspond.
+            if " " in word or size > 1 or len(places[word]) == ours.count(word) == 1:
+                runs.append((i - 2, j - 2, size))  # Two marks come before the first word.
+    return runs
 
 
 class ExpectedRouge:
     """The weighted mean of ROUGE-1 and ROUGE-2 F against a reference drawn from `texts` by their `votes`."""
 
     def __init__(self, texts: Sequence[Words], votes: Sequence[float], beta: float) -> None:
-        self._recall = beta**2 / (1 + beta**2)
-        self._shares = np.array(votes) / sum(votes)
-        self._numbers = {text: number for number, text in enumerate(texts)}
+        self._beta = beta
+        self._probabilities = np.array(votes) / sum(votes)
         numbers: dict[str, int] = {}
         self._terms = {
             word: [numbers.setdefault(term, len(numbers)) for term in word_terms(word)]
             for word in dict.fromkeys(itertools.chain.from_iterable(texts))
         }
-        self._base = len(numbers) + 1
-        self._stream, self._offsets = self._laid_out(texts)
-        self._firsts = np.cumsum([0, *map(len, texts)])
-        self._lengths = np.diff(self._offsets[self._firsts])
-        owners, grams = self._occurrences(self._stream, self._lengths)
-        self._grams, rows = np.unique(grams, return_inverse=True)
-        # Which text holds which n-gram. The last row is for those that none holds.
-        self._holds = np.zeros((len(self._grams) + 1, len(texts)))
-        self._holds[rows, owners] = 1
+        self._vocabulary_size = len(numbers) + 1
+        stream, self._offsets = self._laid_out(texts)
+        word_bounds = list(itertools.accumulate(map(len, texts), initial=0))
+        self._first_words = dict(zip(texts, word_bounds, strict=False))
+        self._references = Texts(stream, np.diff(self._offsets[word_bounds]))
+
+        ngrams = Ngrams(self._references, self._vocabulary_size)
+        self._ids, id_rows = np.unique(ngrams.ids, return_inverse=True)
+        # [ids + 1, references]: which holds which n-gram. The last row is for those that none holds.
+        self._holds = np.zeros((len(self._ids) + 1, len(texts)))
+        self._holds[id_rows, ngrams.rows] = 1
 
     def of_splices(self, current: Words, options: Sequence[tuple[Words, Splice]]) -> np.ndarray:
         """The value of each (donor, splice), without building its text."""
-        donors, cuts = zip(*options, strict=True)
-        own, offsets = self._laid_out([current])
-        a, b, c, d = np.array(cuts).T
-        first, shift = self._firsts[[self._numbers[donor] for donor in donors]], len(self._stream)
-        # Each new text is three stretches of the texts' terms followed by `own`.
-        starts = np.stack([np.full(len(a), shift), self._offsets[first + c], shift + offsets[b]], 1)
-        stops = np.stack([shift + offsets[a], self._offsets[first + d], np.full(len(a), shift + len(own))], 1)
-        sizes, lengths = (stops - starts).ravel(), (stops - starts).sum(axis=1)
-        picks = np.arange(sizes.sum()) + np.repeat(stops.ravel() - np.cumsum(sizes), sizes)
-        owners, grams = self._occurrences(np.concatenate([self._stream, own])[picks], lengths)
-        rows = np.searchsorted(self._grams, grams)
-        rows[np.append(self._grams, -1)[rows] != grams] = len(self._grams)
-        orders = 2 * owners + (grams % self._base**2 >= self._base)
-        held = coo_matrix((np.ones(len(rows)), (orders, rows)), (2 * len(a), len(self._holds)))
-        hits = (held @ self._holds).reshape(len(a), 2, -1)  # [options, unigrams and bigrams, texts]
-        ones = self._f_scores(hits[:, 0], lengths, self._lengths)
-        twos = self._f_scores(hits[:, 1], lengths - 1, self._lengths - 1)
-        return (ones + BIGRAM_WEIGHT * twos) @ self._shares / (1 + BIGRAM_WEIGHT)
+        spliced = self._spliced(current, options)
+        hits = self._hits(spliced)
+        references = self._references
+        rouge1 = f_scores(hits[:, 0], spliced.ngram_totals(1), references.ngram_totals(1), self._beta)
+        rouge2 = f_scores(hits[:, 1], spliced.ngram_totals(2), references.ngram_totals(2), self._beta)
+        return (rouge1 + BIGRAM_WEIGHT * rouge2) @ self._probabilities / (1 + BIGRAM_WEIGHT)
 
-    def _f_scores(self, hits: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        return hits / np.maximum((1 - self._recall) * ours[:, None] + self._recall * theirs, 1e-9)
+    def _spliced(self, current: Words, options: Sequence[tuple[Words, Splice]]) -> Texts:
+        """The terms of `current[:a] + donor[c:d] + current[b:]` for each option."""
+        donors, cuts = zip(*options, strict=True)
+        a, b, c, d = np.array(cuts).T
+        first_words = np.array([self._first_words[donor] for donor in donors])
+        # All three pieces are cut from one stream: the references' terms, and then those of `current`.
+        own_terms, own_offsets = self._laid_out([current])
+        stream = np.concatenate([self._references.words, own_terms])
+        own_offsets += len(self._references.words)
+
+        starts = np.empty((len(options), 3), np.int64)  # [options, pieces]
+        stops = np.empty_like(starts)
+        starts[:, 0], stops[:, 0] = own_offsets[0], own_offsets[a]
+        starts[:, 1], stops[:, 1] = self._offsets[first_words + c], self._offsets[first_words + d]
+        starts[:, 2], stops[:, 2] = own_offsets[b], own_offsets[-1]
+        sizes = stops - starts
+        return Texts(stream[joined_ranges(starts.ravel(), sizes.ravel())], sizes.sum(axis=1))
+
+    def _hits(self, texts: Texts) -> np.ndarray:
+        """The clipped matches: [texts, unigrams and bigrams, references]."""
+        ngrams = Ngrams(texts, self._vocabulary_size)
+        ids = ngrams.ids
+        id_rows = np.searchsorted(self._ids, ids)
+        is_unknown = np.append(self._ids, -1)[id_rows] != ids
+        id_rows[is_unknown] = len(self._ids)
+        # [2 * texts, ids + 1]: a row for each text's unigrams, and one for its bigrams.
+        shape = (2 * len(texts.lengths), len(self._holds))
+        held = coo_matrix((np.ones(len(ids)), (2 * ngrams.rows + ngrams.is_bigram, id_rows)), shape)
+        return (held @ self._holds).reshape(len(texts.lengths), 2, -1)
 
     def _laid_out(self, texts: Sequence[Words]) -> tuple[np.ndarray, np.ndarray]:
-        """The texts' terms end to end, and where each word's terms start."""
+        """The texts' terms end to end, and where each word's terms start: [terms] and [words + 1]."""
         words = [self._terms[word] for text in texts for word in text]
         stream = np.fromiter(itertools.chain.from_iterable(words), np.int64)
-        return stream, np.fromiter(itertools.accumulate(map(len, words), initial=0), np.int64)
-
-    def _occurrences(self, stream: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(text, n-gram) for texts laid end to end. A repeat has a number of its own, which clips matches."""
-        owners, span = np.repeat(np.arange(len(lengths)), lengths), self._base**2
-        unigrams = owners * span + stream
-        bigrams = (unigrams[1:] + (stream[:-1] + 1) * self._base)[owners[1:] == owners[:-1]]
-        keys = np.sort(np.concatenate([unigrams, bigrams]))
-        repeats = np.arange(len(keys)) - np.searchsorted(keys, keys)
-        return keys // span, keys % span + repeats * span
+        offsets = np.fromiter(itertools.accumulate(map(len, words), initial=0), np.int64)
+        return stream, offsets

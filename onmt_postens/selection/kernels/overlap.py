@@ -2,18 +2,18 @@
 
 import functools
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
+from onmt_postens.metrics.ngrams import ORDERS, Texts, pairwise_hits
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import clean, rouge_tokens
 from onmt_postens.selection.kernels.base import TextKernel
 
 # They agree on ASCII, where the first needs no regular expression.
-_ASCII, _UNICODE = RougeSettings(), RougeSettings(tokens="unicode")
-# Above this many cells a line's table of n-grams is kept sparse.
-_DENSE_CELLS = 1 << 20
+_ASCII = RougeSettings()
+_UNICODE = RougeSettings(tokens="unicode")
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -27,43 +27,27 @@ def terms(words: Iterable[str]) -> list[str]:
     return list(itertools.chain.from_iterable(map(word_terms, words)))
 
 
-def occurrences(grams: Iterable[Hashable]) -> list[tuple[Hashable, int]]:
-    """Each n-gram with the number of its equals before it. Clipped matching is then plain intersection."""
-    seen: dict[Hashable, int] = {}
-    numbered = []
-    for gram in grams:
-        count = seen.get(gram, 0)
-        seen[gram] = count + 1
-        numbered.append((gram, count))
-    return numbered
+def f_scores(hits: np.ndarray, totals: np.ndarray, reference_totals: np.ndarray, beta: float) -> np.ndarray:
+    """ROUGE-N F from [texts, references] matches and each side's number of n-grams."""
+    recall_weight = beta**2 / (1 + beta**2)
+    mean_totals = (1 - recall_weight) * totals[:, None] + recall_weight * reference_totals
+    return hits / np.maximum(mean_totals, 1e-300)
 
 
 class RougeKernel(TextKernel):
     """The mean of ROUGE-1 and ROUGE-2 F, with stemming. A `beta` above 1 favours recall, and so length."""
 
     def __init__(self, beta: float) -> None:
-        self._recall = beta**2 / (1 + beta**2)
+        self._beta = beta
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
-        unigrams = [terms(text.split()) for text in texts]
-        bigrams = [list(itertools.pairwise(words)) for words in unigrams]
-        return (self._f_scores(unigrams) + self._f_scores(bigrams)) / 2
-
-    def _f_scores(self, texts: Sequence[Sequence[Hashable]]) -> np.ndarray:
-        numbers: dict[Hashable, int] = {}
-        columns = [numbers.setdefault(key, len(numbers)) for grams in texts for key in occurrences(grams)]
-        lengths = np.array([len(grams) for grams in texts])
-        rows, shape = np.repeat(np.arange(len(texts)), lengths), (len(texts), len(numbers))
-        if shape[0] * shape[1] <= _DENSE_CELLS:
-            holds = np.zeros(shape)
-            holds[rows, columns] = 1
-            hits = holds @ holds.T
-        else:
-            from scipy.sparse import csr_matrix
-
-            sparse = csr_matrix((np.ones(len(rows)), (rows, columns)), shape)
-            hits = (sparse @ sparse.T).toarray()
-        return hits / np.maximum((1 - self._recall) * lengths[:, None] + self._recall * lengths, 1e-300)
+        stems = Texts.numbered([terms(text.split()) for text in texts])
+        scores = []
+        for order, hits in zip(ORDERS, pairwise_hits(stems), strict=True):
+            totals = stems.ngram_totals(order)
+            scores.append(f_scores(hits, totals, totals, self._beta))
+        rouge1, rouge2 = scores
+        return (rouge1 + rouge2) / 2
 
 
 class ChrfKernel(TextKernel):
