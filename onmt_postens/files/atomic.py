@@ -83,13 +83,13 @@ def refuse_overwrite(outputs: Iterable[FilePath | None], inputs: Iterable[FilePa
     """Raise InputError if an output is the same file as an input or as another output. None is skipped."""
     taken = {_identity(path, 0): f"the input {os.fspath(path)}" for path in inputs if path is not None}
     for path in outputs:
-        identity = None if path is None else _identity(path, 1)
-        if path is not None and identity is not None:
-            if identity in taken:
-                raise InputError(
-                    f"writing {os.fspath(path)} would overwrite {taken[identity]}; choose another name"
-                )
-            taken[identity] = f"the other output {os.fspath(path)}"
+        if path is None or (identity := _identity(path, 1)) is None:
+            continue
+        if identity in taken:
+            raise InputError(
+                f"writing {os.fspath(path)} would overwrite {taken[identity]}; choose another name"
+            )
+        taken[identity] = f"the other output {os.fspath(path)}"
 
 
 def _identity(path: FilePath, descriptor_of_dash: int) -> object:

@@ -40,7 +40,9 @@ def read_blocks(
 ) -> Generator[list[str], None, None]:
     """`read_lines` in non-empty lists: all that is at hand, so that a batch never waits on a pipe."""
     name = display_name(path)
-    count, rest, end = 0, "", ""
+    count = 0
+    rest = ""  # The line that has begun and not yet ended.
+    end = ""  # The file's line end, once it is known.
     try:
         for text in decode_chunks(read_chunks(path, chunk), name, encoding):
             rest += text
@@ -50,7 +52,8 @@ def read_blocks(
                 end = "\r"
             if end and (end in text or len(rest) > limit):
                 lines = rest.split(end)
-                whole, rest = rest, lines.pop()
+                whole = rest
+                rest = lines.pop()
                 if lines:
                     yield _cleaned(lines, whole, name, count, limit)
                     count += len(lines)
@@ -58,12 +61,13 @@ def read_blocks(
                 _cleaned([rest], rest, name, count, limit)
     except UnicodeDecodeError as error:
         found = error.object[error.start : error.end][:4].hex(" ")
+        number = count + 1 + rest.count(end or "\r")
         raise InputError(
-            f"{name}, line {count + 1 + rest.count(end or chr(13))}: the bytes {found} are not valid "
+            f"{name}, line {number}: the bytes {found} are not valid "
             f"{error.encoding}; name the file's encoding with --encoding (such as cp1252 or shift_jis)"
         ) from None
     lines = rest.split(end or "\r")
-    if not lines[-1].strip("\ufeff\x1a"):
+    if not lines[-1].strip("\ufeff\x1a"):  # Only a byte-order mark, or the end mark of DOS.
         lines.pop()
     if lines:
         yield _cleaned(lines, rest, name, count, limit)
@@ -75,6 +79,7 @@ def aligned_blocks(
     """`aligned_lines` in non-empty lists. `limits` gives each file a longest line of its own."""
     refuse_missing(paths)
     _allow_open_files(len(paths))
+    # The files share half a megabyte, in reads of 4 to 64 kB.
     chunk = max(1 << 12, (1 << 19) // max(len(paths), 8))
     readers = [
         read_blocks(path, encoding, limit=limit, chunk=chunk)
@@ -83,7 +88,7 @@ def aligned_blocks(
     # Reading ahead keeps the lists long. On a pipe it would hold back lines that are ready.
     ahead = [path != "-" and os.path.isfile(path) for path in paths]
     waiting: list[list[str]] = [[] for _ in paths]
-    low_marks = [0] * len(paths)
+    low_marks = [0] * len(paths)  # A file is read again when only so many of its lines are waiting.
     count = 0
     try:
         while True:

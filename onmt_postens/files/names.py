@@ -25,7 +25,8 @@ def member_names(paths: Sequence[FilePath]) -> list[str]:
     unique: dict[str, None] = {}
     reserved = set(chosen)
     for name in chosen:
-        spelling, copy = name, 1
+        spelling = name
+        copy = 1
         while spelling in unique or (copy > 1 and spelling in reserved):
             copy += 1
             spelling = f"{name}#{copy}"

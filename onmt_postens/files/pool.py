@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
@@ -56,10 +57,8 @@ class Pool:
         which is much faster.
         """
         declared = [self.format or _format_by_suffix(path) for path in self.paths]
-        # A pipe has no suffix to show that its lines may be long.
-        wide = [kind != "text" and (kind or len(declared) == 1) for kind in declared]
-        limits = [MAX_RECORD_CHARACTERS if many else MAX_LINE_CHARACTERS for many in wide]
-        limits += [MAX_LINE_CHARACTERS] * (len(self.files) - len(self.paths))
+        limits = [_line_limit(kind, alone=len(declared) == 1) for kind in declared]
+        limits += [MAX_LINE_CHARACTERS for paths in self.numbers.values() for _ in paths]
         blocks = aligned_blocks(self.files, self.encoding, limits=limits)
         reader = None
         for rows in self._whole_inputs(blocks, declared):
@@ -74,8 +73,12 @@ class Pool:
             held += rows
             count += len(rows)
             for column, kind in enumerate(formats):
-                if kind is None and (line := next((row[column] for row in rows if row[column].strip()), "")):
-                    formats[column] = _format_by_content(self.paths[column], line, len(formats) == 1)
+                if kind is None:
+                    first_text = next((row[column] for row in rows if row[column].strip()), None)
+                    if first_text is not None:
+                        formats[column] = _format_by_content(
+                            self.paths[column], first_text, len(formats) == 1
+                        )
             ready = len(held)
             if all(kind == "jsonl" for kind in formats):
                 # A blank line is no JSON value: it stands for an input only if another line follows.
@@ -96,32 +99,35 @@ class _RowReader:
     """Turns rows of lines into candidates, and counts them so that errors can name the line."""
 
     def __init__(self, pool: Pool, formats: list[str | None], named: bool) -> None:
-        self._pool, self._formats, self._named = pool, formats, named
+        self._pool = pool
+        self._formats = formats
+        self._named = named
         self._names = member_names(pool.paths)
         self._done = 0
         self._widths: dict[int, int] = {}
         self._warned: set[str] = set()
 
     def read(self, rows: list[Row]) -> Sequence[Sequence[Candidate | str]]:
-        first, self._done = self._done + 1, self._done + len(rows)
+        first = self._done + 1
+        self._done += len(rows)
         size = self._pool.lines_per_input
         bare = not self._named and not self._pool.numbers and set(self._formats) <= {"text", None}
         if bare and size == 1 and len(self._formats) > 1:
             return rows
-        return [
-            [
-                candidate
-                for column in range(len(self._formats))
-                for rank in range(size)
-                for candidate in self._cell(rows[start + rank], column, rank, first + start + rank)
-            ]
-            or [Candidate("")]
-            for start in range(0, len(rows), size)
-        ]
+        inputs = []
+        for start in range(0, len(rows), size):
+            candidates: list[Candidate | str] = []
+            for column in range(len(self._formats)):
+                for rank in range(size):
+                    candidates += self._cell(rows[start + rank], column, rank, first + start + rank)
+            inputs.append(candidates or [Candidate("")])
+        return inputs
 
     def _cell(self, row: Row, column: int, rank: int, number: int) -> Sequence[Candidate | str]:
         """The candidates that one file has on one line."""
-        line, kind, name = row[column], self._formats[column] or "text", self._names[column]
+        line = row[column]
+        kind = self._formats[column] or "text"
+        name = self._names[column]
         try:
             if kind != "text" and (self._pool.numbers or self._pool.lines_per_input > 1):
                 raise InputError(f"is {kind}, but --n_best and files of scores go with plain text only")
@@ -146,7 +152,8 @@ class _RowReader:
 
     def _columns(self, line: str, column: int, number: int) -> list[str]:
         cells = line.split("\t")
-        if (cells[1:] or line.strip()) and len(cells) != self._widths.setdefault(column, len(cells)):
+        is_blank = len(cells) == 1 and not line.strip()
+        if not is_blank and len(cells) != self._widths.setdefault(column, len(cells)):
             raise InputError(
                 f"has {len(cells)} columns where earlier lines have {self._widths[column]}; "
                 "remove any title, and any tab or line break inside a text, or use JSON Lines"
@@ -160,9 +167,10 @@ class _RowReader:
             self._warned.add(message)
             log.warning("%s, line %d: %s", display_name(self._pool.paths[column]), number, message)
 
-    def _numbers(self, row: Row, column: int, number: int) -> dict:
+    def _numbers(self, row: Row, column: int, number: int) -> dict[str, Any]:
         fields = {}
         for place, (field, paths) in enumerate(self._pool.numbers.items(), 1):
+            # A row holds every system's text, and then every system's number for each field in turn.
             text = row[place * len(paths) + column].strip()
             if text or row[column].strip():
                 try:
@@ -177,6 +185,12 @@ class _RowReader:
         return fields
 
 
+def _line_limit(kind: str | None, *, alone: bool) -> int:
+    # A file of unknown format that comes alone may be a pipe, with no suffix to show that it holds records.
+    holds_records = kind in ("jsonl", "tsv") or (kind is None and alone)
+    return MAX_RECORD_CHARACTERS if holds_records else MAX_LINE_CHARACTERS
+
+
 def _length(item: Candidate | str) -> int:
     return len(item if isinstance(item, str) else item.text)
 
@@ -189,7 +203,9 @@ def _with_member(item: Candidate | str, name: str) -> Candidate:
 
 def _format_by_suffix(path: FilePath) -> str | None:
     match = _SUFFIX.search(os.fspath(path))
-    return match and ("tsv" if match[1].lower() == "tsv" else "jsonl")
+    if match is None:
+        return None
+    return "tsv" if match[1].lower() == "tsv" else "jsonl"
 
 
 def _format_by_content(path: FilePath, line: str, alone: bool) -> str:

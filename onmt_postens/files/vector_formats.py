@@ -37,7 +37,9 @@ class TextLayout:
 
     def scan(self, chunks: Iterable[bytes]) -> Iterator[Records]:
         """Every record's word and size. Numbers are left unread, but for the last line's."""
-        rest, rows, words, last = b"", 0, 0, (b"", 0)
+        rest = b""
+        rows = words = 0
+        last_record = (b"", 0)  # The last line that is not blank, and its row.
         for chunk in _with_final_newline(chunks):
             lines = io.BytesIO(rest + chunk).readlines()
             rest = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
@@ -46,10 +48,14 @@ class TextLayout:
                     f"{self._place(rows + len(lines))}: over 1 MB long, so not one word's vector"
                 )
             found = [(line.split(None, 1) or [b""])[0] for line in lines]
-            last = next(((lines[i], rows + i) for i in reversed(range(len(found))) if found[i]), last)
-            rows, words = rows + len(found), words + len(found) - found.count(b"")
+            for place in reversed(range(len(found))):
+                if found[place]:
+                    last_record = (lines[place], rows + place)
+                    break
+            rows += len(found)
+            words += len(found) - found.count(b"")
             yield found, list(map(len, lines))
-        self.parse(*last)
+        self.parse(*last_record)
         if self.count not in (None, words):
             # `head` is how people make a large file small, and it leaves the count as it was.
             log.warning("%s holds %d words, though its first line says %d", self.name, words, self.count)
@@ -59,7 +65,9 @@ class TextLayout:
         fields = record.split()
         word, values = fields[: -self.dimension], fields[-self.dimension :]
         surplus = len(word) > 1 and all(map(_is_number, word[1:]))
-        if len(fields) < self.dimension + (not record[:1].isspace()) or surplus:
+        # A line that begins with white space holds the vector of that white space.
+        least_fields = self.dimension if record[:1].isspace() else self.dimension + 1
+        if len(fields) < least_fields or surplus:
             raise InputError(
                 f"{self._place(row)}: found {max(len(fields) - 1, 0)} numbers, not {self.dimension}; "
                 "the file is cut off or damaged"
@@ -86,26 +94,27 @@ class BinaryLayout:
 
     def scan(self, chunks: Iterable[bytes]) -> Iterator[Records]:
         """Every record's word and size."""
-        rest, seen, stride = b"", 0, 1 + 4 * self.dimension
+        stride = 1 + 4 * self.dimension  # The space after a word, and its floats.
+        rest = b""
+        seen = 0
         for chunk in chunks:
-            data, position, found = rest + chunk, 0, []
+            data = rest + chunk
+            position = 0
+            found = []
             limit = max(len(data) - stride + 1, 0)
             while (space := data.find(b" ", position, limit)) >= 0:
                 found.append(data[position:space])
                 position = space + stride
-            rest, seen = data[position:], seen + len(found)
+            rest = data[position:]
+            seen += len(found)
             if len(rest) > 2 * MAX_RECORD_BYTES or seen > self.count:
                 break
             yield [word.lstrip() for word in found], [len(word) + stride for word in found]
-        if seen != self.count or rest.strip():
-            raise InputError(
-                f"{self.name}: its first line promises {self.count:,} words of {self.dimension} floats, but "
-                + (
-                    f"it breaks off after {seen:,}; copy it again"
-                    if seen < self.count
-                    else "more data follows"
-                )
-            )
+        promise = f"{self.name}: its first line promises {self.count:,} words of {self.dimension} floats"
+        if seen < self.count:
+            raise InputError(f"{promise}, but it breaks off after {seen:,}; copy it again")
+        if seen > self.count or rest.strip():
+            raise InputError(f"{promise}, but more data follows")
 
     def parse(self, record: bytes, row: int) -> tuple[bytes, np.ndarray]:
         """A record's word and vector."""

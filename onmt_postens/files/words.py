@@ -33,6 +33,7 @@ class VectorTable:
         self._matrix = np.asarray(matrix)
         if self._matrix.ndim != 2 or len(self._matrix) != len(words):
             raise InputError(f"{len(words)} words need a matrix of as many rows, not {self._matrix.shape}")
+        # Backwards, so that the first of equal words is the one that stays.
         backwards = list(enumerate(words))[::-1]
         self._rows = {fold(word): row for row, word in backwards}
         self._rows.update((unicodedata.normalize("NFC", word), row) for row, word in backwards)

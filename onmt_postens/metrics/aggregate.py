@@ -61,8 +61,8 @@ def bootstrap_means(per_line: np.ndarray, resamples: int = 1000, seed: int = 0) 
     means = np.empty((resamples, columns.shape[1]))
     for start in range(0, resamples, step):
         draws = generator.integers(count, size=(min(step, resamples - start), count))
-        times = np.stack([np.bincount(draw, minlength=count) for draw in draws])
-        means[start : start + step] = (times / count) @ columns
+        times_drawn = np.stack([np.bincount(draw, minlength=count) for draw in draws])  # [resamples, lines]
+        means[start : start + step] = (times_drawn / count) @ columns
     return means.reshape(resamples, *per_line.shape[1:])
 
 

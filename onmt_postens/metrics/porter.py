@@ -90,7 +90,9 @@ def _shape(word: str) -> str:
         return shape
     kinds = ["v"]
     for kind in shape:
-        kinds.append(kind if kind != "y" else "v" if kinds[-1] == "c" else "c")
+        if kind == "y":
+            kind = "v" if kinds[-1] == "c" else "c"
+        kinds.append(kind)
     return "".join(kinds[1:])
 
 

@@ -75,8 +75,10 @@ def script_scores(
     # The script's bootstrap is not used, and it needs two resamples to run without warnings.
     command = [str(find_script(settings.rouge_dir)), "-e", "..", "-a", "-d", "-n", "2", "-r", "2"]
     command += ["-f", "B" if settings.multi_ref == "best" else "A"]
-    command += ["-m"] if settings.stemmer == "porter" else []
-    command += ["-b", str(settings.byte_limit)] if settings.byte_limit else []
+    if settings.stemmer == "porter":
+        command += ["-m"]
+    if settings.byte_limit:
+        command += ["-b", str(settings.byte_limit)]
     scores = np.full((len(outputs), 3, 3), np.nan)
     with tempfile.TemporaryDirectory(prefix="onmt_postens-rouge-") as root:
         prepare_data(Path(root))
@@ -86,11 +88,8 @@ def script_scores(
                 config = _write_task(Path(folder), outputs[part], references[part], settings)
                 printed = _perl([*command, config], Path(folder))
             for metric, number, recall, precision, f in _LINE_SCORE.findall(printed):
-                scores[start + int(number) - 1, "12L".index(metric)] = (
-                    float(precision),
-                    float(recall),
-                    float(f),
-                )
+                line = start + int(number) - 1
+                scores[line, "12L".index(metric)] = float(precision), float(recall), float(f)
     if np.isnan(scores).any():
         raise PostEnsembleError(f"{command[0]} printed no score for some lines; is it version 1.5.5?")
     return scores

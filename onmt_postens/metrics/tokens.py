@@ -13,9 +13,8 @@ from onmt_postens.metrics.settings import RougeSettings
 END = b"\0"
 
 _ODD_SPACE = re.compile(r"[^\S ]|\0")
-_PERL_BYTES = bytes(
-    ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 if code else 0 for code in range(256)
-)
+# For `bytes.translate`: capitals become small, and all but letters, digits and `END` become spaces.
+_PERL_BYTES = END + re.sub(rb"[^a-z0-9]", b" ", bytes(range(1, 256)).lower())
 
 
 def rouge_tokens(text: str, settings: RougeSettings | None = None) -> list[str]:
@@ -71,7 +70,8 @@ def within_bytes(parts: Iterable[str], limit: int | None, *, shared: bool) -> li
         kept.append(encoded[:limit].decode(errors="ignore"))
         if len(encoded) >= limit:
             break
-        limit -= len(encoded) if shared else 0
+        if shared:
+            limit -= len(encoded)
     return kept
 
 
@@ -81,7 +81,8 @@ def invisible_share(lines: Iterable[str]) -> float:
     if text.isascii():
         return 0.0
     dropped = sum(map(str.isalpha, re.sub(r"[\0-\x7f]+", "", text)))
-    seen = len(text.encode("ascii", "ignore").translate(_PERL_BYTES).translate(None, b" \0000123456789"))
+    folded = text.encode("ascii", "ignore").translate(_PERL_BYTES)
+    seen = len(folded.translate(None, delete=b" 0123456789" + END))
     return dropped / (dropped + seen) if dropped else 0.0
 
 

@@ -13,6 +13,7 @@ from onmt_postens.selection.tokens import Tokenizer, default_tokens, spaced_toke
 
 # White space becomes 0 and capitals become small. NUL moves to a value that UTF-8 never uses.
 _FOLD_ASCII = b"\xff" + bytes(0 if b < 128 and chr(b).isspace() else b for b in range(1, 256)).lower()
+# Entry N masks all but the first N bytes of a little-endian integer.
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HASH_ROUNDS = 4
@@ -24,11 +25,13 @@ class Bags:
     def __init__(self, batch: Batch, tokenizer: Tokenizer) -> None:
         self.batch = batch
         raw = _spaced_bytes(batch.texts, tokenizer)
+        # The zeros give the first and last tokens an edge, and let `_spellings` read 16 bytes from any start.
         self._buffer = b"\0" + raw.translate(_FOLD_ASCII) + bytes(17)
-        inside = np.frombuffer(self._buffer, dtype=np.uint8) != 0
-        edges = np.flatnonzero(inside[1:] != inside[:-1])
-        self._starts, self._lengths = edges[0::2] + 1, edges[1::2] - edges[0::2]
-        breaks = np.flatnonzero(np.frombuffer(raw, dtype=np.uint8) == 10) + 1
+        in_token = np.frombuffer(self._buffer, dtype=np.uint8) != 0
+        edges = np.flatnonzero(in_token[1:] != in_token[:-1])  # Before a token, at its last byte, and so on.
+        self._starts = edges[0::2] + 1  # [tokens]
+        self._lengths = edges[1::2] - edges[0::2]  # [tokens]
+        breaks = np.flatnonzero(np.frombuffer(raw, dtype=np.uint8) == ord("\n")) + 1
 
         #: Candidate N holds the tokens from `token_bounds[N]` up to `token_bounds[N + 1]`.
         self.token_bounds = np.concatenate(([0], np.searchsorted(self._starts, breaks), [len(self._starts)]))
@@ -36,34 +39,32 @@ class Bags:
         self.rows = np.repeat(np.arange(len(batch.texts)), np.diff(self.token_bounds))
         line_bounds = self.token_bounds[batch.bounds]
         lines = np.repeat(np.arange(len(batch.sizes), dtype=np.uint64), np.diff(line_bounds))
-        leaders = _leaders(lines, *self._spellings())
-        self._examples = np.flatnonzero(leaders == np.arange(len(leaders)))
-        numbers = np.empty(len(leaders), dtype=np.intp)
+        representatives = _representatives(lines, *self._spellings())
+        # One token for each term: the one that stands for its equals.
+        self._examples = np.flatnonzero(representatives == np.arange(len(representatives)))
+        numbers = np.empty(len(representatives), dtype=np.intp)
         numbers[self._examples] = np.arange(len(self._examples))
         #: Each token's term.
-        self.terms = numbers.take(leaders)
+        self.terms = numbers.take(representatives)
         #: Line N holds the terms from `term_bounds[N]` up to `term_bounds[N + 1]`.
         self.term_bounds = np.searchsorted(self._examples, line_bounds)
 
     @functools.cached_property
     def words(self) -> list[str]:
         """Each term's folded spelling."""
-        return (
-            b" ".join(self._bytes(self._examples))
-            .replace(b"\xff", b"\0")
-            .decode("utf-8", "surrogatepass")
-            .split()
-        )
+        joined = b" ".join(self._bytes(self._examples)).replace(b"\xff", b"\0")
+        return joined.decode("utf-8", "surrogatepass").split()
 
     def squared_norms(self) -> np.ndarray:
         """Each candidate's sum of squared word counts."""
         # A word that occurs k times is k tokens that each have k equals.
-        leaders = _leaders((self.rows * len(self._examples) + self.terms).astype(np.uint64))
-        equals = np.bincount(leaders).take(leaders)
+        representatives = _representatives((self.rows * len(self._examples) + self.terms).astype(np.uint64))
+        equals = np.bincount(representatives).take(representatives)
         return np.bincount(self.rows, weights=equals, minlength=len(self.batch.texts))
 
     def _spellings(self) -> tuple[np.ndarray, np.ndarray]:
         """Two integers a token that are equal just when the tokens are: bytes 0 to 7, and 8 to 15."""
+        # Overlapping views: windows[i] is the 8 bytes from position i on, as one integer.
         windows: np.ndarray = np.ndarray(
             len(self._buffer) - 7, dtype="<u8", buffer=self._buffer, strides=(1,)
         )
@@ -96,10 +97,10 @@ def _spaced_bytes(texts: list[str], tokenizer: Tokenizer) -> bytes:
     return "\n".join([spaced[text] for text in texts]).encode("utf-8", "surrogatepass")
 
 
-def _leaders(*keys: np.ndarray, rounds: int = _HASH_ROUNDS) -> np.ndarray:
+def _representatives(*keys: np.ndarray, rounds: int = _HASH_ROUNDS) -> np.ndarray:
     """For each position, one position with the same value in every key: the same one for all its equals.
 
-    All positions are written to a hash table at once. Whichever stays in a slot leads its equals; those
+    All positions are written to a hash table at once. Whichever stays in a slot stands for its equals; those
     that lost their slot to another value try again among themselves.
     """
     count = len(keys[0])
@@ -116,7 +117,10 @@ def _leaders(*keys: np.ndarray, rounds: int = _HASH_ROUNDS) -> np.ndarray:
     slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
     table = np.empty(1 << bits, dtype=np.int32)
     table[slots] = np.arange(count, dtype=np.int32)
-    leaders = table.take(slots).astype(np.intp)
-    lost = np.flatnonzero(functools.reduce(np.logical_or, (key.take(leaders) != key for key in keys)))
-    leaders[lost] = lost[_leaders(*(key[lost] for key in keys), rounds=rounds - 1)]
-    return leaders
+    representatives = table.take(slots).astype(np.intp)
+    differs = np.zeros(count, dtype=bool)
+    for key in keys:
+        differs |= key.take(representatives) != key
+    lost = np.flatnonzero(differs)
+    representatives[lost] = lost[_representatives(*(key[lost] for key in keys), rounds=rounds - 1)]
+    return representatives
