@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from tests.helpers import SOURCES, assert_refused, is_healthy, kill, read_json_lines, wait_until, write
+from tests.servers import CUT_OFF
 
 
 def listening_port(server):
@@ -22,9 +23,6 @@ def listening_port(server):
         return [each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN]
 
     return wait_until(ports)[0]
-
-
-from tests.servers import CUT_OFF
 
 
 @pytest.mark.slow
