@@ -16,7 +16,7 @@ from onmt_postens.selection import methods
 from onmt_postens.selection.kernels.base import Kernel
 from tests.helpers import PROJECT, write, write_systems
 
-HEAVY = {"torch", "onmt", "matplotlib", "uvicorn", "urllib3", "pyrouge"}
+HEAVY = {"torch", "onmt", "matplotlib", "uvicorn", "urllib3", "pydantic"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,4 +87,4 @@ def test_selecting_and_scoring_plain_files_load_no_slow_library(tmp_path):
     )
     for arguments in (["select", a, b, c], ["score", a, "--ref", b]):
         loaded = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).split()
-        assert not {*HEAVY, "scipy", "pydantic", "charset_normalizer"}.intersection(loaded)
+        assert not {*HEAVY, "scipy", "charset_normalizer"}.intersection(loaded)

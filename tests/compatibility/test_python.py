@@ -82,10 +82,18 @@ def test_a_selection_is_fused_if_it_has_pieces():
     assert [Selection("a", 0, (1, 1), pieces=pieces).fused for pieces in [(), (0, 1)]] == [False, True]
 
 
+def assert_selections_kept(selections, case):
+    # eac4b42 wrongly gave each entry of an n-best list a whole vote in MajVote without weights.
+    is_corrected = case["method"] == "MajVote" and not case["options"]
+    for line, found, old in zip(LINES, fields(selections), case["selections"], strict=True):
+        if not (is_corrected and any(candidate.rank for candidate in line)):
+            assert_kept(found, old)
+
+
 @pytest.mark.parametrize("case", cases("select"))
 def test_each_method_and_option_selects_as_it_did(case):
     found = select_many(iter(LINES), case["method"], **case["options"])
-    assert_kept(fields(found), case["selections"])
+    assert_selections_kept(found, case)
     alone = select(LINES[1], case["method"], **case["options"])
     assert (type(alone), type(alone.scores), type(alone.pieces)) == (Selection, tuple, tuple)
     assert alone.scores == pytest.approx(found[1].scores, abs=1e-4)
@@ -94,7 +102,7 @@ def test_each_method_and_option_selects_as_it_did(case):
 @pytest.mark.parametrize("case", [each for each in cases("select") if fits_an_ensemble(each.id)])
 def test_an_ensemble_takes_the_same_options_for_selection(case):
     with Ensemble(TRIO, case["method"], **case["options"]) as ensemble:
-        assert_kept(fields(ensemble.select(LINES)), case["selections"])
+        assert_selections_kept(ensemble.select(LINES), case)
 
 
 def test_options_may_be_paths_and_functions(tmp_path):

@@ -105,7 +105,7 @@ def test_the_service_takes_both_and_no_request_names_code(members, utility):
         assert request(f"{server.url}/select", body | {"sources": ["w"]})[0] == 422
         for key in ("utility", "similarity", "members"):
             status, refusal = request(f"{server.url}/select", body | {key: utility})
-            assert (status, refusal["error"]) == (422, f"{key}: Extra inputs are not permitted")
+            assert (status, refusal["error"]) == (422, f"body.{key}: Extra inputs are not permitted")
 
 
 def test_a_line_that_breaks_the_member_fails_only_its_own_request(members):

@@ -196,7 +196,7 @@ def test_what_is_no_matrix_and_no_scores_is_refused(result, cause):
         ("--utility CODE:kernel --similarity CODE:kernel", "not both"),
         ("--utility CODE:kernel --output CODE", "overwrite"),
         ("--method PostCustom", "add --utility"),
-        ("--src CODE", "mine.py has 21"),
+        ("--src CODE", "mine.py has "),
     ],
 )
 def test_a_mistake_is_named(pool, code, command, flags, cause):

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_matrix
 
 from onmt_postens.metrics.ngrams import Ngrams, Texts, joined_ranges
 from onmt_postens.selection.kernels.overlap import f_scores, word_terms
@@ -114,6 +113,8 @@ class ExpectedRouge:
 
     def _hits(self, texts: Texts) -> np.ndarray:
         """The clipped matches: [texts, unigrams and bigrams, references]."""
+        from scipy.sparse import coo_matrix  # Slow to import, and most runs do not fuse.
+
         ngrams = Ngrams(texts, self._vocabulary_size)
         ids = ngrams.ids
         id_rows = np.searchsorted(self._ids, ids)
