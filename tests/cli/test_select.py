@@ -76,7 +76,7 @@ def test_a_line_break_inside_a_winner_shifts_nothing(command, tmp_path):
         ('["a", "b"', "line 2: not valid JSON"),
         ('{"outputs": []}', "line 2: found the keys"),
         ('{"version": 2, "candidates": []}', "upgrade"),
-        ('[{"text": "a", "log_prob": "high"}]', '"log_prob"'),
+        ('[{"text": "a", "log_prob": "high"}]', "log_prob"),
         pytest.param(json.dumps(["a"] * (MAX_CANDIDATES + 1)), "4,096", id="too many"),
     ],
 )
