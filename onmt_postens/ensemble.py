@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 import os
 import sys
 import threading
@@ -24,7 +25,6 @@ from onmt_postens.selection.batch import LineError, Sources
 from onmt_postens.selection.building import build_selector, resolved, warn_if_too_few
 from onmt_postens.selection.fusion.veto import FusionVeto
 from onmt_postens.selection.methods import METHODS
-from onmt_postens.selection.selector import ranking
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
 log = logging.getLogger(__name__)
@@ -52,6 +52,17 @@ class Answer:
     selection: Selection
 
 
+@dataclass(frozen=True)
+class Output:
+    """One entry of a line's n-best list."""
+
+    text: str
+    #: The method's score, or the search's where nothing is selected.
+    score: float | None
+    #: What it is, or was fused from.
+    candidate: Candidate
+
+
 class Ensemble:
     """Several members, loaded and ready. It can be shared between threads, whose calls take turns.
 
@@ -76,6 +87,8 @@ class Ensemble:
             if count is not None:
                 validated(Count, count, name, strict=True)
         models = [models] if isinstance(models, str | os.PathLike) else list(models)
+        if not all(isinstance(path, str | os.PathLike) for path in [*models, members or ""]):
+            raise InputError("models and members are paths; a function of your own goes in a members file.")
         machine = Machine(parse_devices([devices] if isinstance(devices, str | int) else devices), workers)
         run = resident(RunSettings(machine, min_members=min_members))
         language_model = options.pop("lm", None)
@@ -117,7 +130,10 @@ class Ensemble:
         self, candidates: list[list[Candidate]], sources: Sequence[str] | None = None
     ) -> list[Selection]:
         """The method's choice, with every score, for each line of what `candidates` gave for `sources`."""
-        return self._choose(candidates, None if sources is None else source_list(sources))[1]
+        if sources is not None and len(sources) != len(candidates):
+            log.warning("%d sources do not match %d lines, and are left out", len(sources), len(candidates))
+            sources = None
+        return self._choose(candidates, sources)[1]
 
     def answers(
         self, rows: Iterable[tuple[str, ...]], progress: RunProgress | None = None
@@ -129,15 +145,20 @@ class Ensemble:
                 try:
                     lines, selections = self._choose(lines, sources)
                 except LineError as error:
-                    raise LineError(done + error.index, error.problem) from error.__cause__
+                    raise type(error)(done + error.index, error.problem) from error.__cause__
                 yield from map(Answer, sources, lines, selections)
                 done += len(lines)
 
-    def best_positions(self, answer: Answer, count: int) -> list[int]:
-        """Those of a line's best `count` candidates, from the winner down. It is not public."""
-        if self.method is None:
-            return list(range(len(answer.candidates)))[:count]
-        return ranking(answer.candidates, answer.selection)[:count] if count > 1 else [answer.selection.index]
+    def outputs(self, answer: Answer, count: int) -> list[Output]:
+        """A line's best `count`, with empty ones where it has too few candidates. It is not public."""
+        candidates, selection = answer.candidates, answer.selection
+        if self._selector is None:
+            outputs = [Output(each.text, each.search_score, each) for each in candidates[:count]]
+        else:
+            others = self._selector.ranking(candidates, selection)[1:count] if count > 1 else []
+            outputs = [Output(selection.text, selection.scores[selection.index], candidates[selection.index])]
+            outputs += [Output(candidates[at].text, selection.scores[at], candidates[at]) for at in others]
+        return outputs + [Output("", -math.inf, Candidate(""))] * (count - len(outputs))
 
     def close(self) -> None:
         """Frees the models and ends the worker processes."""

@@ -4,7 +4,6 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import functools
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -29,12 +28,6 @@ def shared():
     if not (folder / "data").is_dir():
         unavailable(f"needs the real data and checkpoints in {folder}")
     return folder
-
-
-@pytest.fixture(autouse=True)
-def own_module_path(monkeypatch):
-    """Loading a user's file adds its folder, where a later test must not find a file of the same name."""
-    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 @pytest.fixture

@@ -3,11 +3,13 @@
 import argparse
 import contextlib
 import sys
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import configargparse
 
 from onmt_postens.errors import UsageError
+from onmt_postens.files.redirect import redirected
 
 
 class Parser(configargparse.ArgumentParser):
@@ -36,9 +38,11 @@ def add_flag(parser: "argparse._ActionsContainer", name: str, **settings: Any) -
     parser.add_argument(f"--{name}", f"-{name}", **settings)
 
 
-def prints_to_stderr() -> contextlib.AbstractContextManager[Any]:
-    """While a user's function runs: what it prints must not land among the results."""
-    return contextlib.redirect_stdout(sys.stderr)
+@contextlib.contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """While a user's code runs: what it prints must not land among the results. Open those first."""
+    with redirected(1, 2), contextlib.redirect_stdout(sys.stderr):
+        yield
 
 
 def positive_int(text: str) -> int:

@@ -36,10 +36,21 @@ _FLAGS = {
 }
 
 
+class _OnlyOnce(argparse._StoreAction):
+    def __call__(
+        self, parser: Any, flags: argparse.Namespace, value: Any, spelling: str | None = None
+    ) -> None:
+        if getattr(flags, self.dest) is not None:
+            parser.error(f"{spelling} is given twice, but a run has only one")
+        setattr(flags, self.dest, value)
+
+
 def add_selection_flags(parser: "argparse._ActionsContainer", without: tuple[str, ...] = ()) -> None:
     """Add the flags. Each defaults to None, which shows that it was not given."""
     for name, (metavar, description) in _FLAGS.items():
         kind: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true", "default": None}
+        if name == "utility":
+            kind["action"] = _OnlyOnce
         if name not in without:
             add_flag(parser, name, help=description, **kind)
 

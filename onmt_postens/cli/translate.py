@@ -7,14 +7,13 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import NamedTuple
 
 from onmt_postens.cli import translate_flags
 from onmt_postens.cli.flags import prints_to_stderr
 from onmt_postens.cli.progress import progress_bar
 from onmt_postens.cli.selection_flags import selector_files
 from onmt_postens.cli.translate_plan import plan_from
-from onmt_postens.ensemble import Answer, Ensemble, Plan
+from onmt_postens.ensemble import Ensemble, Output, Plan
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
@@ -22,12 +21,6 @@ from onmt_postens.files.lines import aligned_lines
 from onmt_postens.members.lineup import log_engines
 
 log = logging.getLogger(__name__)
-
-
-class _OutputLine(NamedTuple):
-    text: str
-    #: What -with_score prints beside it.
-    score: float | None
 
 
 def run(argv: list[str]) -> None:
@@ -46,7 +39,7 @@ def run(argv: list[str]) -> None:
 
         translate_with_host(flags)
         return
-    with _log_file(flags.log_file, int(flags.log_file_level)), _profiled(flags.profile), prints_to_stderr():
+    with _log_file(flags.log_file, int(flags.log_file_level)), _profiled(flags.profile):
         _translate(flags, plan, settings.n_best)
 
 
@@ -57,15 +50,15 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
     with ExitStack() as stack:
         output = stack.enter_context(atomic_text(flags.output))
         details = stack.enter_context(atomic_text(flags.details)) if flags.details else None
+        stack.enter_context(prints_to_stderr())
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
         rows = aligned_lines([flags.src, flags.tgt] if flags.tgt else [flags.src], flags.encoding)
         progress = stack.enter_context(progress_bar("line"))
         for number, answer in enumerate(stack.enter_context(closing(ensemble.answers(rows, progress))), 1):
-            lines = _output_lines(ensemble, answer, n_best)
+            lines = ensemble.outputs(answer, n_best)
             totals.add(lines[0])
-            output.writelines(
-                f"{text}\t{score}\n" if flags.with_score else f"{text}\n" for text, score in lines
-            )
+            for line in lines:
+                output.write(f"{line.text}\t{line.score}\n" if flags.with_score else f"{line.text}\n")
             if details:
                 details.write(
                     details_line(number, str(ensemble.method), answer.candidates, answer.selection) + "\n"
@@ -80,17 +73,6 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
         totals.log_time(time.perf_counter() - started)
 
 
-def _output_lines(ensemble: Ensemble, answer: Answer, n_best: int) -> list[_OutputLine]:
-    """Always `n_best`: empty ones stand in where a blank source or a failed member leaves too few."""
-    lines = []
-    for place in ensemble.best_positions(answer, n_best):
-        candidate = answer.candidates[place]
-        text = answer.selection.text if place == answer.selection.index else candidate.text
-        score = answer.selection.scores[place] if ensemble.method else candidate.search_score
-        lines.append(_OutputLine(text, score))
-    return lines + [_OutputLine("", -math.inf)] * (n_best - len(lines))
-
-
 @dataclasses.dataclass
 class _Totals:
     """The figures that the host logs at the end, in its words, since users' scripts look for them."""
@@ -99,7 +81,7 @@ class _Totals:
     words: int = 0
     score: float = 0.0
 
-    def add(self, best: _OutputLine) -> None:
+    def add(self, best: Output) -> None:
         self.lines += 1
         self.words += len(best.text.split())
         self.score += best.score or 0.0

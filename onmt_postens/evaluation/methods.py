@@ -10,6 +10,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.evaluation.scoreboard import Pool
 from onmt_postens.files.vectors import VectorFile
 from onmt_postens.selection.building import build_selector, refuse_unused, resolved, warn_if_too_few
+from onmt_postens.selection.kernels.custom import load_utility
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
@@ -53,10 +54,13 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
     if main not in usable:
         raise InputError(f"the weights are for {main}: {_remedy(main, pool, settings)}")
     warn_if_too_few(settings, max(map(len, pool)))
-    if isinstance(settings.embeddings, str):  # Read once for all methods.
+    # These are loaded once for all the rows.
+    if isinstance(settings.embeddings, str):
         settings = dataclasses.replace(
             settings, embeddings=VectorFile(settings.embeddings, settings.encoding)
         )
+    if settings.utility is not None:
+        settings = dataclasses.replace(settings, utility=load_utility(settings.utility))
 
     selectors = {}
     main_row = main

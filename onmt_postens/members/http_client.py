@@ -2,7 +2,10 @@
 
 import json
 import ssl
+import threading
 from collections.abc import Collection
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -51,11 +54,34 @@ class JsonClient:
         if token_env:
             headers["Authorization"] = f"Bearer {bearer_token(token_env, 'token_env')}"
         self._pool = urllib3.connection_from_url(url, timeout=timeout, headers=headers)
+        self._closed: Future[Reply] = Future()
 
     def request(
         self, route: str, items: list[dict[str, Any]] | None = None, final_statuses: Collection[int] = ()
     ) -> Reply:
         """A POST of the items, or else a GET. What may pass is tried again, but for `final_statuses`."""
+        answer: Future[Reply] = Future()
+
+        def exchange() -> None:
+            try:
+                answer.set_result(self._exchange(route, items, final_statuses))
+            except Exception as error:
+                answer.set_exception(error)
+
+        # In a thread that can be left behind, since nothing interrupts urllib3's wait.
+        threading.Thread(target=exchange, daemon=True).start()
+        done, _ = wait([answer, self._closed], return_when=FIRST_COMPLETED)
+        return done.pop().result()
+
+    def close(self) -> None:
+        """From another thread, it ends a request at once."""
+        self._pool.close()
+        with suppress(InvalidStateError):  # It is closed already.
+            self._closed.set_exception(MemberError("the run has stopped"))
+
+    def _exchange(
+        self, route: str, items: list[dict[str, Any]] | None, final_statuses: Collection[int]
+    ) -> Reply:
         method, body = ("GET", None) if items is None else ("POST", json.dumps(items).encode())
         path = f"{urlsplit(self._url).path}/{route}"
         passing = _PASSING_STATUSES.difference(final_statuses)
@@ -83,10 +109,6 @@ class JsonClient:
         if reply.status in passing:
             raise self._spent(route, str(reply))
         return reply
-
-    def close(self) -> None:
-        """From another thread, it keeps a request from being tried again."""
-        self._pool.close()
 
     def _read(self, route: str, response: urllib3.BaseHTTPResponse) -> Reply:
         with response:

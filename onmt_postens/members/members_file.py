@@ -10,6 +10,7 @@ from annotated_types import Interval
 from onmt_postens.errors import InputError
 from onmt_postens.files.names import member_names
 from onmt_postens.files.streams import FilePath
+from onmt_postens.files.validation import refuse_other_version
 from onmt_postens.files.yaml_files import read_yaml
 from onmt_postens.members.checkpoint import CheckpointSpec
 from onmt_postens.members.entry import Entry
@@ -48,9 +49,10 @@ def read_members(path: FilePath, defaults: DecodeSettings, pool_size: int | None
 def _entries(path: FilePath) -> list[dict[str, Any]]:
     content = read_yaml(path)
     if isinstance(content, dict) and "members" in content:
-        version = content.get("version", FORMAT_VERSION)
-        if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
-            raise InputError(f"{path}: has version {version!r}; this release reads {FORMAT_VERSION}.")
+        try:
+            refuse_other_version(content, FORMAT_VERSION)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
         if others := [key for key in content if key not in ("members", "version")]:
             raise InputError(
                 f"{path}: unknown key {others[0]!r}; settings go under a member or on the command line."

@@ -20,7 +20,6 @@ from onmt_postens.paper.evaluation import Evaluation
 from onmt_postens.paper.tables import CURVE_METHODS
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import Features
-from onmt_postens.selection.selector import ranking
 
 #: A dollar sign in a headline must not start a formula.
 _STYLE = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "pdf.fonttype": 42}
@@ -51,8 +50,9 @@ def example(
     evaluation: Evaluation, candidates: Sequence[Candidate], line: int, features: Features
 ) -> Example:
     """PostCosE's view of one line's candidates."""
-    selection = evaluation.selector("PostCosE").select(candidates)
-    order = ranking(candidates, selection)
+    selector = evaluation.selector("PostCosE")
+    selection = selector.select(candidates)
+    order = selector.ranking(candidates, selection)
     ranked = [candidates[index] for index in order]
     ((cosines, _),) = features.cosines(Batch([ranked]))
     scores = evaluation.board.rouge.score([each.text for each in ranked], [line - 1] * len(ranked))

@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import os
-import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
+from onmt_postens.files.redirect import redirected
 from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks, started_workers
 from onmt_postens.runtime.resources import plan_workers
 from onmt_postens.runtime.tasks import WorkerState
@@ -110,22 +110,11 @@ def run_job(job: Job, machine: Machine) -> Any:
 
 @contextmanager
 def _output_to(log_file: Path | None) -> Iterator[None]:
-    """By descriptor, so that the output of compiled code and of child processes goes there too."""
     if log_file is None:
         yield
         return
-    originals = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    try:
-        with log_file.open("a") as stream:
-            for descriptor in originals:
-                os.dup2(stream.fileno(), descriptor)
+    with log_file.open("a") as stream, redirected(1, stream.fileno()), redirected(2, stream.fileno()):
         yield
-    finally:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        for descriptor, original in originals.items():
-            os.dup2(original, descriptor)
-            os.close(original)
 
 
 def _claim_device(state: WorkerState) -> str:

@@ -119,7 +119,7 @@ def _on_each(workers: Sequence[Worker], job: Callable[[Worker], None]) -> None:
             worker.close()
         raise
     finally:
-        # Closing cannot interrupt a thread that is waiting for a server, so that one is left behind.
+        # A thread that closing has not woken is left behind.
         deadline = time.monotonic() + 2
         for thread in threads:
             if thread.is_alive():

@@ -53,10 +53,9 @@ class Runner:
         self._workers = ExitStack()
         self._finalizer = weakref.finalize(self, self._workers.close)
         if settings.keep_loaded:
+            # A blank line loads every member, so that the first call is as quick as the rest.
             try:
-                list(
-                    self.decode([("",)])
-                )  # It loads every member, so the first call is as quick as the rest.
+                list(self.decode([("",)]))
             except BaseException:
                 self.close()
                 raise

@@ -21,6 +21,7 @@ from typing import IO, Any, NoReturn, Protocol
 from onmt_postens.errors import MemberError, PostEnsembleError
 from onmt_postens.runtime.tasks import Task, WorkerState
 from onmt_postens.search.member import Progress
+from onmt_postens.user_code.folders import own_module_path
 
 log = logging.getLogger(__name__)
 
@@ -70,9 +71,8 @@ class ProcessWorker:
         process = self._running_process()
         assert process.stdin and process.stdout
         try:
-            _send(
-                process.stdin, pickle.dumps(task)
-            )  # Twice pickled: the thread that listens imports nothing.
+            # Pickled twice, so that the thread which listens there imports nothing.
+            _send(process.stdin, pickle.dumps(task))
             while True:
                 kind, payload = pickle.load(process.stdout)
                 if kind == "progress":
@@ -102,7 +102,7 @@ class ProcessWorker:
                 raise MemberError("the worker is closed")
             if self._process is None:
                 threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self._threads))
-                module_path = json.dumps([str(entry) for entry in sys.path])
+                module_path = json.dumps(own_module_path())
                 self._process = subprocess.Popen(
                     [sys.executable, "-c", _START, module_path, self._device],
                     stdin=subprocess.PIPE,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from onmt_postens.candidates import Selection, source_list
+from onmt_postens.errors import InputError
 from onmt_postens.selection.batch import Line
 from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.settings import SelectionSettings
@@ -17,6 +18,10 @@ def select(
     `method` is PostCosB unless it is given, or `weights` or `utility` imply another. `options` are the
     selection flags without their dashes, such as `kappa=2`, `weights=[2, 1, 1]` or `fuse=True`.
     """
+    if not isinstance(source, str | None):
+        raise InputError(f"source: expected a string, found a {type(source).__name__}.")
+    if "sources" in options:
+        raise InputError("select takes one `source`; `sources` is for select_many.")
     return select_many([candidates], method, sources=None if source is None else [source], **options)[0]
 
 

@@ -3,7 +3,7 @@
     lines 1-4   S = each model's output for the input      one line of a `Batch`
     lines 5-8   for each s in S:
                     c(s) = 1/|S| * sum of K(s, s') over S  `mean_similarities`
-    line 9      y = the s with the highest c(s)            `selector.winners`
+    line 9      y = the s with the highest c(s)            `Selector.winners`
 
 S is a list, so equal outputs each count. The paper's mean gives each s' the share 1 / |S|; member weights and
 n-best lists only change those shares.
@@ -37,6 +37,7 @@ class PostEnsemble(Selector):
         self.kernel = kernel
         self.votes = votes
         self.needs_names = votes.needs_names
+        self.is_unscaled = kernel.is_unscaled
         self._tokenizer = tokenizer
 
     def check_members(self, names: Sequence[str]) -> None:
@@ -44,10 +45,15 @@ class PostEnsemble(Selector):
 
     def score(self, batch: Batch) -> np.ndarray:
         shares = self.votes.shares(batch)
+        scores = self.similarities(batch, shares)
+        return scores if shares is None else np.where(shares > 0, scores, -np.inf)
+
+    def similarities(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
+        """c(s), or the kernel's own shortcut to the same ranking. None stands for equal shares."""
         scores = self.kernel.shortcut(batch, shares)
         if scores is None:
             scores = mean_similarities(self.kernel, batch, batch.equal_votes() if shares is None else shares)
-        return scores if shares is None else np.where(shares > 0, scores, -np.inf)
+        return scores
 
     def agreements(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[float | None]:
         shares = self.votes.shares(batch)

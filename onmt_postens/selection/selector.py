@@ -18,6 +18,8 @@ class Selector(abc.ABC):
 
     #: Whether candidates must come with their members' names.
     needs_names = False
+    #: Whether scores may be of any size, so that tiny ones must not all tie.
+    is_unscaled = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -42,13 +44,13 @@ class Selector(abc.ABC):
         return [
             batch.texts[winner]
             for batch in batches(lines, sources)
-            for winner in winners(batch, self.score(batch)).tolist()
+            for winner in self.winners(batch, self.score(batch)).tolist()
         ]
 
     def selections(self, batch: Batch) -> list[Selection]:
         """Each line's selection."""
         scores = self.score(batch)
-        best = winners(batch, scores)
+        best = self.winners(batch, scores)
         values = scores.tolist()
         lines = zip(best.tolist(), batch.spans(), self.agreements(batch, scores, best), strict=True)
         return [
@@ -60,31 +62,33 @@ class Selector(abc.ABC):
         """`Selection.agreement` for the winners at the positions `best`."""
         return mean_cosines(batch, best)
 
+    def winners(self, batch: Batch, scores: np.ndarray) -> np.ndarray:
+        """Each line's winner, as a position in the batch: the first with the highest score."""
+        starts = batch.bounds[:-1]
+        line_has_text = np.logical_or.reduceat(batch.filled, starts)
+        # An empty candidate wins only if its whole line is empty.
+        eligible = batch.filled | ~line_has_text[batch.line_of]
+        scores = np.where(eligible, _comparable(scores), -np.inf)
+        highest = np.maximum.reduceat(scores, starts)
+        tied = np.flatnonzero(eligible & (scores >= self._least_tie(highest)[batch.line_of]))
+        return tied[np.searchsorted(tied, starts)]
 
-def winners(batch: Batch, scores: np.ndarray) -> np.ndarray:
-    """Each line's winner, as a position in the batch: the first with the highest score."""
-    starts = batch.bounds[:-1]
-    line_has_text = np.logical_or.reduceat(batch.filled, starts)
-    # An empty candidate wins only if its whole line is empty.
-    eligible = batch.filled | ~line_has_text[batch.line_of]
-    scores = np.where(eligible, _comparable(scores), -np.inf)
-    highest = np.maximum.reduceat(scores, starts)
-    tied = np.flatnonzero(eligible & (scores >= highest[batch.line_of] - TIE))
-    return tied[np.searchsorted(tied, starts)]
+    def ranking(self, candidates: Line, selection: Selection) -> list[int]:
+        """All positions, best first: the winner, then the winner among the rest, and so on."""
+        batch = Batch([candidates])
+        scores = _comparable(np.array(selection.scores))
+        order = [selection.index]
+        for group in (batch.filled, ~batch.filled):
+            left = np.flatnonzero(group & (np.arange(len(scores)) != selection.index))
+            while len(left):
+                best = int(np.argmax(scores[left] >= self._least_tie(scores[left].max())))
+                order.append(int(left[best]))
+                left = np.delete(left, best)
+        return order
 
-
-def ranking(candidates: Line, selection: Selection) -> list[int]:
-    """All positions, best first: the winner, then the winner among the rest, and so on."""
-    batch = Batch([candidates])
-    scores = _comparable(np.array(selection.scores))
-    order = [selection.index]
-    for group in (batch.filled, ~batch.filled):
-        left = np.flatnonzero(group & (np.arange(len(scores)) != selection.index))
-        while len(left):
-            best = int(np.argmax(scores[left] >= scores[left].max() - TIE))
-            order.append(int(left[best]))
-            left = np.delete(left, best)
-    return order
+    def _least_tie(self, highest: np.ndarray) -> np.ndarray:
+        """The lowest score that ties with `highest`."""
+        return highest - (TIE * np.minimum(np.abs(highest), 1) if self.is_unscaled else TIE)
 
 
 def _comparable(scores: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
 from onmt_postens.errors import PostEnsembleError, blames_the_lines
+from onmt_postens.selection.kernels.custom import UserCodeError
 from onmt_postens.service.backend import Backend
 from onmt_postens.service.batcher import Batcher, QueueFull
 from onmt_postens.service.gate import Gate, refusal
@@ -100,7 +101,7 @@ def _explain(_request: Request, error: Exception) -> Response:
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, QueueFull):
         return refusal(503, "the queue is full; try again shortly", {"Retry-After": "1"})
-    if blames_the_lines(error):
+    if blames_the_lines(error) and not isinstance(error, UserCodeError):
         return refusal(422, str(error))
     log.error("%s", error)
     return refusal(500, str(error))

@@ -35,6 +35,10 @@ class Backend:
 
     def select(self, request: SelectRequest) -> list[Selected]:
         lines = [list(map(_candidate, line)) for line in request.lines]
+        if request.sources is not None and len(request.sources) != len(lines):
+            raise InputError(
+                f"found {len(request.sources)} sources for {len(lines)} lines; give one for each"
+            )
         method = canonical_method(request.method or self._ensemble.method or DEFAULT_METHOD)
         if method == self._ensemble.method:
             selections = self._ensemble.select(lines, request.sources)
@@ -53,18 +57,16 @@ class Backend:
 
     def _translations(self, answer: Answer) -> list[Translation]:
         n_best = self._settings.n_best
-        ranked = [answer.candidates[place] for place in self._ensemble.best_positions(answer, n_best)]
-        ranked += [Candidate("")] * (n_best - len(ranked))
         return [
             Translation(
                 src=answer.source,
-                tgt=answer.selection.text if rank == 0 else candidate.text,
+                tgt=output.text,
                 n_best=n_best,
-                pred_score=candidate.search_score,
-                member=candidate.member,
+                pred_score=output.candidate.search_score,
+                member=output.candidate.member,
                 agreement=answer.selection.agreement if rank == 0 else None,
             )
-            for rank, candidate in enumerate(ranked)
+            for rank, output in enumerate(self._ensemble.outputs(answer, n_best))
         ]
 
 

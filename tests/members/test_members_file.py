@@ -44,7 +44,7 @@ def test_a_heavy_member_outvotes_the_rest(trio, translate, tmp_path):
         ("- {url: 'ftp://127.0.0.1'}", "url: expected"),
         ("- {url: 'http://127.0.0.1:9', beam_size: 2}", "its own config"),
         ("- {hf: name, prompt: 'say {text}'}", "{src}"),
-        ("version: 2\nmembers: [MODEL]", "version 2"),
+        ("version: 2\nmembers: [MODEL]", '"version" is 2'),
         ("", "expected `members:`"),
     ],
 )

@@ -112,8 +112,62 @@ def test_a_line_that_breaks_the_member_fails_only_its_own_request(members):
     require_extra("serve", "fastapi")
     lines = [*SOURCES, "bad"] * 4
     with serving("--members", members("python: mine.py:fragile")) as server, ThreadPoolExecutor(16) as pool:
+        assert request(f"{server.url}/translate", [{"src": "fine"}])[0] == 200
         statuses = pool.map(lambda line: request(f"{server.url}/translate", [{"src": line}])[0], lines)
-        assert list(statuses) == [500 if line == "bad" else 200 for line in lines]
+        assert list(statuses) == [422 if line == "bad" else 200 for line in lines]
+
+
+def test_a_member_that_is_down_rests_and_a_bad_line_rests_none(members, tmp_path):
+    code = [
+        "import os",
+        "def remote(flag):",
+        "    return lambda sources: [source[os.path.exists(flag) and 99] for source in sources]",
+    ]
+    write(tmp_path / "theirs/far.py", code)
+    entries = members(
+        "python: mine.py:fragile", f"{{python: 'far.py:remote', options: {{flag: {tmp_path}/down}}}}"
+    )
+    with Ensemble(members=entries, min_members=1, workers=1) as ensemble:
+
+        def voters(*lines):
+            return [each.member for each in ensemble.candidates(lines)[0]]
+
+        assert [voters("good"), voters("bad"), voters("good")] == [
+            ["fragile", "remote"],
+            ["remote"],
+            ["fragile", "remote"],
+        ]
+        (tmp_path / "down").touch()
+        assert voters("one", "two") == ["fragile"]
+        (tmp_path / "down").unlink()
+        assert voters("three") == ["fragile"]
+
+
+def test_the_operators_utility_is_not_blamed_on_the_client(tmp_path):
+    code = write(tmp_path / "u.py", ["def u(lines, sources): raise MemoryError('no room')"])
+    with serving("--utility", f"{code}:u") as server:
+        assert request(f"{server.url}/select", {"lines": [["a"]]})[0] == 500
+        assert "no room" in server.stderr.readline()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_two_folders_may_hold_modules_of_one_name(tmp_path, workers):
+    code = ["import early", "def make():", "    def generate(sources):", "        import late"]
+    code += ["        return [early.NAME + late.NAME for _ in sources]", "    return generate"]
+    for name in "AB":
+        (tmp_path / name).mkdir()
+        write(tmp_path / name / "gen.py", code)
+        for module in ("early", "late"):
+            write(tmp_path / name / f"{module}.py", [f"NAME = '{name}'"])
+    entries = write(tmp_path / "m.yaml", [f"- python: {name}/gen.py:make" for name in "ABBA"])
+    with Ensemble(members=entries, workers=workers) as ensemble:
+        for _ in range(2):
+            assert [each.text for each in ensemble.candidates(["x"])[0]] == ["AA", "BB", "BB", "AA"]
+
+
+def test_a_seed_that_cannot_reach_it_draws_a_warning(members, translate):
+    translate([], "--post_ensemble", "--members", members(*LEADS), "-seed", 3, "--workers", 1)
+    assert translate.result.err.count("do not follow -seed") == 1
 
 
 def test_it_runs_in_the_workers(members, translate, tmp_path):
@@ -141,7 +195,7 @@ def test_saved_outputs_follow_the_code_and_the_options(members, translate, comma
 
     assert [decoded(), decoded(), decoded("weight: 2")] == [True, False, False]
     assert [decoded("revision: 2"), decoded(options="count: 3")] == [True, True]
-    named = f"count: 2, note: {write(tmp_path / 'note', ['one'])}"
+    named = f"count: 2, note: {{2024-05-01: [{write(tmp_path / 'note', ['one'])}]}}"
     assert [decoded(options=named), decoded(options=named)] == [True, False]
     write(tmp_path / "note", ["two"])
     assert decoded(options=named)
@@ -167,6 +221,7 @@ def test_a_utility_reads_saved_candidates_and_the_code_may_move(
     [
         ("python: mine.py:fragile", "fragile raised KeyError: 'no such word' (at mine.py:17)"),
         ("{python: 'mine.py:fragile', options: {answer: .nan}}", "fragile returned nan; expected a text"),
+        ("""{python: 'mine.py:fragile', options: {answer: "\\ud800"}}""", "fragile returned ['\\ud800']"),
         ("{python: 'mine.py:fragile', options: {answer: []}}", "fragile returned []; expected a text"),
     ],
 )
@@ -192,13 +247,13 @@ def test_a_utilitys_failure_names_the_files_line(members, command, tmp_path):
     [
         ("python: mine.py:drops_one", "lines 1 to 16: .*mine.py:drops_one returned a list of 15"),
         ("python: mine.py:broken", r"mine.py:broken raised OSError: no model here \(at mine.py:25\)"),
-        ("python: mine.py:returns_nothing", "returned None; expected a function"),
+        ("python: mine.py:returns_nothing", "returned a NoneType, which cannot be called"),
         ("python: mine.py:lead", "missing a required argument: 'count'"),
         ("python: mine.py:absent", "defines no absent"),
         ("python: absent.py:lead", "there is no file .*absent.py"),
         ("python: mine.py", "expected FILE.py:NAME"),
         ("{python: 'mine.py:lead', option: {}}", "did you mean options"),
-        ("{python: 'mine.py:lead', beam_size: 2}", "give it under `options:`"),
+        ("{python: 'mine.py:lead', beam_size: 2}", "goes under `options:`"),
         ("{python: 'mine.py:lead', options: [2]}", "options: expected a valid dictionary"),
     ],
 )

@@ -5,12 +5,17 @@ import os
 import socket
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
 
+from onmt_postens.members.entry import Entry
+from onmt_postens.members.server import ServerSpec
+from onmt_postens.search.member import Chunk
+from onmt_postens.search.settings import DecodeSettings
 from tests.helpers import SOURCES, assert_refused, is_healthy, kill, read_json_lines, wait_until, write
 from tests.servers import CUT_OFF
 
@@ -125,6 +130,23 @@ def test_a_line_that_crashes_the_host_is_not_sent_again(scripted, command, tmp_p
     flags = ["-src", write(tmp_path / "in", ["a￨b"]), "-output", tmp_path / "out", "--post_ensemble"]
     assert_refused(command("translate", "--members", members, *flags), "cannot take a source line with ￨")
     assert scripted.asked == ["a￨b"]
+
+
+def test_closing_ends_a_call_that_waits_for_a_server(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as pool:
+        spec = ServerSpec.from_entry(
+            Entry(
+                {"url": f"http://127.0.0.1:{silent.getsockname()[1]}", "timeout": 600},
+                tmp_path,
+                DecodeSettings(),
+                None,
+            )
+        )
+        member = spec.load("cpu")
+        call = pool.submit(member.translate, Chunk(["a"]), print)
+        with silent.accept()[0]:
+            member.close()
+            assert "the run has stopped" in str(call.exception(timeout=120))
 
 
 def test_a_silent_server_is_given_up_on(command, tmp_path):

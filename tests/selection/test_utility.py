@@ -13,7 +13,7 @@ from tests.helpers import assert_refused, random_lines, read, read_json_lines, w
 
 CODE = """
 def near_source(lines, sources):
-    print("chatter")
+    __import__("os").system("echo chatter")
     return [[-abs(len(text) - len(source)) for text in texts] for texts, source in zip(lines, sources)]
 
 def kernel(lines, sources):
@@ -32,6 +32,12 @@ def leaves(lines, sources):
     raise SystemExit(0)
 
 not_a_function = 3
+
+def near_source_kernel(lines, sources):
+    return [[[score] * len(scores) for score in scores] for scores in near_source(lines, sources)]
+
+def one(lines):
+    pass
 """
 
 
@@ -73,6 +79,52 @@ def test_a_rerankers_scores_are_its_own_and_the_usual_rules_hold():
 
     selection = select(["a", "", "b", "a", "c"], "PostCustom", source="the source", utility=rerank)
     assert (selection.text, selection.scores) == ("b", (0.1, 9, 0.3, 0.1, 0.3))
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_scores_of_any_size_are_told_apart_but_rounding_is_not(scale):
+    scores = [scale, 3 * scale, 3 * scale * (1 + 1e-12 * (scale <= 1)), 2 * scale]
+    assert select(list("abcd"), utility=lambda lines, sources: [scores]).text == "b"
+
+
+def test_a_line_without_any_text_is_not_sent():
+    def density(lines, sources):
+        return [
+            [len(text) / len(source) for text in texts] for texts, source in zip(lines, sources, strict=True)
+        ]
+
+    found = select_many([["", ""], ["a", "bb"], [" ", ""]], sources=["", "x", ""], utility=density)
+    assert [each.text for each in found] == ["", "bb", " "]
+
+
+@pytest.mark.parametrize(("liking", "fused"), [(1, True), (-1, False)])
+def test_a_fused_text_must_please_the_utility_too(liking, fused):
+    line = [
+        "french police arrest suspect",
+        "police arrest suspect in paris",
+        "french officers hold man in paris",
+    ]
+
+    def rerank(lines, sources):
+        return [[liking if text not in line else -line.index(text) for text in texts] for texts in lines]
+
+    found = select(line, utility=rerank, fuse=True)
+    assert (found.text, found.fused) == ("french police arrest suspect in paris" if fused else line[0], fused)
+
+
+def test_processes_that_it_starts_can_import_its_file(command, tmp_path):
+    code = """
+import multiprocessing
+
+def lengths(texts):
+    return list(map(len, texts))
+
+def rerank(lines, sources):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.map(lengths, lines)
+"""
+    flags = ["--utility", f"{write(tmp_path / 'spawning.py', [code])}:rerank"]
+    assert command("select", write(tmp_path / "in.jsonl", ['["a", "bb", "c"]']), *flags).out == "bb\n"
 
 
 def test_tensors_with_gradients_will_do():
@@ -137,10 +189,10 @@ def test_compare_and_tune_pass_the_sources_on(pool, code, command, tmp_path):
     ]
     scores = {row["name"]: row["rouge1"] for row in rows}
     assert scores["PostCustom"] == 100 > scores["PostCosB"]
-    assert (
-        "PostCustom with equal weights: 100.00"
-        in command("tune", *files, *flags, "--output", tmp_path / "w").out
-    )
+    weights = ["--output", tmp_path / "w"]
+    assert_refused(command("tune", *files, *flags, *weights), "near_source is a reranker")
+    tuned = command("tune", *files, *flags[:-1], f"{code}:near_source_kernel", *weights)
+    assert "PostCustom with equal weights: 100.00" in tuned.out
     assert "mine.py" not in (tmp_path / "w").read_text()
 
 
@@ -185,8 +237,10 @@ def test_what_is_no_matrix_and_no_scores_is_refused(result, cause):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--utility CODE:near_source", "none were given (--src)"),
+        ("--utility CODE:near_source", "none were given (--src"),
         ("--utility CODE:leaves", "raised SystemExit"),
+        ("--utility CODE:one", "must take (lines, sources)"),
+        ("--utility CODE:kernel --utility CODE:nan", "given twice"),
         ("--utility CODE:absent", "defines no absent"),
         ("--utility CODE:not_a_function", "expected a function"),
         ("--utility CODE", "expected FILE.py:NAME"),
@@ -216,6 +270,10 @@ def test_a_module_may_be_installed_or_lie_here(code, tmp_path, monkeypatch):
     assert select(line, utility="mine:kernel").text == "yyyy"
     (tmp_path / "site/their_package").mkdir(parents=True)
     code.rename(tmp_path / "site/their_package/metrics.py")
+    (tmp_path / "near").mkdir()
+    write(tmp_path / "near/helpers.py", [CODE])
+    write(tmp_path / "near/front.py", ["from . import helpers"])
+    assert select(line, utility="near.front:helpers.kernel").text == "yyyy"
     monkeypatch.syspath_prepend(tmp_path / "site")
     assert select(line, utility="their_package.metrics:kernel").text == "yyyy"
 

@@ -14,7 +14,7 @@ from onmt_postens.metrics.rouge import F
 from onmt_postens.selection.batch import Sources, batches
 from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.fusion.fuser import Fuser
-from onmt_postens.selection.selector import Selector, ranking
+from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.tokens import default_tokens
 
 _DRAWS = 10
@@ -90,7 +90,7 @@ class Analysis:
         return shown
 
     def _line(self, number: int, line: Sequence[Candidate], selection: Selection) -> dict[str, Any]:
-        order = ranking(line, selection)[:_CANDIDATES_A_LINE]
+        order = self._selector.ranking(line, selection)[:_CANDIDATES_A_LINE]
         texts = [line[index].text for index in order]
         *scores, chosen = self._board.line_scores(number, [*texts, selection.text])[:, 0, F].tolist()
         points = plane_layout(next(_cosines([texts]))).round(3).tolist()

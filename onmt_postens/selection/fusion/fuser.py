@@ -16,13 +16,16 @@ from onmt_postens.selection.batch import Batch, Line, Sources
 from onmt_postens.selection.fusion.guards import allowed
 from onmt_postens.selection.fusion.splices import ExpectedRouge, Words, splices
 from onmt_postens.selection.post_ensemble import PostEnsemble
-from onmt_postens.selection.selector import Selector, winners
+from onmt_postens.selection.selector import Selector
 
 MOST_SPLICES = 4
 #: These two bound a line's time. Longer texts are left out, and so are the texts with the least votes.
 MOST_WORDS, MOST_DONORS = 400, 64
 #: A splice that gains less is rounding, or a change for its own sake.
 _LEAST_GAIN = 1e-6
+
+#: A text, and the positions of the candidates that it comes from; one if it is a member's own.
+Fusion = tuple[str, tuple[int, ...]]
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,7 @@ class Fuser(Selector):
         super().__init__(inner.name)
         self.inner, self._beta = inner, beta
         self.needs_names = inner.needs_names
+        self.is_unscaled = inner.is_unscaled
 
     def check_members(self, names: Sequence[str]) -> None:
         self.inner.check_members(names)
@@ -51,8 +55,10 @@ class Fuser(Selector):
         spans = list(batch.spans())
         results = [
             self._fused(batch.texts[start:stop], votes[start:stop], winner - start)
-            for winner, (start, stop) in zip(winners(batch, scores).tolist(), spans, strict=True)
+            for winner, (start, stop) in zip(self.winners(batch, scores).tolist(), spans, strict=True)
         ]
+        if self.inner.kernel.judges_fusion:
+            results = self._judged(batch, votes, self.winners(batch, scores).tolist(), results)
         best = batch.bounds[:-1] + [pieces[0] for _, pieces in results]
         agreements = self.inner.agreements(batch, scores, best)
         selections = []
@@ -62,8 +68,25 @@ class Fuser(Selector):
             selections.append(Selection(text, pieces[0], own_scores, agreement, pieces if is_new else ()))
         return selections
 
-    def _fused(self, texts: list[str], votes: list[float], winner: int) -> tuple[str, tuple[int, ...]]:
-        """The text, and the positions of the candidates that it comes from; one if it is a member's own."""
+    def _judged(
+        self, batch: Batch, votes: list[float], winners: list[int], results: list[Fusion]
+    ) -> list[Fusion]:
+        """With the winner's own text wherever the kernel finds the new one worse."""
+        spans = list(batch.spans())
+        # Each new text joins its line as a last candidate, without a vote.
+        lines = [
+            [*batch.texts[start:stop], text] for (start, stop), (text, _) in zip(spans, results, strict=True)
+        ]
+        shares = np.array([vote for start, stop in spans for vote in (*votes[start:stop], 0.0)])
+        extended = Batch(lines, batch.first, batch.sources)
+        scores = np.split(self.inner.similarities(extended, shares), extended.bounds[1:-1])
+        judged = []
+        for result, own_scores, winner, (start, _) in zip(results, scores, winners, spans, strict=True):
+            is_worse = own_scores[-1] < own_scores[winner - start]
+            judged.append((batch.texts[winner], (winner - start,)) if is_worse else result)
+        return judged
+
+    def _fused(self, texts: list[str], votes: list[float], winner: int) -> Fusion:
         words = [tuple(text.split()) for text in texts]
         current = words[winner]
         places = {current: winner}

@@ -13,6 +13,10 @@ class Kernel(abc.ABC):
 
     #: Whether it is the cosine of word counts, which `Selection.agreement` is made of.
     is_word_cosine = False
+    #: Whether its values may be of any size, such as the probabilities of whole sentences.
+    is_unscaled = False
+    #: Whether a fused text must score as well by it as the winner does.
+    judges_fusion = False
 
     @abc.abstractmethod
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:

@@ -10,7 +10,8 @@ import numpy as np
 from onmt_postens.errors import InputError
 from onmt_postens.selection.batch import Batch, LineError
 from onmt_postens.selection.kernels.base import Kernel, TextKernel
-from onmt_postens.user_code import FAILURES, FunctionName, as_list, described, failing_line
+from onmt_postens.user_code.failures import FAILURES, as_list, described, failing_line
+from onmt_postens.user_code.loading import FunctionName, UserFunction
 
 #: (each line's texts, their sources or None) -> for each line an n x n matrix, or n scores.
 Utility = Callable[[list[list[str]], list[str] | None], Any]
@@ -18,18 +19,27 @@ Utility = Callable[[list[list[str]], list[str] | None], Any]
 Similarity = Callable[[str, str], float]
 
 
+class UserCodeError(LineError):
+    """The user's function failed on a line."""
+
+
 class UtilityKernel(Kernel):
-    """Calls the function once a batch. A reranker's n scores are a kernel that ignores its second text."""
+    """Calls the function once a batch. Where it returns n scores and no matrix, they are c(s) already."""
+
+    is_unscaled = True
+    judges_fusion = True
 
     def __init__(self, utility: Utility | str) -> None:
-        self._function, self._label = _loaded("--utility", utility)
+        self._function = load_utility(utility)
+        self._label = f"--utility {self._function.label}"
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         for result in self._results(batch):
-            yield result if result.ndim == 2 else np.repeat(result[:, None], len(result), axis=1)
+            if result.ndim == 1:
+                raise InputError(f"{self._label} is a reranker, whose scores no weights can change")
+            yield result
 
     def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
-        """A reranker's scores stay exactly its own, which a mean over equal columns would round."""
         shares = batch.equal_votes() if shares is None else shares
         scores = []
         for result, (start, stop) in zip(self._results(batch), batch.spans(), strict=True):
@@ -37,40 +47,44 @@ class UtilityKernel(Kernel):
         return np.concatenate(scores)
 
     def _results(self, batch: Batch) -> list[np.ndarray]:
+        """One for each line. A line with no text at all has nothing to decide, and is not sent."""
         spans = list(batch.spans())
+        by_line = [np.broadcast_to(0.0, (stop - start, stop - start)) for start, stop in spans]
+        sent = [line for line, (start, stop) in enumerate(spans) if batch.filled[start:stop].any()]
+        if not sent:
+            return by_line
 
-        def call(lines: slice) -> Sequence[Any] | None:
-            texts = [batch.texts[start:stop] for start, stop in spans[lines]]
-            return as_list(
-                self._function(texts, None if batch.sources is None else list(batch.sources[lines]))
-            )
+        def call(part: slice) -> Sequence[Any] | None:
+            texts = [batch.texts[slice(*spans[line])] for line in sent[part]]
+            sources = None if batch.sources is None else [batch.sources[line] for line in sent[part]]
+            return as_list(self._function(texts, sources))
 
         try:
             results = call(slice(None))
         except FAILURES as error:
-            line = failing_line(call, len(spans))
-            where = f" on the {len(spans):,} lines from this one" if line is None else ""
-            hint = "; its `sources` were None, since none were given (--src)" if batch.sources is None else ""
-            hint = hint if "NoneType" in str(error) else ""
-            problem = f"{self._label} raised {described(error)}{where}{hint}"
-            raise LineError(batch.first + (line or 0), problem) from error
-        if results is None or len(results) != len(spans):
+            line = failing_line(call, len(sent))
+            problem = f"{self._label} raised {described(error)}"
+            if line is None:
+                problem += f" on the {len(sent):,} lines from this one"
+            if batch.sources is None and "NoneType" in str(error):
+                problem += "; its `sources` were None, since none were given (--src, or `sources`)"
+            raise UserCodeError(batch.first + sent[line or 0], problem) from error
+        if results is None or len(results) != len(sent):
             found = "no list" if results is None else f"a list of {len(results):,}"
-            raise LineError(
-                batch.first,
-                f"{self._label} returned {found} for the {len(spans):,} lines from this one; "
+            raise UserCodeError(
+                batch.first + sent[0],
+                f"{self._label} returned {found} for the {len(sent):,} lines from this one; "
                 "expected one result a line",
             )
-        return [
-            self._checked(result, stop - start, line)
-            for line, (result, (start, stop)) in enumerate(zip(results, spans, strict=True), batch.first)
-        ]
+        for line, result in zip(sent, results, strict=True):
+            by_line[line] = self._checked(result, int(batch.sizes[line]), batch.first + line)
+        return by_line
 
     def _checked(self, result: Any, count: int, line: int) -> np.ndarray:
         numbers = _numbers(result)
         if numbers is None or numbers.shape not in ((count,), (count, count)):
             found = reprlib.repr(result) if numbers is None else f"the shape {numbers.shape}"
-            raise LineError(
+            raise UserCodeError(
                 line,
                 f"{self._label} returned {' '.join(found.split())} for {count} candidates; "
                 f"expected {count} scores or a {count} x {count} matrix",
@@ -78,7 +92,7 @@ class UtilityKernel(Kernel):
         if not np.isfinite(numbers).all():
             place = np.argwhere(~np.isfinite(numbers))[0]
             found = "NaN" if np.isnan(numbers[tuple(place)]) else "infinity"
-            raise LineError(
+            raise UserCodeError(
                 line, f"{self._label} returned {found} for candidate {place[0] + 1}; expected a finite number"
             )
         return numbers
@@ -88,7 +102,8 @@ class SimilarityKernel(TextKernel):
     """Calls the function once for each ordered pair of a line's distinct texts. An empty text scores 0."""
 
     def __init__(self, similarity: Similarity | str) -> None:
-        self._function, self._label = _loaded("--similarity", similarity)
+        self._function = _loaded("--similarity", similarity, "text, other")
+        self._label = f"--similarity {self._function.label}"
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
         return np.array([[self._call(text, other, line) for other in texts] for text in texts])
@@ -99,13 +114,13 @@ class SimilarityKernel(TextKernel):
         try:
             value = self._function(text, other)
         except FAILURES as error:
-            raise LineError(line, f"{self._label} raised {described(error)}") from error
+            raise UserCodeError(line, f"{self._label} raised {described(error)}") from error
         try:
             number = math.nan if isinstance(value, str | bytes) else float(value)
         except (TypeError, ValueError, OverflowError):
             number = math.nan
         if not math.isfinite(number):
-            raise LineError(line, f"{self._label} returned {repr(value)[:40]}; expected a finite number")
+            raise UserCodeError(line, f"{self._label} returned {repr(value)[:40]}; expected a finite number")
         return number
 
 
@@ -118,14 +133,24 @@ def custom_kernel(utility: Utility | str | None, similarity: Similarity | str | 
     return UtilityKernel(utility)
 
 
-def _loaded(flag: str, function: Callable[..., Any] | str) -> tuple[Callable[..., Any], str]:
-    """The function, and what messages call it."""
-    if callable(function):
-        return function, f"{flag} {getattr(function, '__name__', type(function).__name__)}"
+def load_utility(utility: Utility | str) -> UserFunction:
+    return _loaded("--utility", utility, "lines, sources")
+
+
+def _loaded(flag: str, given: Callable[..., Any] | str, parameters: str) -> UserFunction:
+    """Checked now, since its first call may come after hours of decoding."""
     try:
-        return FunctionName.parse(str(function)).load(), f"{flag} {function}"
+        if isinstance(given, UserFunction):
+            function = given
+        elif callable(given):
+            function = UserFunction(given, getattr(given, "__name__", type(given).__name__))
+        else:
+            function = FunctionName.parse(str(given)).load()
     except InputError as error:
         raise InputError(f"{flag}: {error}") from error
+    if problem := function.signature_problem(None, None):
+        raise InputError(f"{flag} {function.label} must take ({parameters}): {problem}")
+    return function
 
 
 def _numbers(result: Any) -> np.ndarray | None:
