@@ -22,6 +22,8 @@ class Candidate:
     search_score: float | None = None
     #: A language model's log-probability of the text, for LMRank.
     lm_score: float | None = None
+    #: Whether it was drawn at random, so that its probability has counted already.
+    sampled: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,14 +33,14 @@ class _Terminated(KeyboardInterrupt):
 
 
 class _Once(logging.Filter):
-    """Says each warning once: many members often have the same one."""
+    """Says each warning once: many members often have the same one. `extra={"repeats": True}` exempts one."""
 
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.levelno != logging.WARNING:
+        if record.levelno != logging.WARNING or getattr(record, "repeats", False):
             return True
         is_new = record.getMessage() not in self._said
         self._said.add(record.getMessage())

@@ -19,9 +19,12 @@ _OPTIONAL = {
     for field in dataclasses.fields(Candidate)
     if field.name not in ("text", "member")
 }
-_COUNTS = ("rank", "length")
-_WRITTEN_TYPES: dict[str, Any] = {"text": str, "member": str} | {
-    key: int if key in _COUNTS else float for key in _OPTIONAL
+_WRITTEN_TYPES: dict[str, Any] = dict.fromkeys(_OPTIONAL, float) | {
+    "text": str,
+    "member": str,
+    "rank": int,
+    "length": int,
+    "sampled": bool,
 }
 # What json leaves raw, though some readers split lines at it or UTF-8 cannot hold it.
 _UNSAFE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
@@ -36,7 +39,8 @@ def details_line(line_number: int, method: str, candidates: Sequence[Candidate],
         entry = {"text": candidate.text, "member": candidate.member, "score": _finite(score)}
         for key, default in _OPTIONAL.items():
             if (value := getattr(candidate, key)) != default:
-                entry[key] = int(value) if key in _COUNTS else _finite(value)
+                kind = _WRITTEN_TYPES[key]
+                entry[key] = _finite(value) if kind is float else kind(value)
         entries.append(entry)
     record: dict[str, Any] = {
         "version": VERSION,

@@ -40,6 +40,7 @@ class CandidateObject(TypedDict):
     length: NotRequired[Count | None]
     search_score: NotRequired[Number | None]
     lm_score: NotRequired[Number | None]
+    sampled: NotRequired[Annotated[bool | None, AfterValidator(bool)]]
 
 
 class WeightsObject(TypedDict):

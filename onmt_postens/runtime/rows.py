@@ -12,7 +12,7 @@ _BYTES_AT_ONCE = 1 << 21
 
 
 def to_rows(lines: Candidates) -> list[bytes]:
-    entries = ([{name: getattr(each, name) for name in _FIELDS} for each in line] for line in lines)
+    entries = (list(map(_entry, line)) for line in lines)
     return [json.dumps(line, default=lambda number: number.item()).encode() for line in entries]
 
 
@@ -26,6 +26,11 @@ def side_by_side(members: Sequence[tuple[str, SpooledRows]]) -> Iterator[Candida
             yield _unpacked(members, first, stop)
             first = stop
             held = 0
+
+
+def _entry(candidate: Candidate) -> dict[str, object]:
+    entry = {name: getattr(candidate, name) for name in _FIELDS}
+    return entry | {"sampled": True} if candidate.sampled else entry
 
 
 def _unpacked(members: Sequence[tuple[str, SpooledRows]], first: int, stop: int) -> Candidates:

@@ -22,7 +22,8 @@ class Votes:
     """A member has one vote unless `weights` says otherwise. `source` names the weights in messages.
 
     An n-best list shares its member's vote by softmax(log_prob / length / temperature), or equally if it
-    lacks log-probabilities. Candidates of one member that all have rank 0 are samples, with a vote each.
+    lacks log-probabilities or was sampled.
+    Candidates of one member that all have rank 0 have a vote each.
     """
 
     def __init__(
@@ -86,7 +87,8 @@ class Votes:
 
     def _tempered(self, own: Sequence[Candidate]) -> list[float]:
         means = [_mean_log_prob(candidate) for candidate in own]
-        if not math.isfinite(best := max(means)) or any(map(math.isnan, means)):
+        best = max(means)
+        if not math.isfinite(best) or any(map(math.isnan, means)) or any(each.sampled for each in own):
             return [1 / len(own)] * len(own)
         # The floor keeps an unlikely candidate eligible, which one with no vote is not.
         odds = [math.exp(max((mean - best) / self._temperature, -500)) for mean in means]

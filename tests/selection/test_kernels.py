@@ -91,6 +91,11 @@ def test_an_n_best_list_shares_one_vote_by_tempered_probability(temperature):
     )
 
 
+def test_samples_share_their_members_vote_equally():
+    samples = [Candidate(text, "a", -9.0 * rank, rank, sampled=True) for rank, text in enumerate("xyy")]
+    assert select([*samples, Candidate("z", "b")]).scores == pytest.approx([1 / 6, 2 / 6, 2 / 6, 1 / 2])
+
+
 @pytest.mark.parametrize("method", ["PostCosB", "PostRouge", "MajVote"])
 def test_agreement_is_the_winners_mean_cosine_with_the_others(method):
     assert select(["a b", "a b", "a c", "d e"], method).agreement == pytest.approx((1 + 0.5 + 0) / 3)
