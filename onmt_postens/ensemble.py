@@ -23,6 +23,7 @@ from onmt_postens.search.devices import parse_devices
 from onmt_postens.search.settings import RUNTIME_ENSEMBLES, Count, DecodeSettings
 from onmt_postens.selection.batch import LineError, Sources
 from onmt_postens.selection.building import build_selector, resolved, warn_if_too_few
+from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.fusion.veto import FusionVeto
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
@@ -189,8 +190,8 @@ class Ensemble:
                 from onmt_postens.host.scoring import LanguageModel
 
                 self._language_model = LanguageModel(plan.language_model, device)
-            if settings.fuse:
-                self._veto = _members_veto(plan.members, device)
+            if isinstance(self._selector, Fuser):
+                self._veto = _members_veto(self._selector, plan.members, device)
         self._runner = Runner(plan.members, plan.run)
 
     def _choose(self, lines: Candidates, sources: Sources) -> tuple[Candidates, list[Selection]]:
@@ -242,9 +243,9 @@ def _require_language_model(method: str, path: FilePath | None) -> None:
         raise InputError(f"--lm has no effect on {method}; leave it out, or use LMRank.")
 
 
-def _members_veto(members: Sequence[MemberSpec], device: str) -> FusionVeto:
+def _members_veto(fuser: Fuser, members: Sequence[MemberSpec], device: str) -> FusionVeto:
     loaders = {}
     for spec in members:
         if spec.weight != 0:
             loaders.update(spec.output_scorers(device))
-    return FusionVeto(list(loaders.values()))
+    return FusionVeto(fuser, list(loaders.values()))

@@ -12,7 +12,7 @@ from onmt_postens import Candidate, Ensemble, PostEnsembleError, Selection, sele
 from onmt_postens.members.lineup import separate_members
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.fusion.veto import FusionVeto
-from tests.helpers import SOURCES, is_gone, random_lines
+from tests.helpers import SOURCES, build_selector, is_gone, random_lines
 
 
 def test_the_public_names():
@@ -81,11 +81,13 @@ def test_the_members_veto_an_unlikely_text_and_let_a_likely_one_pass(trio, trans
     )
     lines = [[Candidate(likely), Candidate(likely)], [Candidate(unlikely), Candidate(likely)]]
     fused = [Selection(text, 0, (1, 1), pieces=(0, 1)) for text in (unlikely, likely)]
-    specs = separate_members(trio, DecodeSettings())
-    veto = FusionVeto([load for spec in specs for load in spec.output_scorers("cpu").values()])
-    vetoed = dataclasses.replace(fused[0], text=likely, pieces=(), vetoed=unlikely)
+    specs, fuser = separate_members(trio, DecodeSettings()), build_selector(fuse=True)
+    veto = FusionVeto(fuser, [load for spec in specs for load in spec.output_scorers("cpu").values()])
+    vetoed = dataclasses.replace(
+        fused[0], text=likely, pieces=(), vetoed=unlikely, agreement=pytest.approx(1)
+    )
     assert veto.review(SOURCES[1:2] * 2, lines, fused) == [vetoed, fused[1]]
-    assert FusionVeto([]).review(SOURCES[:2], lines, fused) == fused
+    assert FusionVeto(fuser, []).review(SOURCES[:2], lines, fused) == fused
 
 
 def test_a_veto_reaches_the_output(trio, translate, monkeypatch):
@@ -98,6 +100,9 @@ def test_a_veto_reaches_the_output(trio, translate, monkeypatch):
         each.text for each in select_many(lines, fuse=True)
     ]
     assert any(each.vetoed for each in reviewed)
+    assert [(each.text, each.index) for each in reviewed] == [
+        (each.text, each.index) for each in select_many(lines)
+    ]
     assert not any(each.fused for each in reviewed)
     assert translate(trio, "--post_ensemble", "--fuse", "-min_length", 5, lines=sources) == [
         each.text for each in reviewed

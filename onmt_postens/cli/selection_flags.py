@@ -32,6 +32,10 @@ _FLAGS = {
     "similarity": (_CODE, "for PostCustom: your own function of two texts"),
     "weights": ("FILE", "member weights from `onmt_postens tune`; they also set the default method"),
     "pool_temperature": ("T", "lower gives more of a member's vote to the top of its n-best list"),
+    "skip_reasoning": (
+        "",
+        "leave <think>...</think> and its like out of the vote; the winner is written whole",
+    ),
     "fuse": ("", "write a new output from the candidates' pieces; it can change the meaning"),
 }
 

@@ -13,6 +13,8 @@ class MissingField(LineError):
 class HighestField(Selector):
     """The score is a number that comes with each candidate. Only an empty candidate may lack it."""
 
+    reads_texts = False
+
     def __init__(self, name: str, field: str) -> None:
         super().__init__(name)
         self._field = field

@@ -1,7 +1,7 @@
 """Several lines' candidates end to end, which is how selectors take them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
 import numpy as np
@@ -15,6 +15,8 @@ MAX_CANDIDATES = 4096
 Line = Sequence[Candidate | str]
 #: The source of each line, or None where the user gave no sources.
 Sources = Sequence[str] | None
+#: Gives the part of a text that selection should see; None for the whole.
+VotingPart = Callable[[str], str] | None
 
 # Few enough for a batch's arrays to stay in the processor's cache.
 _BATCH_CANDIDATES = 2048
@@ -34,7 +36,9 @@ class LineError(InputError):
 class Batch:
     """Line N holds the candidates from `bounds[N]` up to `bounds[N + 1]`."""
 
-    def __init__(self, lines: Sequence[Line], first: int = 0, sources: Sources = None) -> None:
+    def __init__(
+        self, lines: Sequence[Line], first: int = 0, sources: Sources = None, voting_part: VotingPart = None
+    ) -> None:
         #: How many lines of the call came before these.
         self.first = first
         self.sources = sources
@@ -46,6 +50,10 @@ class Batch:
         #: Whether all are strings, which have neither members nor ranks.
         self.plain = set(map(type, self.candidates)) == {str}
         self.texts = cast(list[str], self.candidates) if self.plain else self._texts()
+        #: The texts as their members wrote them, where `texts` are only the parts that vote.
+        self.written = self.texts
+        if voting_part:
+            self.texts = list(map(voting_part, self.written))
         #: Which candidates hold more than white space. Going through bytes is several times faster.
         self.filled = np.frombuffer(bytes(map(bool, map(str.strip, self.texts))), dtype=bool)
 
@@ -72,7 +80,9 @@ class Batch:
         return texts
 
 
-def batches(lines: Sequence[Line], sources: Sources = None) -> Iterator[Batch]:
+def batches(
+    lines: Sequence[Line], sources: Sources = None, voting_part: VotingPart = None
+) -> Iterator[Batch]:
     """The lines in order, several at a time. A line that is no list of candidates is a LineError."""
     if sources is not None and len(sources) != len(lines):
         raise InputError(f"found {len(sources):,} sources for {len(lines):,} lines; give one for each.")
@@ -88,7 +98,7 @@ def batches(lines: Sequence[Line], sources: Sources = None) -> Iterator[Batch]:
         held.append(line)
         size += len(line)
         if size >= _BATCH_CANDIDATES or index == len(lines) - 1:
-            yield Batch(held, first, None if sources is None else sources[first : index + 1])
+            yield Batch(held, first, None if sources is None else sources[first : index + 1], voting_part)
             held = []
             size = 0
             first = index + 1

@@ -9,11 +9,14 @@ from onmt_postens.files.weights import WeightsFile
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, f_beta
 from onmt_postens.selection.post_ensemble import PostEnsemble
+from onmt_postens.selection.reasoning import without_reasoning
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
 
 #: The options that a weights file records. None of them names a file or code.
 RECORDED_OPTIONS = ("tokenizer", "kappa", "f_beta", "pool_temperature")
+#: Their similarity is symmetric, and the same between any text and itself.
+_TWO_ALWAYS_TIE = "PostCosB PostVmfB PostCosE PostVmfE PostSent MajVote LexRank".split()
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,12 @@ def build_selector(settings: SelectionSettings) -> Selector:
     if remedy := METHODS[name].remedy(settings):
         raise InputError(f"{name} cannot run yet: {remedy}")
     selector = METHODS[name].build(settings)
+    if settings.skip_reasoning:
+        if settings.fuse:
+            raise InputError(
+                "--fuse would splice answers apart from their reasoning; drop it or --skip_reasoning"
+            )
+        selector.voting_part = without_reasoning
     if not settings.fuse:
         return selector
     assert isinstance(selector, PostEnsemble)
@@ -73,9 +82,14 @@ def warn_if_too_few(settings: SelectionSettings, candidates: int) -> None:
     ranks_each_alone = METHODS[str(settings.method)].field or settings.utility is not None
     if candidates == 1:
         log.warning("with one candidate a line there is nothing to select from; give three or more")
-    elif candidates == 2 and not ranks_each_alone:
+    elif candidates == 2 and settings.method in _TWO_ALWAYS_TIE:
         log.warning(
             "two members always tie under %s, so the first wins unless it is empty; give three or more",
+            settings.method,
+        )
+    elif candidates == 2 and not ranks_each_alone:
+        log.warning(
+            "two members make no majority, so %s has little but their lengths to go by; give three or more",
             settings.method,
         )
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from onmt_postens.selection.bags import Bags
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import count_cosines
 from onmt_postens.selection.selector import Selector
+from onmt_postens.selection.ties import most_voted
 from onmt_postens.selection.tokens import Tokenizer
 
 #: Two candidates are linked when their cosine is above this, the `lexrank` package's default.
@@ -40,6 +41,8 @@ class LexRank(Selector):
     Stop words (English by default), and tokens with no letter or digit, weigh nothing.
     """
 
+    breaks_ties = True
+
     def __init__(
         self, name: str, tokenizer: Tokenizer, corpus: Iterable[str] | None, stop_words: Iterable[str] | None
     ) -> None:
@@ -55,10 +58,34 @@ class LexRank(Selector):
             self._learn(corpus)
 
     def score(self, batch: Batch) -> np.ndarray:
+        return np.concatenate([_centrality(linked) for linked in self._graphs(batch)])
+
+    def break_ties(self, batch: Batch, tied: list[list[int]]) -> list[int]:
+        """The walk never leaves a component, so a lone outlier scores as well as a group that agrees."""
+        votes = [1.0] * len(batch.texts)
+        winners = []
+        for positions, linked, (start, stop) in zip(tied, self._graphs(batch), batch.spans(), strict=True):
+            if len(positions) > 1:
+                texts = np.array([" ".join(text.split()) for text in batch.texts[start:stop]], dtype=object)
+                sizes = np.zeros(stop - start)
+                # Equal texts belong together even if they have nothing but stop words.
+                for component in _components(linked | np.equal.outer(texts, texts).astype(bool)):
+                    sizes[component] = component.sum()
+                largest = max(sizes[position - start] for position in positions)
+                positions = [position for position in positions if sizes[position - start] == largest]
+            winners.append(most_voted(batch.texts, votes, positions, self._content_words))
+        return winners
+
+    def _graphs(self, batch: Batch) -> Iterator[np.ndarray]:
+        """For each line, which candidates are linked."""
         bags = Bags(batch, self._tokenizer)
         idf = {word: self._weight(word) for word in set(bags.words)}
         weights = np.array([idf[word] for word in bags.words], dtype=float)
-        return np.concatenate([_centrality(cosines) for cosines, _ in count_cosines(bags, weights)])
+        for cosines, _ in count_cosines(bags, weights):
+            yield (cosines > THRESHOLD) | np.eye(len(cosines), dtype=bool)
+
+    def _content_words(self, text: str) -> tuple[str, ...]:
+        return tuple(filter(self._is_content, self._tokenizer(text)))
 
     def _weight(self, word: str) -> float:
         return self._idf.get(word, self._unseen_idf) if self._is_content(word) else 0.0
@@ -82,16 +109,22 @@ class LexRank(Selector):
         self._unseen_idf = math.log(documents + 1)
 
 
-def _centrality(cosines: np.ndarray) -> np.ndarray:
+def _centrality(linked: np.ndarray) -> np.ndarray:
     """On an undirected graph the walk needs no iteration: it is each degree over its component's mean."""
-    linked = cosines > THRESHOLD
-    np.fill_diagonal(linked, True)
     degrees = linked.sum(axis=1)
     scores = np.zeros(len(linked))
-    while not scores.all():
-        component = frontier = linked[np.argmin(scores)]
+    for component in _components(linked):
+        scores[component] = degrees[component] / degrees[component].mean()
+    return scores
+
+
+def _components(linked: np.ndarray) -> Iterator[np.ndarray]:
+    """Each group of candidates that links join, as a mask."""
+    reached = np.zeros(len(linked), dtype=bool)
+    while not reached.all():
+        component = frontier = linked[np.argmin(reached)]
         while frontier.any():
             frontier = linked[frontier].any(axis=0) & ~component
             component = component | frontier
-        scores[component] = degrees[component] / degrees[component].mean()
-    return scores
+        reached |= component
+        yield component

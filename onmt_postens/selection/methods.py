@@ -56,7 +56,9 @@ def _post(kernel: Callable[[SelectionSettings], Kernel], *options: str, need: Ne
     """Algorithm 1 with this kernel, which takes `options` and those that meet its need."""
     own = (*options, *(need.options if need else ()))
     return Method(
-        lambda settings: _ensemble(settings, kernel), (*own, "weights", "pool_temperature", "fuse"), need
+        lambda settings: _ensemble(settings, kernel),
+        (*own, "weights", "pool_temperature", "fuse", "skip_reasoning"),
+        need,
     )
 
 
@@ -108,9 +110,12 @@ METHODS = {
     "PostVmfB": _post(_vmf(_counts), "tokenizer", "kappa"),
     "PostCosE": _post(lambda settings: Cosine(_vectors(settings)), "tokenizer", need=_VECTORS),
     "PostVmfE": _post(_vmf(_vectors), "tokenizer", "kappa", need=_VECTORS),
-    "MajVote": Method(lambda settings: _ensemble(settings, lambda _: SameText()), ("weights",)),
+    "MajVote": Method(
+        lambda settings: _ensemble(settings, lambda _: SameText()),
+        ("weights", "pool_temperature", "skip_reasoning"),
+    ),
     "MaxLik": _highest("log_prob"),
-    "LexRank": Method(_lexrank, ("tokenizer", "idf_corpus", "stop_words")),
+    "LexRank": Method(_lexrank, ("tokenizer", "idf_corpus", "stop_words", "skip_reasoning")),
     "LMRank": _highest("lm_score"),
     "PostRouge": _post(lambda settings: RougeKernel(f_beta(settings, 1.0)), "f_beta"),
     "PostChrf": _post(lambda settings: ChrfKernel(f_beta(settings, 2.0)), "f_beta"),

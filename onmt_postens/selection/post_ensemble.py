@@ -17,6 +17,7 @@ from onmt_postens.selection.agreement import from_cosine_sums, mean_cosines
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
 from onmt_postens.selection.selector import Selector
+from onmt_postens.selection.ties import most_voted
 from onmt_postens.selection.tokens import Tokenizer
 from onmt_postens.selection.votes import Votes
 
@@ -38,6 +39,7 @@ class PostEnsemble(Selector):
         self.votes = votes
         self.needs_names = votes.needs_names
         self.is_unscaled = kernel.is_unscaled
+        self.breaks_ties = kernel.seen is not None
         self._tokenizer = tokenizer
 
     def check_members(self, names: Sequence[str]) -> None:
@@ -54,6 +56,12 @@ class PostEnsemble(Selector):
         if scores is None:
             scores = mean_similarities(self.kernel, batch, batch.equal_votes() if shares is None else shares)
         return scores
+
+    def break_ties(self, batch: Batch, tied: list[list[int]]) -> list[int]:
+        assert self.kernel.seen
+        shares = self.votes.shares(batch)
+        votes = (batch.equal_votes() if shares is None else shares).tolist()
+        return [most_voted(batch.texts, votes, positions, self.kernel.seen) for positions in tied]
 
     def agreements(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[float | None]:
         shares = self.votes.shares(batch)

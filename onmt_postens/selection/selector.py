@@ -1,16 +1,22 @@
 """What every selector shares: its contract, and the rules for ties and empty candidates."""
 
 import abc
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from onmt_postens.candidates import Selection
 from onmt_postens.selection.agreement import mean_cosines
-from onmt_postens.selection.batch import Batch, Line, Sources, batches
+from onmt_postens.selection.batch import Batch, Line, Sources, VotingPart, batches
+from onmt_postens.selection.reasoning import reasoning_mark
 
 #: Scores this close to the best are equal, and the earliest of them wins.
 TIE = 1e-9
+#: Of each batch, so many texts are searched for reasoning.
+_SAMPLED_TEXTS = 64
+
+log = logging.getLogger(__name__)
 
 
 class Selector(abc.ABC):
@@ -20,9 +26,15 @@ class Selector(abc.ABC):
     needs_names = False
     #: Whether scores may be of any size, so that tiny ones must not all tie.
     is_unscaled = False
+    #: Whether it looks at the texts, and not only at numbers that come with them.
+    reads_texts = True
+    #: Whether `break_ties` may find a better winner than the first of those that tie.
+    breaks_ties = False
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.voting_part: VotingPart = None
+        self._has_warned = False
 
     def check_members(self, names: Sequence[str]) -> None:  # noqa: B027
         """Raise InputError if the selector was set up for other members than these."""
@@ -37,24 +49,36 @@ class Selector(abc.ABC):
 
     def select_many(self, lines: Sequence[Line], sources: Sources = None) -> list[Selection]:
         """`select` for each line, and much faster than calling it for each."""
-        return [selection for batch in batches(lines, sources) for selection in self.selections(batch)]
+        return [selection for batch in self.batches(lines, sources) for selection in self.selections(batch)]
 
     def best_texts(self, lines: Sequence[Line], sources: Sources = None) -> list[str]:
         """Only the winners' texts, which is faster again."""
         return [
-            batch.texts[winner]
-            for batch in batches(lines, sources)
+            batch.written[winner]
+            for batch in self.batches(lines, sources)
             for winner in self.winners(batch, self.score(batch)).tolist()
         ]
+
+    def batches(self, lines: Sequence[Line], sources: Sources = None) -> Iterator[Batch]:
+        """The lines as this selector sees them."""
+        for batch in batches(lines, sources, self.voting_part):
+            may_warn = self.reads_texts and not self.voting_part and not self._has_warned
+            if may_warn and (mark := reasoning_mark("\n".join(batch.texts[:_SAMPLED_TEXTS]))):
+                self._has_warned = True
+                log.warning("found %s, so reasoning votes beside the answers; add --skip_reasoning", mark)
+            yield batch
 
     def selections(self, batch: Batch) -> list[Selection]:
         """Each line's selection."""
         scores = self.score(batch)
-        best = self.winners(batch, scores)
+        return self.selections_of(batch, scores, self.winners(batch, scores))
+
+    def selections_of(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[Selection]:
+        """With the winners at the positions `best`."""
         values = scores.tolist()
         lines = zip(best.tolist(), batch.spans(), self.agreements(batch, scores, best), strict=True)
         return [
-            Selection(batch.texts[winner], winner - start, tuple(values[start:stop]), agreement)
+            Selection(batch.written[winner], winner - start, tuple(values[start:stop]), agreement)
             for winner, (start, stop), agreement in lines
         ]
 
@@ -71,11 +95,18 @@ class Selector(abc.ABC):
         scores = np.where(eligible, _comparable(scores), -np.inf)
         highest = np.maximum.reduceat(scores, starts)
         tied = np.flatnonzero(eligible & (scores >= self._least_tie(highest)[batch.line_of]))
-        return tied[np.searchsorted(tied, starts)]
+        firsts = np.searchsorted(tied, starts)
+        if not self.breaks_ties:
+            return tied[firsts]
+        return np.array(self.break_ties(batch, [line.tolist() for line in np.split(tied, firsts[1:])]))
+
+    def break_ties(self, batch: Batch, tied: list[list[int]]) -> list[int]:
+        """Each line's winner among the positions that tie for its best score."""
+        return [positions[0] for positions in tied]
 
     def ranking(self, candidates: Line, selection: Selection) -> list[int]:
         """All positions, best first: the winner, then the winner among the rest, and so on."""
-        batch = Batch([candidates])
+        batch = Batch([candidates], voting_part=self.voting_part)
         scores = _comparable(np.array(selection.scores))
         order = [selection.index]
         for group in (batch.filled, ~batch.filled):

@@ -32,6 +32,7 @@ class SelectionSettings:
     weights: FilePath | WeightsFile | Weights | None = None
     pool_temperature: float | str | None = None
     fuse: bool | None = None
+    skip_reasoning: bool | None = None
     #: That of the named files that are not Unicode.
     encoding: str | None = None
     #: What messages call the weights.
@@ -41,6 +42,7 @@ class SelectionSettings:
         """The options that were given, by name."""
         values = {name: getattr(self, name) for name in OPTIONS}
         values["fuse"] = self.fuse or None
+        values["skip_reasoning"] = self.skip_reasoning or None
         return {name: value for name, value in values.items() if value is not None}
 
     def with_weights_read(self) -> "SelectionSettings":

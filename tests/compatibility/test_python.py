@@ -82,12 +82,28 @@ def test_a_selection_is_fused_if_it_has_pieces():
     assert [Selection("a", 0, (1, 1), pieces=pieces).fused for pieces in [(), (0, 1)]] == [False, True]
 
 
+def is_corrected(case, line, found):
+    """Where eac4b42 chose wrongly. tests/selection holds the right values."""
+    method, options = case["method"], case["options"]
+    has_n_best = any(candidate.rank for candidate in line)
+    if method == "MajVote":  # Each entry of an n-best list had a whole vote.
+        return has_n_best and not options
+    if options.get("kappa") == "banerjee":  # A large kappa let a text's own vote drown the others.
+        return has_n_best
+    if method == "LexRank":  # An outlier won a tie by coming first.
+        return found.index != found.scores.index(max(found.scores))
+    return False
+
+
 def assert_selections_kept(selections, case):
-    # eac4b42 wrongly gave each entry of an n-best list a whole vote in MajVote without weights.
-    is_corrected = case["method"] == "MajVote" and not case["options"]
-    for line, found, old in zip(LINES, fields(selections), case["selections"], strict=True):
-        if not (is_corrected and any(candidate.rank for candidate in line)):
-            assert_kept(found, old)
+    unfused = select_many(LINES, case["method"]) if case["options"].get("fuse") else selections
+    rows = zip(LINES, selections, fields(selections), case["selections"], unfused, strict=True)
+    for line, found, new, old, plain in rows:
+        was = Selection(*old)
+        # With --fuse, another member's whole text could replace the method's choice.
+        was_overridden = case["options"].get("fuse") and not was.fused and was.index != plain.index
+        if not was_overridden and not is_corrected(case, line, found):
+            assert_kept(new, old)
 
 
 @pytest.mark.parametrize("case", cases("select"))

@@ -20,6 +20,7 @@ LINES = st.lists(TEXTS, min_size=2, max_size=6)
 
 @given(LINES)
 def test_postrouge_is_the_mean_rouge_against_each_candidate(line):
+    line = [f"{text} two words" for text in line]  # Shorter answers have a rule of their own.
     expected = [Rouge([line]).score([text] * len(line))[:, :2, F].mean() for text in line]
     assert select(line, "PostRouge").scores == pytest.approx(expected)
 

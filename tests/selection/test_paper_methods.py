@@ -106,8 +106,7 @@ def test_sparse_counts_give_what_dense_ones_do(monkeypatch):
 @pytest.mark.parametrize("method", [*POST_ENSEMBLES, "MajVote", "LexRank"])
 def test_duplicates_vote_ties_go_to_the_first_and_empty_texts_lose(method):
     choose = selector(method).select
-    # LexRank ranks within a group of linked candidates, and does not ask how large the group is.
-    assert choose(["b", "é", "é"]).index == (0 if method == "LexRank" else 1)
+    assert choose(["b", "é", "é"]).index == 1
     assert (choose(["b é", "b ss"]).index, choose(["b ss", "b é"]).index) == (0, 0)
     assert choose(["", " ", "", "\xa0", "?"]).text == "?"
     assert choose(["", " "]).index == 0

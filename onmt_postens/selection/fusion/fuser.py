@@ -5,16 +5,20 @@ words; the start and the end count as words. So every pair of neighbours in the 
 wrote. The search climbs the expected ROUGE, with the candidates in the place of the reference.
 """
 
+import dataclasses
+import functools
 import logging
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from onmt_postens.candidates import Selection
 from onmt_postens.selection.batch import Batch, Line, Sources
 from onmt_postens.selection.fusion.guards import allowed
-from onmt_postens.selection.fusion.splices import ExpectedRouge, Words, splices
+from onmt_postens.selection.fusion.splices import ExpectedRouge, Splice, Words, splices
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.selector import Selector
 
@@ -24,26 +28,35 @@ MOST_WORDS, MOST_DONORS = 400, 64
 #: A splice that gains less is rounding, or a change for its own sake.
 _LEAST_GAIN = 1e-6
 
-#: A text, and the positions of the candidates that it comes from; one if it is a member's own.
-Fusion = tuple[str, tuple[int, ...]]
-
 log = logging.getLogger(__name__)
 
 
+class _Fusion(NamedTuple):
+    """A text that no member wrote."""
+
+    text: str
+    #: The positions of the candidates that it comes from; first the one that it was built on.
+    pieces: tuple[int, ...]
+
+
 class Fuser(Selector):
-    """`inner` picks the winner, and splices improve it. Where none does, the text is a member's own."""
+    """`inner` picks the winner, and splices improve it. Where they give no new text, its choice stands."""
 
     def __init__(self, inner: PostEnsemble, beta: float) -> None:
         super().__init__(inner.name)
-        self.inner, self._beta = inner, beta
+        self.inner = inner
         self.needs_names = inner.needs_names
         self.is_unscaled = inner.is_unscaled
+        self._beta = beta
 
     def check_members(self, names: Sequence[str]) -> None:
         self.inner.check_members(names)
 
     def score(self, batch: Batch) -> np.ndarray:
         return self.inner.score(batch)
+
+    def winners(self, batch: Batch, scores: np.ndarray) -> np.ndarray:
+        return self.inner.winners(batch, scores)
 
     def best_texts(self, lines: Sequence[Line], sources: Sources = None) -> list[str]:
         return [selection.text for selection in self.select_many(lines, sources)]
@@ -53,40 +66,48 @@ class Fuser(Selector):
         shares = self.inner.votes.shares(batch)
         votes = (batch.equal_votes() if shares is None else shares).tolist()
         spans = list(batch.spans())
-        results = [
-            self._fused(batch.texts[start:stop], votes[start:stop], winner - start)
-            for winner, (start, stop) in zip(self.winners(batch, scores).tolist(), spans, strict=True)
+        winners = (self.winners(batch, scores) - batch.bounds[:-1]).tolist()
+        fusions = [
+            self._fused(batch.texts[start:stop], votes[start:stop], winner)
+            for winner, (start, stop) in zip(winners, spans, strict=True)
         ]
         if self.inner.kernel.judges_fusion:
-            results = self._judged(batch, votes, self.winners(batch, scores).tolist(), results)
-        best = batch.bounds[:-1] + [pieces[0] for _, pieces in results]
-        agreements = self.inner.agreements(batch, scores, best)
-        selections = []
-        for (text, pieces), (start, stop), agreement in zip(results, spans, agreements, strict=True):
-            own_scores = tuple(scores[start:stop].tolist())
-            is_new = len(pieces) > 1
-            selections.append(Selection(text, pieces[0], own_scores, agreement, pieces if is_new else ()))
-        return selections
+            fusions = self._judged(batch, votes, winners, fusions)
+        bases = [
+            fusion.pieces[0] if fusion else winner for fusion, winner in zip(fusions, winners, strict=True)
+        ]
+        selections = self.inner.selections_of(batch, scores, batch.bounds[:-1] + bases)
+        return [
+            dataclasses.replace(selection, text=fusion.text, pieces=fusion.pieces) if fusion else selection
+            for selection, fusion in zip(selections, fusions, strict=True)
+        ]
+
+    def undone(self, line: Line, fused: Selection) -> Selection:
+        """What the method alone chooses from the line, with the fused text marked as vetoed."""
+        batch = Batch([line])
+        scores = np.array(fused.scores)
+        (selection,) = self.inner.selections_of(batch, scores, self.winners(batch, scores))
+        return dataclasses.replace(selection, vetoed=fused.text)
 
     def _judged(
-        self, batch: Batch, votes: list[float], winners: list[int], results: list[Fusion]
-    ) -> list[Fusion]:
-        """With the winner's own text wherever the kernel finds the new one worse."""
-        spans = list(batch.spans())
-        # Each new text joins its line as a last candidate, without a vote.
-        lines = [
-            [*batch.texts[start:stop], text] for (start, stop), (text, _) in zip(spans, results, strict=True)
-        ]
-        shares = np.array([vote for start, stop in spans for vote in (*votes[start:stop], 0.0)])
+        self, batch: Batch, votes: list[float], winners: list[int], fusions: list[_Fusion | None]
+    ) -> list[_Fusion | None]:
+        """Without those that the kernel finds worse than their line's winner."""
+        if not any(fusions):
+            return fusions
+        # Each new text joins its line as a last candidate, without a vote. An empty line is not scored.
+        lines, shares = [], []
+        for fusion, (start, stop) in zip(fusions, batch.spans(), strict=True):
+            lines.append([*batch.texts[start:stop], fusion.text] if fusion else [""])
+            shares += [*votes[start:stop], 0.0] if fusion else [1.0]
         extended = Batch(lines, batch.first, batch.sources)
-        scores = np.split(self.inner.similarities(extended, shares), extended.bounds[1:-1])
-        judged = []
-        for result, own_scores, winner, (start, _) in zip(results, scores, winners, spans, strict=True):
-            is_worse = own_scores[-1] < own_scores[winner - start]
-            judged.append((batch.texts[winner], (winner - start,)) if is_worse else result)
-        return judged
+        by_line = np.split(self.inner.similarities(extended, np.array(shares)), extended.bounds[1:-1])
+        return [
+            fusion if fusion and scores[-1] >= scores[winner] else None
+            for fusion, scores, winner in zip(fusions, by_line, winners, strict=True)
+        ]
 
-    def _fused(self, texts: list[str], votes: list[float], winner: int) -> Fusion:
+    def _fused(self, texts: list[str], votes: list[float], winner: int) -> _Fusion | None:
         words = [tuple(text.split()) for text in texts]
         current = words[winner]
         places = {current: winner}
@@ -98,33 +119,61 @@ class Fuser(Selector):
         if len(current) > MOST_WORDS:
             log.warning("--fuse leaves texts of over %d words as they are", MOST_WORDS)
         if len(totals) < 2 or current not in totals:
-            return texts[winner], (winner,)
+            return None
         donors = [text for text in totals if text != current]
         donors = [current, *sorted(donors, key=lambda text: -totals[text])][:MOST_DONORS]
         utility = ExpectedRouge(donors, [totals[text] for text in donors], self._beta)
-        pieces = [winner]
-        for _ in range(MOST_SPLICES):
-            if not (step := _best_splice(current, donors, utility)):
-                break
-            current, donor = step
-            pieces = [places[current]] if current in places else [*pieces, places[donor]]
+        # A climb may pass through another member's text, but the choice among those is the method's. So
+        # one that ends on such a text is tried again without them.
+        climb = functools.partial(_climb, texts, places, donors, utility)
+        return climb(barred=()) or climb(barred=places)
+
+
+def _climb(
+    texts: list[str],
+    places: dict[Words, int],
+    donors: Sequence[Words],
+    utility: ExpectedRouge,
+    barred: Container[Words],
+) -> _Fusion | None:
+    """Splices into the first donor while that gains; None if it ends on one of the members' `places`."""
+    current = donors[0]
+    pieces = [places[current]]
+    gaps = _gaps(texts[places[current]])
+    for _ in range(MOST_SPLICES):
+        if not (step := _best_splice(current, donors, utility, barred)):
+            break
+        current, donor, (start, stop, donor_start, donor_stop) = step
         if current in places:
-            return texts[pieces[0]], (pieces[0],)
-        return " ".join(current), tuple(dict.fromkeys(pieces))
+            pieces = [places[current]]
+            gaps = _gaps(texts[places[current]])
+        else:
+            pieces.append(places[donor])
+            gaps[start : stop + 1] = _gaps(texts[places[donor]])[donor_start : donor_stop + 1]
+    if current in places:
+        return None
+    text = "".join(gap + word for gap, word in zip(gaps, (*current, ""), strict=True))
+    return _Fusion(text, tuple(dict.fromkeys(pieces)))
+
+
+def _gaps(text: str) -> list[str]:
+    """The white space before each word, and then that after the last."""
+    return re.split(r"\S+", text)
 
 
 def _best_splice(
-    current: Words, donors: Sequence[Words], utility: ExpectedRouge
-) -> tuple[Words, Words] | None:
-    """The best new text that the guards allow, and its donor; None if none beats `current`."""
+    current: Words, donors: Sequence[Words], utility: ExpectedRouge, barred: Container[Words]
+) -> tuple[Words, Words, Splice] | None:
+    """The best new text that the guards allow, its donor and its splice; None if none beats `current`."""
     unchanged = donors[0], (0, 0, 0, 0)
     options = [unchanged, *((donor, cut) for donor in donors for cut in splices(current, donor))]
     values = utility.of_splices(current, options).round(10)
     for option in np.argsort(-values, kind="stable").tolist():
         if values[option] <= values[0] + _LEAST_GAIN:
             break
-        donor, (a, b, c, d) = options[option]
-        new = current[:a] + donor[c:d] + current[b:]
-        if new in donors or allowed(new, current, donor):
-            return new, donor
+        donor, cut = options[option]
+        start, stop, donor_start, donor_stop = cut
+        new = current[:start] + donor[donor_start:donor_stop] + current[stop:]
+        if new not in barred and (new in donors or allowed(new, current, donor)):
+            return new, donor, cut
     return None

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
 from onmt_postens.metrics.ngrams import Ngrams, Texts
@@ -24,7 +25,14 @@ _NUMBER_WORDS = frozenset(
     first second third fourth fifth sixth seventh eighth ninth tenth""".split()
 )
 _LETTERS = re.compile(r"[^\W\d_]+")
-_PAIRED = re.compile(r"""["“”„«»()\[\]{}]|``|''|-[lr]rb-""", re.IGNORECASE)
+_WRITTEN_PAIRS = re.compile(r"``|''|-[lr][rsc]b-", re.IGNORECASE)
+#: Opening and closing brackets, and initial and final quotation marks.
+_PAIRED_CATEGORIES = ("Ps", "Pe", "Pi", "Pf")
+_STRAIGHT_QUOTES = '"＂'
+#: These may be apostrophes instead: inside a word, in a clitic such as 's, or after a plural.
+_APOSTROPHES = "'’＇`"
+_INNER_APOSTROPHE = re.compile(r"(?<=\w)['’＇`](?=\w)|^['’](?=(s|t|d|m|re|ve|ll|em|\d\ds?)\b)", re.IGNORECASE)
+_OPENS_SINGLE_QUOTE = re.compile(r"[‘‚]|(^|\s)(`(?!`)|['＇](?!(s|t|d|m|re|ve|ll|em)\b)[^\W\d])")
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -38,6 +46,19 @@ def is_number(word: str) -> bool:
     """Digits in any script, Gigaword's # for a digit, and English number words."""
     digits = "#" in word or any(map(str.isdigit, word))
     return digits or not _NUMBER_WORDS.isdisjoint(_LETTERS.findall(word.casefold()))
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _paired_marks(word: str) -> tuple[str, ...]:
+    """Its brackets and quotation marks in any script, and the Penn Treebank's spellings of them."""
+    if _WRITTEN_PAIRS.fullmatch(word):
+        return (word,)
+    return tuple(
+        character
+        for character in _INNER_APOSTROPHE.sub("", word.replace("``", '"').replace("''", '"'))
+        if character in _STRAIGHT_QUOTES + _APOSTROPHES
+        or unicodedata.category(character) in _PAIRED_CATEGORIES
+    )
 
 
 def allowed(new: Words, current: Words, donor: Words) -> bool:
@@ -72,7 +93,11 @@ def _keeps_numbers(new: Words, current: Words, donor: Words) -> bool:
 
 def _keeps_brackets(new: Words, current: Words, donor: Words) -> bool:
     """No quotation or bracket is left half open."""
-    in_new, in_current, in_donor = (_PAIRED.findall(" ".join(text)) for text in (new, current, donor))
+    quotes_singly = bool(_OPENS_SINGLE_QUOTE.search(" ".join((*current, *donor))))
+    in_new, in_current, in_donor = (
+        [mark for word in text for mark in _paired_marks(word) if quotes_singly or mark not in _APOSTROPHES]
+        for text in (new, current, donor)
+    )
     return in_new in (in_current, in_donor)
 
 

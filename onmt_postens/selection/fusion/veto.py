@@ -1,6 +1,5 @@
 """Lets the members' own models turn down a fused text that they find unlikely."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -8,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from onmt_postens.candidates import Candidates, Selection
+from onmt_postens.selection.fusion.fuser import Fuser
 
 #: The scorers stay loaded together, so their number must not grow with the members'.
 MOST_SCORERS = 3
@@ -23,7 +23,8 @@ class OutputScorer(Protocol):
 class FusionVeto:
     """Loads the first few of the scorers when a text is first fused. Without any, nothing is vetoed."""
 
-    def __init__(self, loaders: Sequence[Callable[[], OutputScorer]]) -> None:
+    def __init__(self, fuser: Fuser, loaders: Sequence[Callable[[], OutputScorer]]) -> None:
+        self._fuser = fuser
         self._loaders = loaders[:MOST_SCORERS]
 
     @functools.cached_property
@@ -31,8 +32,8 @@ class FusionVeto:
         return [load() for load in self._loaders]
 
     def review(self, sources: Sequence[str], lines: Candidates, chosen: list[Selection]) -> list[Selection]:
-        """The selections, with the winner's own text in place of each unlikely fused one."""
-        # By line: the fused text, and then those that it was cut from, the winner's first.
+        """The selections, with the method's own choice in place of each unlikely fused one."""
+        # By line: the fused text, and then those that it was cut from.
         texts_by_line = {
             number: [selection.text, *(lines[number][piece].text for piece in selection.pieces)]
             for number, selection in enumerate(chosen)
@@ -48,7 +49,5 @@ class FusionVeto:
         for number, texts in texts_by_line.items():
             fused, *pieces = (next(log_probs) for _ in texts)
             if fused < min(pieces) - MARGIN:
-                reviewed[number] = dataclasses.replace(
-                    chosen[number], text=texts[1], pieces=(), vetoed=texts[0]
-                )
+                reviewed[number] = self._fuser.undone(lines[number], chosen[number])
         return reviewed

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,11 +10,17 @@ import numpy as np
 from onmt_postens.metrics.ngrams import ORDERS, Texts, pairwise_hits
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import clean, rouge_tokens
+from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import TextKernel
+from onmt_postens.selection.ties import leading_copies
 
 # They agree on ASCII, where the first needs no regular expression.
 _ASCII = RougeSettings()
 _UNICODE = RougeSettings(tokens="unicode")
+#: chrF between all pairs of so many distinct headlines takes some 20 seconds.
+MOST_PAIRWISE_TEXTS = 1024
+
+log = logging.getLogger(__name__)
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -39,9 +46,10 @@ class RougeKernel(TextKernel):
 
     def __init__(self, beta: float) -> None:
         self._beta = beta
+        self.seen = _stems
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
-        stems = Texts.numbered([terms(text.split()) for text in texts])
+        stems = Texts.numbered(list(map(_stems, texts)))
         scores = []
         for order, hits in zip(ORDERS, pairwise_hits(stems), strict=True):
             totals = stems.ngram_totals(order)
@@ -49,15 +57,64 @@ class RougeKernel(TextKernel):
         rouge1, rouge2 = scores
         return (rouge1 + rouge2) / 2
 
+    def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
+        """ROUGE gives "yes" half marks against itself and ">" none, so a lone longer text would beat them.
+
+        Where such an answer has more votes than any other text, its copies match each other in full.
+        """
+        shares = batch.equal_votes() if shares is None else shares
+        scores = []
+        for matrix, (start, stop) in zip(self.matrices(batch), batch.spans(), strict=True):
+            texts, own_shares = batch.texts[start:stop], shares[start:stop]
+            copies = leading_copies(texts, own_shares.tolist())
+            if copies and texts[copies[0]].strip() and len(_stems(texts[copies[0]])) < 2:
+                matrix[np.ix_(copies, copies)] = 1
+            scores.append(matrix @ own_shares)
+        return np.concatenate(scores)
+
 
 class ChrfKernel(TextKernel):
     """Sentence-level chrF (Popović 2015) from 0 to 1, with sacrebleu's settings."""
 
     def __init__(self, beta: float) -> None:
         self._beta = beta
+        self.seen = lambda text: "".join(text.split())
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
         from fastchrf import pairwise_chrf
 
-        cleaned = [clean(text).encode(errors="replace").decode() for text in texts]
+        cleaned = _encodable(texts)
         return np.array(pairwise_chrf([cleaned], [cleaned], beta=self._beta)[0]) / 100
+
+    def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray | None:
+        """A line of very many texts takes linear time: each is scored against the mean of their n-grams."""
+        lines = [batch.texts[start:stop] for start, stop in batch.spans()]
+        if all(len(set(texts)) <= MOST_PAIRWISE_TEXTS for texts in lines):
+            return None
+        log.warning("PostChrf approximates on lines of over %d distinct texts", MOST_PAIRWISE_TEXTS)
+        shares = batch.equal_votes() if shares is None else shares
+        scores = []
+        for texts, own_shares in zip(lines, np.split(shares, batch.bounds[1:-1]), strict=True):
+            if len(set(texts)) <= MOST_PAIRWISE_TEXTS:
+                scores.append(next(self.matrices(Batch([texts]))) @ own_shares)
+            else:
+                scores.append(self._against_the_mean(texts, own_shares))
+        return np.concatenate(scores)
+
+    def _against_the_mean(self, texts: list[str], shares: np.ndarray) -> np.ndarray:
+        """Reference aggregation (Vamvas and Sennrich 2024)."""
+        from fastchrf import aggregate_chrf
+
+        cleaned = _encodable(texts)
+        # The library takes no weights, so each text is a reference as often as its share says.
+        evenly_spaced = (np.arange(len(texts)) + 0.5) / len(texts)
+        references = [cleaned[place] for place in np.searchsorted(np.cumsum(shares), evenly_spaced)]
+        return np.array(aggregate_chrf([cleaned], [references], beta=self._beta)[0]) / 100
+
+
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(terms(text.split()))
+
+
+def _encodable(texts: list[str]) -> list[str]:
+    return [clean(text).encode(errors="replace").decode() for text in texts]

@@ -17,6 +17,9 @@ KAPPA_RULES = ("paper", "banerjee")
 
 #: A large kappa must not turn rounding into a difference between equal texts.
 _ROUNDING = 1e-13
+#: Under unequal votes a text's own term counts at most e^2 times the closest pair's. That cannot bind at a
+#: kappa of 1 or less, and at a large one it keeps a slightly heavier outlier from drowning all the others.
+_MOST_LOG_SELF_RATIO = 2.0
 
 
 class VonMisesFisher(Kernel):
@@ -25,7 +28,7 @@ class VonMisesFisher(Kernel):
     The score is the log of the mean of exp(kappa (cos - 1)) over the *other* candidates: a candidate's own
     term is the same for all, and would swamp the rest at a large kappa. A kappa below 1 also divides the
     score, so that a tiny one cannot shrink every difference to a tie. Under unequal votes the own
-    term differs, and is counted.
+    term differs, and is counted within a limit.
     """
 
     def __init__(self, kappa: float | str, features: Features) -> None:
@@ -35,7 +38,7 @@ class VonMisesFisher(Kernel):
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         for cosines, dimension in self._features.cosines(batch):
             kappa = self._kappa_for(cosines, dimension)
-            yield _less_one(cosines, kappa) / min(kappa, 1)
+            yield _less_one(_with_own_term_limited(cosines, kappa), kappa) / min(kappa, 1)
 
     def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
         scores = []
@@ -71,8 +74,17 @@ def _log_mean_over_others(cosines: np.ndarray, kappa: float) -> np.ndarray:
 
 
 def _log_weighted_mean(cosines: np.ndarray, kappa: float, shares: np.ndarray) -> np.ndarray:
-    mean_less_one = _less_one(cosines, kappa) @ shares
+    mean_less_one = _less_one(_with_own_term_limited(cosines, kappa, shares), kappa) @ shares
     return np.log1p(np.maximum(mean_less_one, 1e-16 - 1))
+
+
+def _with_own_term_limited(cosines: np.ndarray, kappa: float, shares: np.ndarray | None = None) -> np.ndarray:
+    """The cosines with the diagonal lowered to the limit, and then all raised so that it is 1 again."""
+    pairs = ~np.eye(len(cosines), dtype=bool)
+    if shares is not None:
+        pairs &= np.outer(shares > 0, shares > 0)
+    limit = cosines[pairs].max() + _MOST_LOG_SELF_RATIO / kappa if pairs.any() else 1
+    return cosines if limit >= 1 else np.minimum(cosines, limit) + (1 - limit)
 
 
 def _less_one(cosines: np.ndarray, kappa: float) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.selection.batch import Sources, batches
+from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.selector import TIE
 
@@ -55,7 +55,9 @@ def label_lines(
 ) -> list[LabelledLine]:
     """Lines on which no member answered are left out."""
     numbers = {name: number for number, name in enumerate(members)}
-    matrices = (matrix for batch in batches(lines, sources) for matrix in selector.kernel.matrices(batch))
+    matrices = (
+        matrix for batch in selector.batches(lines, sources) for matrix in selector.kernel.matrices(batch)
+    )
     labelled = []
     for line, matrix, own_scores in zip(lines, matrices, scores, strict=True):
         if all(each.member in numbers for each in line):

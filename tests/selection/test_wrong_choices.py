@@ -1,0 +1,130 @@
+"""Lines on which a plain reading of a method would keep the outlier."""
+
+import itertools
+import logging
+import math
+
+import numpy as np
+import pytest
+import sacrebleu
+
+from onmt_postens import PostEnsembleError, select, select_many
+from onmt_postens.selection.kernels import overlap
+from onmt_postens.selection.reasoning import without_reasoning
+from tests.helpers import random_lines, write_systems
+
+LONE_AND_COMMON = [
+    ("3.5", "3,5"),
+    ("F", "F#"),
+    ("=", "≠"),
+    ("👎", "👍"),
+    ("x", "+"),
+    ("not", "never"),
+    ("the gate", "a gate"),
+    ("1 000", "1000"),
+]
+
+
+@pytest.mark.parametrize("method", ["PostRouge", "LexRank", "PostChrf", "PostCosB", "MajVote"])
+@pytest.mark.parametrize("pair", LONE_AND_COMMON)
+def test_three_equal_answers_beat_a_lone_one_wherever_it_stands(method, pair):
+    for (lone, common), place in itertools.product([pair, pair[::-1]], range(4)):
+        line = [common] * 3
+        line.insert(place, lone)
+        assert select(line, method).text == common
+
+
+@pytest.mark.parametrize("common", ["yes", ">", "👍"])
+def test_a_short_answer_that_most_gave_beats_a_lone_longer_one(common):
+    for lone in ("yes indeed", "perhaps"):
+        assert select([lone, common, common, "no"], "PostRouge").text == common
+
+
+def test_votes_and_not_copies_decide_a_blind_tie():
+    assert select(["4", "-4", "-4"], "PostRouge", weights=[5, 1, 1]).text == "4"
+    assert select(["4", "-4", "-4"], "PostRouge", weights=[2, 1, 1]).text == "4"
+    assert select(["4", "-4", "4"], "PostRouge", weights=[1, 5, 1]).text == "-4"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<think>{}</think> {}",
+        "<THINKING>\n{}\n</THINKING>\n{}",
+        "{}</think>{}",
+        "[THINK]{}[/THINK]{}",
+        "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}",
+    ],
+)
+@pytest.mark.parametrize("method", ["PostCosB", "PostRouge"])
+def test_reasoning_is_left_out_of_the_vote_or_draws_a_warning(form, method, caplog):
+    thoughts = ["a b c d e f g h i j k l m n o", "a b c d e", "f g h i j", "k l m n o"]
+    line = list(map(form.format, thoughts, ["41", "42", "42", "42"]))
+    assert select(line, method).index == 0
+    assert "--skip_reasoning" in caplog.text
+    caplog.clear()
+    assert select(line, method, skip_reasoning=True).text == line[1]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("a <think>x</think> b <think>y</think> c", "a b c"),
+        ("<think>cut off before the answer", ""),
+        ("I think <b>so</b>", "I think <b>so</b>"),
+    ],
+)
+def test_what_is_left_without_reasoning(text, answer):
+    assert without_reasoning(text).split() == answer.split()
+
+
+def test_reasoning_cannot_be_skipped_and_fused():
+    with pytest.raises(PostEnsembleError, match="--skip_reasoning"):
+        select(["a"], fuse=True, skip_reasoning=True)
+
+
+@pytest.mark.parametrize("kappa", [30, 100, 1e4, 1e100])
+@pytest.mark.parametrize("weight", [1.001, 1.05, 0.999])
+def test_a_slightly_heavier_outlier_does_not_win_at_a_large_kappa(kappa, weight):
+    line = ["z y x", "ship sinks off crete", "ship sinks near crete", "ship lost off greek coast"]
+    found = select(line, "PostVmfB", kappa=kappa, weights=[weight, 1, 1, 1])
+    assert found.index == select(line, "PostVmfB", kappa=kappa).index == 1
+    assert select(line, "PostVmfB", kappa=kappa, weights=[3, 1, 1, 1]).index == 0
+
+
+def test_at_the_default_kappa_weights_follow_the_formula():
+    weights = [3, 1, 2, 1]
+    for line in zip(*(random_lines(30, seed) for seed in range(4)), strict=True):
+        cosines = [select(line, weights=np.eye(4)[j] + 1e-12).scores for j in range(4)]
+        means = np.average(np.exp(0.69 * (np.array(cosines) - 1)), axis=0, weights=weights)
+        expected = [math.log(mean) / 0.69 for mean in means]
+        assert select(line, "PostVmfB", weights=weights).scores == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("flags", ["PostCosB", "LexRank", "PostRouge", "PostRouge --f_beta 2", "PostChrf"])
+def test_two_members_are_said_to_tie_only_where_they_do(command, tmp_path, flags):
+    firsts, seconds = ["rain", "rain falls"], ["rain falls", "rain"]
+    result = command("select", *write_systems(tmp_path, a=firsts, b=seconds), "--method", *flags.split())
+    assert ("always tie" in result.err) == (result.out.splitlines() == firsts)
+    assert "give three or more" in result.err
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_chrf_on_a_huge_line_is_against_the_mean_reference(monkeypatch, caplog, weighted):
+    """Where every reference with a vote is one text, their mean is that text, and sacrebleu is the judge."""
+    monkeypatch.setattr(overlap, "MOST_PAIRWISE_TEXTS", 8)
+    small, large = random_lines(8, 1) * 5, random_lines(40, 2)
+    weights = [1e-9] * 39 + [1] if weighted else None
+    with caplog.at_level(logging.WARNING):
+        found = select_many([small, large], "PostChrf", weights=weights)
+    assert "approximates" in caplog.text
+    assert found[0].scores == select(small, "PostChrf", weights=weights).scores
+    references = large[-1:] if weighted else large
+    exact = [
+        np.mean([sacrebleu.sentence_chrf(text, [other]).score for other in references]) for text in large
+    ]
+    if weighted:
+        assert 100 * np.array(found[1].scores) == pytest.approx(exact, abs=1e-3)
+    else:
+        assert np.corrcoef(found[1].scores, exact)[0, 1] > 0.9
