@@ -8,9 +8,8 @@ PROJECT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 find_python() {
     local name
     for name in ${PYTHON:+"$PYTHON"} python3.11 python3.10 python3.12 python3; do
-        # torch 2.2 has no build for Python 3.13 or later.
-        if "$name" -c 'import os, sys; v = sys.version_info[:2]
-sys.exit(v < (3, 10) or (v > (3, 12) and not os.environ.get("TORCH")))' 2>/dev/null; then
+        # OpenNMT-py's pyonmttok has no build for Python 3.13 or later.
+        if "$name" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))' 2>/dev/null; then
             echo "$name"
             return
         fi

@@ -44,6 +44,11 @@ def main() -> None:
     parser.add_argument("--editable", action="store_true", help="link to the checkout and do not copy it")
     options = parser.parse_args()
 
+    # Before the download of torch, which takes minutes.
+    if not (3, 10) <= sys.version_info[:2] <= (3, 12):
+        sys.exit(
+            "error: this needs Python 3.10 to 3.12, since OpenNMT-py's pyonmttok has no build for others"
+        )
     pip_install(options.torch, "numpy")
     pip_install("--no-deps", "OpenNMT-py==3.5.1")
     # After the host, so that our onmt_translate replaces its own.
