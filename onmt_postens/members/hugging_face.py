@@ -1,29 +1,25 @@
 """A member that is a Hugging Face sequence-to-sequence model. It needs the `hf` extra."""
 
 import dataclasses
+import difflib
 import functools
 import importlib.util
-import itertools
 import logging
-import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from annotated_types import Ge, Interval, MinLen
 
-from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import one_line
 from onmt_postens.files.validation import validated
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.search.batching import batches
 from onmt_postens.search.devices import require_device
-from onmt_postens.search.member import Chunk, Member, Progress, empty_answer
+from onmt_postens.search.member import Member
 from onmt_postens.search.settings import DecodeSettings
 
 #: The host's rarer options that `generate` has too.
@@ -38,10 +34,6 @@ _HONOURED = frozenset(
     batch_size batch_type""".split()
 ) | frozenset(_RARE_OPTIONS)
 
-_BATCH_LINES = 16
-#: For a model that states no limit on its input.
-_MAX_SOURCE_TOKENS = 4096
-
 log = logging.getLogger(__name__)
 
 
@@ -52,16 +44,24 @@ class HuggingFaceSpec(MemberSpec):
     #: A branch, tag or commit on the hub. `checked` makes it a commit, the same for every worker.
     revision: str | None
     prompt: str
+    #: A multilingual model's languages, in its own codes.
+    src_lang: str | None = None
+    tgt_lang: str | None = None
+    #: Found by `checked`: options of `generate` that must replace the model's stored ones.
+    overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    #: Found by `checked`: whether the model has no choice of its first or last token.
+    forces_tokens: bool = False
 
     @classmethod
     def from_entry(cls, entry: Entry) -> "HuggingFaceSpec":
         model = entry.take("hf", Annotated[str, MinLen(1)])
         revision = entry.take("revision", str)
         prompt = entry.take_prompt()
+        languages = {key: entry.take(key, str) for key in ("src_lang", "tgt_lang")}
         entry.refuse_other_keys(_HONOURED, "a Hugging Face model cannot follow it; see docs/members.md.")
         if os.path.isdir(folder := entry.path(model)):
             model = folder
-        return cls(model=model, revision=revision, prompt=prompt, settings=entry.settings())
+        return cls(model=model, revision=revision, prompt=prompt, settings=entry.settings(), **languages)
 
     def default_name(self) -> str:
         return Path(os.path.abspath(self.model)).name
@@ -69,17 +69,44 @@ class HuggingFaceSpec(MemberSpec):
     def checked(self, selecting: bool) -> "HuggingFaceSpec":
         spec = dataclasses.replace(self, settings=_followed(self.settings))._pinned()
         spec.weight_bytes()  # It finds a model of the wrong kind.
-        return spec
+        spec._require_safe_weights()
+        tokenizer = spec._tokenizer()
+        stored = _stored_options(spec.model, spec.revision)
+        overrides = _flags_over_stored(self.settings, stored, tokenizer) | spec._target_language(
+            stored, tokenizer
+        )
+        forced = (
+            overrides.get("forced_bos_token_id"),
+            stored.forced_bos_token_id,
+            stored.forced_eos_token_id,
+        )
+        return dataclasses.replace(
+            spec, overrides=overrides, forces_tokens=any(token is not None for token in forced)
+        )
 
     def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
         model: Any = [self.model, self.revision]
         if not self.revision:
             model = {Path(file).name: file_digest(file) for file in self.files()}
-        return Fingerprint(model, settings_fingerprint(self.settings, file_digest), prompt=self.prompt)
+        settings = settings_fingerprint(self.settings, file_digest)
+        # Each counts only where it applies, so that the text saved for other models stays valid.
+        later = {
+            "src_lang": self.src_lang,
+            "overrides": dict(self.overrides),
+            "free_forced_tokens": self.forces_tokens,
+        }
+        settings |= {name: value for name, value in later.items() if value}
+        return Fingerprint(model, settings, prompt=self.prompt)
 
     def load(self, device: str) -> Member:
+        from transformers import AutoModelForSeq2SeqLM
+
+        from onmt_postens.members.hugging_face_search import HuggingFaceMember, HuggingFaceSearch
+
         require_device(device)
-        return HuggingFaceMember(self, device)
+        search = HuggingFaceSearch(self.name, self.settings, self.prompt, self.random_stream, self.overrides)
+        model = _load(AutoModelForSeq2SeqLM, self.model, self.revision)
+        return HuggingFaceMember(search, self._tokenizer(), model, device)
 
     def weight_bytes(self) -> int:
         return _parameter_bytes(self.model, self.revision)
@@ -88,6 +115,57 @@ class HuggingFaceSpec(MemberSpec):
         if self.revision:
             return []
         return [str(file) for file in Path(self.model).iterdir() if file.is_file()]
+
+    def _tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        tokenizer = _load(AutoTokenizer, self.model, self.revision)
+        if self.src_lang:
+            self._language_token("src_lang", self.src_lang, tokenizer)
+            tokenizer.src_lang = self.src_lang
+        return tokenizer
+
+    def _target_language(self, stored: Any, tokenizer: Any) -> dict[str, int]:
+        """As an option of `generate`. A multilingual model without its languages draws a warning."""
+        # The first mBART starts from the language's token; the others write it first.
+        is_first_mbart = type(tokenizer).__name__ in ("MBartTokenizer", "MBartTokenizerFast")
+        option = "decoder_start_token_id" if is_first_mbart else "forced_bos_token_id"
+        # One that stores its target language was tuned for one pair, and its tokenizer knows the other.
+        if hasattr(tokenizer, "src_lang") and getattr(stored, option) not in _languages(tokenizer).values():
+            if not self.src_lang:
+                log.warning("%s takes its source for %s; give `src_lang:`.", self.name, tokenizer.src_lang)
+            if not self.tgt_lang:
+                log.warning("%s may write in any of its languages; give `tgt_lang:`.", self.name)
+        if not self.tgt_lang:
+            return {}
+        return {option: self._language_token("tgt_lang", self.tgt_lang, tokenizer)}
+
+    def _language_token(self, key: str, code: str, tokenizer: Any) -> int:
+        if not hasattr(tokenizer, "src_lang"):
+            raise InputError(f"{key}: {self.model} has no languages to choose from; see `prompt:`.")
+        tokens = _languages(tokenizer)
+        if code not in tokens:
+            close = difflib.get_close_matches(code, tokens, 3, 0.3) or list(tokens)[:3]
+            raise InputError(
+                f"{key}: {self.model} has no language {code!r}; its codes are such as {', '.join(close)}."
+            )
+        return tokens[code]
+
+    def _require_safe_weights(self) -> None:
+        """transformers refuses pickled weights before torch 2.6, but only when it comes to load them."""
+        import torch
+        from transformers.utils import has_file
+
+        def holds(name: str) -> bool:
+            return any(
+                has_file(self.model, file, revision=self.revision) for file in (name, f"{name}.index.json")
+            )
+
+        if torch.__version__ < "2.6" and not holds("model.safetensors") and holds("pytorch_model.bin"):
+            raise InputError(
+                f"{self.model} has only pytorch_model.bin, which needs torch 2.6. "
+                "Save it as safetensors, or install a newer torch (see docs/install.md)."
+            )
 
     def _pinned(self) -> "HuggingFaceSpec":
         """With the folder's absolute path, or the hub's commit."""
@@ -123,6 +201,36 @@ def _followed(settings: DecodeSettings) -> DecodeSettings:
     return settings
 
 
+def _languages(tokenizer: Any) -> dict[str, int]:
+    """A multilingual tokenizer's codes, with their tokens."""
+    if hasattr(tokenizer, "lang_code_to_id"):
+        return tokenizer.lang_code_to_id
+    return {code: tokenizer.convert_tokens_to_ids(code) for code in tokenizer.additional_special_tokens}
+
+
+def _stored_options(model: str, revision: str | None) -> Any:
+    """The defaults for `generate` that come with the model. An older one has them in its config."""
+    from transformers import AutoConfig, GenerationConfig
+
+    try:
+        return GenerationConfig.from_pretrained(model, revision=revision or "main")
+    except OSError:
+        return GenerationConfig.from_model_config(_load(AutoConfig, model, revision))
+
+
+def _flags_over_stored(settings: DecodeSettings, stored: Any, tokenizer: Any) -> dict[str, Any]:
+    """The options of `generate` that a stored one would otherwise defeat, or be lost to."""
+    overrides: dict[str, Any] = {}
+    if stored.min_new_tokens and (settings.min_length or "min_length" in settings.turned_off):
+        overrides["min_new_tokens"] = None
+    turns_off_blocking = "block_ngram_repeat" in settings.turned_off - settings.host_options.keys()
+    if stored.no_repeat_ngram_size and turns_off_blocking:
+        overrides["no_repeat_ngram_size"] = 0
+    if stored.suppress_tokens and settings.ban_unk_token and tokenizer.unk_token_id is not None:
+        overrides["suppress_tokens"] = [*stored.suppress_tokens, tokenizer.unk_token_id]
+    return overrides
+
+
 @functools.cache
 def _parameter_bytes(model: str, revision: str | None) -> int:
     """The memory that the weights take as float32, found without reading them."""
@@ -139,149 +247,6 @@ def _parameter_bytes(model: str, revision: str | None) -> int:
         ) from error
 
 
-class HuggingFaceMember:
-    def __init__(self, spec: HuggingFaceSpec, device: str) -> None:
-        from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-
-        self._spec, self._device = spec, device
-        self._tokenizer = _load(AutoTokenizer, spec.model, spec.revision)
-        self._model = _load(AutoModelForSeq2SeqLM, spec.model, spec.revision).to(device).eval()
-        ends = self._model.generation_config.eos_token_id
-        self._ends = set(ends) if isinstance(ends, list) else {ends}
-        positions = getattr(self._model.config, "max_position_embeddings", None) or _MAX_SOURCE_TOKENS
-        self._source_limit = min(self._tokenizer.model_max_length, positions)
-        self._output_limit = positions - 1
-
-    def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
-        import torch
-
-        settings = self._spec.settings
-        if settings.samples and settings.seed > 0:
-            torch.manual_seed(chunk.seed(settings.seed, self._spec.random_stream))
-        inputs, caps = {}, {}
-        for position, source in chunk.filled_sources().items():
-            inputs[position], length = self._encoded(source, chunk.first_line + position)
-            caps[position] = max(1, min(settings.length_cap(length), self._output_limit))
-        progress(len(chunk.sources) - len(inputs))
-        answers = [empty_answer(self._spec.name) for _ in chunk.sources]
-        for positions in self._batches(inputs, caps):
-            with torch.inference_mode():
-                lines = self._generate([inputs[position] for position in positions], caps[positions[0]])
-            for position, candidates in zip(positions, lines, strict=True):
-                answers[position] = candidates
-            progress(len(positions))
-        return answers
-
-    def close(self) -> None:
-        pass
-
-    def _encoded(self, source: str, number: int) -> tuple[list[int], int]:
-        """The model's input, and the source's own length. A long source is cut, but never the prompt."""
-        encode = functools.partial(self._tokenizer.encode, verbose=False)
-        prompt = self._spec.prompt
-        own = encode(source, add_special_tokens=False)
-        whole = encode(prompt.replace("{src}", source))
-        is_too_long = len(whole) > self._source_limit
-        while (excess := len(whole) - self._source_limit) > 0:
-            if not own:
-                raise InputError(f"the prompt alone is longer than the model's {self._source_limit} tokens.")
-            own = own[: -math.ceil(excess / prompt.count("{src}"))]
-            whole = encode(prompt.replace("{src}", self._tokenizer.decode(own)))
-        if is_too_long:
-            log.warning(
-                "source line %d is cut to the %d tokens that %s takes.",
-                number,
-                self._source_limit,
-                self._spec.name,
-            )
-        return whole, len(own)
-
-    def _batches(self, inputs: Mapping[int, list[int]], caps: Mapping[int, int]) -> Iterator[list[int]]:
-        """`generate` takes one length cap a call, so a batch holds only lines with the same cap."""
-        settings = self._spec.settings
-        ordered = sorted(inputs, key=lambda position: (caps[position], len(inputs[position])))
-        for _, alike in itertools.groupby(ordered, caps.__getitem__):
-            group = list(alike)
-            lengths = [len(inputs[position]) for position in group]
-            for batch in batches(
-                lengths, settings.batch_size or _BATCH_LINES, settings.batch_type == "tokens"
-            ):
-                yield [group[index] for index in batch]
-
-    def _generate(self, inputs: Sequence[list[int]], cap: int) -> Candidates:
-        import torch
-
-        settings = self._spec.settings
-        longest, pad = max(map(len, inputs)), self._tokenizer.pad_token_id
-        ids = torch.tensor([each + [pad] * (longest - len(each)) for each in inputs], device=self._device)
-        lengths = torch.tensor([[len(each)] for each in inputs], device=self._device)
-        mask = (torch.arange(longest, device=self._device) < lengths).long()
-        states = self._model.get_encoder()(input_ids=ids, attention_mask=mask)
-        memory = states[0]  # (lines, source, hidden); `generate` replaces it in `states` with a tiled copy
-        outputs = self._model.generate(
-            encoder_outputs=states, attention_mask=mask, **self._search_options(cap)
-        )
-        answers = []
-        for line, own in enumerate(outputs.view(len(inputs), -1, outputs.shape[-1])):
-            found = self._scored(own, memory[line], mask[line])
-            if settings.samples:  # as the host does: -beam_size samples, of which the likeliest come first
-                found.sort(key=lambda each: -each["search_score"])
-            answers.append(
-                [Candidate(**each, rank=rank) for rank, each in enumerate(found[: settings.n_best])]
-            )
-        return answers
-
-    def _search_options(self, cap: int) -> dict[str, Any]:
-        settings, rare = self._spec.settings, self._spec.settings.host_options
-        options: dict[str, Any] = {
-            "max_new_tokens": cap,
-            "min_length": 1 + min(settings.min_length, cap),  # it counts the start mark
-            "do_sample": settings.samples,
-            "num_beams": 1 if settings.samples else settings.beam_size,
-            "num_return_sequences": settings.beam_size if settings.samples else settings.n_best,
-            "return_dict_in_generate": False,
-        }
-        if options["num_beams"] > 1:
-            options["length_penalty"] = self._length_power()
-        if settings.samples:
-            options["top_k"] = max(0, rare.get("random_sampling_topk", 0))
-            options["top_p"] = float(rare.get("random_sampling_topp") or 1)
-            options["temperature"] = float(rare.get("random_sampling_temp", 1))
-        if "block_ngram_repeat" in rare:
-            options["no_repeat_ngram_size"] = rare["block_ngram_repeat"]
-        if settings.ban_unk_token and self._tokenizer.unk_token_id is not None:
-            options["suppress_tokens"] = [self._tokenizer.unk_token_id]
-        return options
-
-    def _length_power(self) -> float:
-        return self._spec.settings.alpha if self._spec.settings.length_penalty == "avg" else 0.0
-
-    def _scored(self, outputs: Any, memory: Any, mask: Any) -> list[dict[str, Any]]:
-        """One line's outputs with the model's own log-probabilities, which `generate` would penalise."""
-        count = len(outputs)
-        logits = self._model(
-            encoder_outputs=(memory.expand(count, -1, -1),),
-            attention_mask=mask.expand(count, -1),
-            decoder_input_ids=outputs[:, :-1],
-            use_cache=False,
-        ).logits  # (outputs, steps, words)
-        steps = logits.float().log_softmax(-1).gather(-1, outputs[:, 1:, None]).squeeze(-1)
-        found = []
-        for tokens, log_probs in zip(outputs[:, 1:].tolist(), steps.tolist(), strict=True):
-            length = next((at for at, token in enumerate(tokens, 1) if token in self._ends), len(tokens))
-            log_prob = sum(log_probs[:length])
-            found.append(
-                {
-                    "text": one_line(self._tokenizer.decode(tokens[:length], skip_special_tokens=True)),
-                    "member": self._spec.name,
-                    "log_prob": log_prob,
-                    "length": length,
-                    "search_score": log_prob / length ** self._length_power(),
-                }
-            )
-        return found
-
-
 def _load(kind: Any, model: str, revision: str | None) -> Any:
     try:
         return kind.from_pretrained(model, revision=revision or "main", trust_remote_code=False)
@@ -290,4 +255,4 @@ def _load(kind: Any, model: str, revision: str | None) -> Any:
 
 
 def _brief(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200].rstrip(".")
+    return " ".join(str(error).split())[:400].rstrip(".")

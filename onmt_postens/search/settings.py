@@ -12,6 +12,8 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.validation import validated
 
 RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
+#: The options for which 0 is both the default and a choice.
+OFF_BY_ZERO = ("min_length", "block_ngram_repeat")
 
 Count = Annotated[int, Ge(1)]
 Finite = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
@@ -38,6 +40,8 @@ class DecodeSettings:
     engine: Literal["auto", "host"] = "auto"
     #: Every other option of the host's that was given.
     host_options: Mapping[str, Any] = field(default_factory=dict)
+    #: Those of `OFF_BY_ZERO` that were given as 0, which a model with defaults of its own must follow too.
+    turned_off: frozenset[str] = field(default=frozenset(), compare=False)
 
     def updated(self, options: Mapping[str, Any]) -> "DecodeSettings":
         """These settings with some changed. The host's parser checks the options that are not fields."""
@@ -47,7 +51,9 @@ class DecodeSettings:
                 others[name] = value
             elif repr(value) != repr(getattr(self, name)):
                 common[name] = validated(COMMON_OPTIONS[name], value, f"-{name}", strict=True)
-        return dataclasses.replace(self, **common, host_options=others)
+        zeros = {name for name in OFF_BY_ZERO if options.get(name) == 0}
+        turned_off = self.turned_off.difference(options) | zeros
+        return dataclasses.replace(self, **common, host_options=others, turned_off=turned_off)
 
     def changed(self) -> dict[str, Any]:
         """The options that are not at their defaults, by the host's names."""
@@ -74,7 +80,9 @@ class DecodeSettings:
 
 #: The fields, with the type of each.
 COMMON_OPTIONS: dict[str, Any] = {
-    item.name: item.type for item in dataclasses.fields(DecodeSettings) if item.name != "host_options"
+    item.name: item.type
+    for item in dataclasses.fields(DecodeSettings)
+    if item.name not in ("host_options", "turned_off")
 }
 
 
