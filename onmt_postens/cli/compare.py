@@ -45,7 +45,7 @@ def run(argv: list[str]) -> None:
             report.flush()
         output.write(render(comparison.table, style))
     if style == "tsv":  # It has no place for notes.
-        for note in comparison.omissions:
+        for note in comparison.remarks:
             log.info("%s", note)
 
 

@@ -1,6 +1,7 @@
 """The flags that `score`, `compare` and `tune` share."""
 
 import argparse
+from dataclasses import replace
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.errors import UsageError
@@ -17,6 +18,7 @@ _HELP = {
     "backend": "pyrouge runs the real ROUGE-1.5.5.pl",
 }
 _FLAG_NAMES = {"tokens": "rouge_tokens"}
+_DEFAULTS = {"tokens": "perl, but compare and tune take unicode where the text needs it"}
 
 
 def add_reference_flags(parser: Parser) -> None:
@@ -34,16 +36,14 @@ def add_scoring_flags(parser: Parser) -> None:
     group = parser.add_argument_group("other metrics, from sacrebleu")
     for name, title in TRANSLATION_METRICS.items():
         add_flag(group, name, action="store_true", help=f"add corpus {title}")
-    add_flag(group, "bleu_tokenizer", choices=BLEU_TOKENIZERS, help="default: 13a; Chinese needs zh")
+    add_flag(group, "bleu_tokenizer", choices=BLEU_TOKENIZERS, help="default: by the references' script")
 
 
 def add_rouge_flags(parser: Parser) -> None:
     group = parser.add_argument_group("ROUGE")
     for name, choices in CHOICES.items():
-        text = f"{_HELP[name]} (default: {choices[0]})"
-        add_flag(
-            group, _FLAG_NAMES.get(name, name), type=str.lower, choices=choices, default=choices[0], help=text
-        )
+        text = f"{_HELP[name]} (default: {_DEFAULTS.get(name, choices[0])})"
+        add_flag(group, _FLAG_NAMES.get(name, name), type=str.lower, choices=choices, help=text)
     add_flag(
         group, "byte_limit", type=positive_int, metavar="N", help="score the first N bytes; DUC 2004 uses 75"
     )
@@ -51,22 +51,34 @@ def add_rouge_flags(parser: Parser) -> None:
     add_flag(
         group, "rouge_dir", metavar="DIR", help="the script's folder (default: the rouge-metric package's)"
     )
+    group = parser.add_argument_group("markup to take out before any metric")
+    add_flag(group, "strip_tags", action="store_true", help="remove tags such as <t>, </s> and [SEP]")
+    add_flag(
+        group,
+        "join_subwords",
+        action="store_true",
+        help="join BPE, SentencePiece, WordPiece or joiner pieces",
+    )
 
 
 def metric_settings(options: argparse.Namespace) -> MetricSettings:
     if options.bleu_tokenizer and not options.bleu:
         raise UsageError("--bleu_tokenizer is only for BLEU; add --bleu, or drop it")
     others = tuple(name for name in TRANSLATION_METRICS if getattr(options, name))
-    return MetricSettings(rouge_settings(options), others, options.bleu_tokenizer or "13a")
+    return replace(rouge_metric_settings(options), others=others, bleu_tokenizer=options.bleu_tokenizer)
 
 
-def rouge_settings(options: argparse.Namespace) -> RougeSettings:
-    return RougeSettings(
-        **{name: getattr(options, _FLAG_NAMES.get(name, name)) for name in CHOICES},
+def rouge_metric_settings(options: argparse.Namespace) -> MetricSettings:
+    """From the flags of `add_rouge_flags` alone."""
+    rouge = RougeSettings(
+        **{name: value for name in CHOICES if (value := getattr(options, _FLAG_NAMES.get(name, name)))},
         byte_limit=options.byte_limit,
         sentence_separator=options.sentence_separator,
+        strip_tags=options.strip_tags,
+        join_subwords=options.join_subwords,
         rouge_dir=options.rouge_dir,
     )
+    return MetricSettings(rouge, tokens_given=options.rouge_tokens is not None)
 
 
 def table_format(options: argparse.Namespace) -> str:

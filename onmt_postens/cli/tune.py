@@ -2,7 +2,7 @@
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int, prints_to_stderr
 from onmt_postens.cli.pool_flags import add_pool_flags, open_pool
-from onmt_postens.cli.scoring_flags import add_reference_flags, add_rouge_flags, rouge_settings
+from onmt_postens.cli.scoring_flags import add_reference_flags, add_rouge_flags, rouge_metric_settings
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.references import LabelledFiles
@@ -27,9 +27,10 @@ def run(argv: list[str]) -> None:
     refuse_overwrite([options.output], [*pool.files, *others, options.src, options.config])
     with atomic_text(options.output) as output, prints_to_stderr():
         labelled = LabelledFiles(pool, options.ref, options.src).read(options.lines)
-        tuning = tune(labelled, selection, options.metric, rouge_settings(options))
+        tuning = tune(labelled, selection, options.metric, rouge_metric_settings(options))
         output.write(tuning.fitted.to_json(tuning.report))
-    print(render(tuning.table()), end="")
+    with atomic_text("-") as printed:
+        printed.write(render(tuning.table()))
 
 
 def _parser() -> Parser:

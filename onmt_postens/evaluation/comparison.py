@@ -3,10 +3,11 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 from onmt_postens.candidates import member_order
 from onmt_postens.evaluation.methods import compared_methods
-from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, build_rouge, warn_if_invisible
+from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, build_rouge
 from onmt_postens.evaluation.report.analysis import Analysis
 from onmt_postens.evaluation.report.page import report_page
 from onmt_postens.evaluation.scoreboard import Pool, Row, Scoreboard
@@ -35,18 +36,18 @@ class Comparison:
     def __init__(self, files: LabelledFiles, settings: ComparisonSettings) -> None:
         self._labelled = labelled = files.read()
         pool = labelled.lines
-        self._board = board = Scoreboard(build_rouge(labelled.references, settings.metrics.rouge))
-        outputs = ("the outputs", (candidate.text for line in pool for candidate in line))
-        warn_if_invisible([outputs, *labelled.references], settings.metrics.rouge)
+        rouge = settings.metrics.rouge_for(labelled)
+        self._board = board = Scoreboard(build_rouge(labelled.references, rouge))
+        labelled.warn_if_misleading(rouge)
         other_metrics = settings.metrics.translation_metrics(labelled.references)
         self._methods = compared_methods(settings.methods, pool, settings.selection)
         selectors = self._methods.selectors
 
-        measurements = board.measurement_rows(pool)
         members = board.member_rows(pool)
+        measurements = board.measurement_rows(pool)
         names = member_names([*files.pool.paths, *files.extras])[len(files.pool.paths) :]
         extras = [
-            board.row(name, texts, "system") for name, texts in zip(names, labelled.extras, strict=True)
+            board.row(name, texts, "system") for name, (_, texts) in zip(names, labelled.extras, strict=True)
         ]
         systems = [_told_apart(row, [*selectors, *_MEASUREMENTS]) for row in (*members, *extras)]
         methods = [
@@ -57,11 +58,14 @@ class Comparison:
         baseline = settings.baseline or (max(systems, key=board.rouge1) if systems else methods[0])
         table = board.summarise(rows, baseline, resamples=settings.resamples, seed=settings.seed)
 
-        #: On the rows that are not there. They lead the table's own notes too.
-        self.omissions = [*self._methods.notes, *_members_left_out(pool, members)]
-        self.table = replace(table, notes=[*self.omissions, *table.notes])
         for name, metric in other_metrics.items():
-            self.table = _with_metric(self.table, name, metric, rows, len(members))
+            table = _with_metric(table, name, metric, rows, len(members))
+
+        #: On the rows that are not there, and on which metric leads. They head the table's own notes too.
+        self.remarks = [*self._methods.notes, *_members_left_out(pool, members)]
+        if other_metrics and systems:
+            self.remarks.append(_leading_metric(table, list(other_metrics), settings.baseline))
+        self.table = replace(table, notes=[*self.remarks, *table.notes])
 
     def report(self) -> str:
         """The HTML page that explains the main method."""
@@ -86,11 +90,20 @@ def _members_left_out(pool: Pool, members: Sequence[Row]) -> list[str]:
     return [f"Left out the rows of members that miss some lines: {shown}."] if partial else []
 
 
+def _leading_metric(table: Table, others: Sequence[str], baseline: str | None) -> str:
+    systems = [record for record in table.rows if record["kind"] == "system"]
+    best = [
+        f"by {TRANSLATION_METRICS[name]} is {max(systems, key=itemgetter(name))['name']}" for name in others
+    ]
+    chosen = "MaxRef, Max and Min" if baseline else "MaxRef, Max, Min and the baseline"
+    return f"ROUGE-1 leads: it chooses {chosen}. The best system {', and '.join(best)}."
+
+
 def _with_metric(
     table: Table, name: str, metric: TranslationMetric, rows: Sequence[Row], members: int
 ) -> Table:
     """Add a corpus metric's column. The first rows are the members; the row without texts is their Mean."""
-    scores = [None if row.texts is None else metric.score(row.texts) for row in rows]
+    scores = [None if row.texts is None else metric.score(row.texts, row.name) for row in rows]
     mean = statistics.mean(score for score in scores[:members] if score is not None) if members else None
     records = [
         {**record, name: mean if score is None else score, f"{name}_signature": metric.signature}

@@ -21,6 +21,8 @@ _FIELD_REMEDIES = {
 }
 #: These make further rows, so that their effect shows beside the plain method.
 _ADDITIONS = ("weights", "fuse")
+#: chrF between all pairs of more candidates takes far longer than all the other rows together.
+_MOST_FOR_CHRF = 256
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,12 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
     """Those that were asked for, or else all that can run. `settings` hold the options for all of them."""
     usable: list[str] = []
     lacking: dict[str, list[str]] = {}
+    most_candidates = max(map(len, pool))
     for name in asked or METHODS:
         remedy = _remedy(name, pool, settings)
+        # Weights may have been fitted for it.
+        if name == "PostChrf" and most_candidates > _MOST_FOR_CHRF and not asked and not settings.weights:
+            remedy = f"it is slow on over {_MOST_FOR_CHRF} candidates a line; name it with --method"
         if remedy and asked:
             raise InputError(f"{name} cannot run on this input: {remedy}")
         if remedy:
@@ -53,7 +59,7 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
     main = str(settings.method)
     if main not in usable:
         raise InputError(f"the weights are for {main}: {_remedy(main, pool, settings)}")
-    warn_if_too_few(settings, max(map(len, pool)))
+    warn_if_too_few(settings, most_candidates)
     # These are loaded once for all the rows.
     if isinstance(settings.embeddings, str):
         settings = dataclasses.replace(

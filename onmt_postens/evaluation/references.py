@@ -1,26 +1,26 @@
-"""Reads what is to be judged, and says what in it would make the scores mislead."""
+"""Reads what is to be judged, and sets the metrics up for it."""
 
 import itertools
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
+from onmt_postens.evaluation import checks
+from onmt_postens.evaluation.checks import NamedLines
 from onmt_postens.files.beside import read_beside
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.streams import display_name
+from onmt_postens.metrics.markup import running_text
 from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import invisible_share
 from onmt_postens.metrics.translation import TranslationMetric
 from onmt_postens.selection.batch import MAX_CANDIDATES
 
-#: Warn when ROUGE would miss this share of the letters. English with foreign names stays far below it.
-_MUCH_INVISIBLE = 0.02
-
-#: A file's name, and its lines.
-NamedLines = tuple[str, Sequence[str]]
+#: The share of letters outside a-z that calls for Unicode tokens. German has more, and English far less.
+_NOT_ENGLISH = 0.01
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +30,25 @@ class MetricSettings:
     rouge: RougeSettings
     #: Those of `TRANSLATION_METRICS` that are wanted too.
     others: tuple[str, ...] = ()
-    bleu_tokenizer: str = "13a"
+    #: By default, the one that the references' script needs.
+    bleu_tokenizer: str | None = None
+    #: Whether the user chose ROUGE's tokens.
+    tokens_given: bool = True
 
     def translation_metrics(self, references: Sequence[NamedLines]) -> dict[str, TranslationMetric]:
         columns = [lines for _, lines in references]
-        return {name: TranslationMetric(name, columns, self.bleu_tokenizer) for name in self.others}
+        return {
+            name: TranslationMetric(name, columns, self.bleu_tokenizer, self.rouge) for name in self.others
+        }
+
+    def rouge_for(self, pool: "LabelledPool") -> RougeSettings:
+        """With tokens that see the pool's text, unless others were asked for."""
+        texts = [("the outputs", [each.text for line in pool.lines for each in line]), *pool.references]
+        if self.tokens_given or self.rouge.backend == "pyrouge":
+            checks.warn_of_invisible_letters(texts, self.rouge)
+        elif any(invisible_share(lines) >= _NOT_ENGLISH for _, lines in texts):
+            return replace(self.rouge, tokens="unicode")
+        return self.rouge
 
 
 @dataclass(frozen=True)
@@ -57,7 +71,7 @@ class LabelledFiles:
                 raise InputError(f"{place}: {len(line):,} candidates is over the limit of {MAX_CANDIDATES:,}")
         sources = columns.pop() if self.source else None
         named = list(zip(map(display_name, paths), columns, strict=False))
-        return LabelledPool(lines, named[len(self.extras) :], sources, columns[: len(self.extras)])
+        return LabelledPool(lines, named[len(self.extras) :], sources, named[: len(self.extras)])
 
 
 @dataclass(frozen=True)
@@ -65,22 +79,29 @@ class LabelledPool:
     lines: Sequence[Sequence[Candidate]]
     references: Sequence[NamedLines]
     sources: Sequence[str] | None
-    extras: Sequence[Sequence[str]]
+    extras: Sequence[NamedLines]
+
+    def warn_if_misleading(self, settings: RougeSettings) -> None:
+        """Of markup that would be scored, and of a reference that is a system too."""
+        systems: dict[str, dict[int, str]] = {}
+        for number, line in enumerate(self.lines):
+            for each in line:
+                name = f"{each.member} (entry {each.rank + 1})" if each.rank else each.member
+                systems.setdefault(name or "a member", {}).setdefault(number, each.text)
+        systems.update((name, dict(enumerate(lines))) for name, lines in self.extras)
+        outputs = [(name, list(texts.values())) for name, texts in systems.items()]
+        checks.warn_of_markup([*self.references, *outputs], settings)
+        checks.warn_of_references_among(systems, self.references)
 
 
 def build_rouge(references: Sequence[NamedLines], settings: RougeSettings) -> Rouge:
     """The scorer, after a look at its references."""
     for name, lines in references:
-        blank = [number for number, line in enumerate(lines, 1) if not line.strip()]
         if not lines:
             raise InputError(f"{name} has no lines, so there is nothing to score")
-        if len(blank) == len(lines):
+        if not any(map(str.strip, lines)):
             raise InputError(f"{name} has only blank lines; --ref needs one reference a line")
-        if blank:
-            log.warning(
-                "%s is blank on %d of %d lines, first on line %d; nothing can match a blank reference",
-                *(name, len(blank), len(lines), blank[0]),
-            )
+    checks.warn_of_blank_references([(name, running_text(lines, settings)) for name, lines in references])
     columns = [lines for _, lines in references]
     separator = settings.sentence_separator
     if separator and not any(separator in line for line in itertools.chain(*columns)):
@@ -88,13 +109,7 @@ def build_rouge(references: Sequence[NamedLines], settings: RougeSettings) -> Ro
     return Rouge(columns, settings)
 
 
-def warn_if_invisible(texts: Iterable[tuple[str, Iterable[str]]], settings: RougeSettings) -> None:
-    """Warn once, of the worst of the (name, lines) pairs, if ROUGE's tokens drop much of it."""
-    if settings.tokens == "perl":
-        share, name = max((invisible_share(lines), name) for name, lines in texts)
-        if share >= _MUCH_INVISIBLE:
-            log.warning(
-                "ROUGE-1.5.5 sees only a-z and 0-9, and drops %.0f%% of the letters in %s; "
-                "add --rouge_tokens unicode to count them",
-                *(100 * share, name),
-            )
+def warn_if_invisible(texts: Sequence[NamedLines], settings: RougeSettings) -> None:
+    """Warn if the metrics would not see the files' words: for their letters, their tags or their pieces."""
+    checks.warn_of_invisible_letters(texts, settings)
+    checks.warn_of_markup(texts, settings)

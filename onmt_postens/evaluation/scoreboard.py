@@ -20,6 +20,7 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.files.tables import Column, Table
 from onmt_postens.metrics.aggregate import bootstrap_means, corpus_score, interval, paired_t_test
+from onmt_postens.metrics.markup import running_text
 from onmt_postens.metrics.rouge import METRICS, TITLES, F, Rouge
 from onmt_postens.metrics.tokens import rouge_tokens
 
@@ -146,7 +147,8 @@ class Scoreboard:
         if new:
             lines, texts = zip(*new, strict=True)
             self._scores = np.concatenate([self._scores, self.rouge.score(texts, lines)])
-            self._lengths = np.concatenate([self._lengths, list(map(self._word_count, texts))])
+            lengths = list(map(self._word_count, running_text(texts, self.rouge.settings)))
+            self._lengths = np.concatenate([self._lengths, lengths])
             self._places.update(zip(new, itertools.count(len(self._places))))
         return np.fromiter(map(self._places.__getitem__, keys), np.int64, len(keys))
 

@@ -1,6 +1,7 @@
 """Member weights from a small labelled set, and what to expect of them."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -9,10 +10,11 @@ import numpy as np
 
 from onmt_postens.candidates import member_order
 from onmt_postens.errors import InputError
-from onmt_postens.evaluation.references import LabelledPool, build_rouge, warn_if_invisible
+from onmt_postens.evaluation.references import LabelledPool, MetricSettings, build_rouge
 from onmt_postens.files.tables import Column, Table
 from onmt_postens.files.weights import WeightsFile
-from onmt_postens.metrics.rouge import F
+from onmt_postens.metrics.markup import running_text
+from onmt_postens.metrics.rouge import F, Rouge
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.selection.building import RECORDED_OPTIONS, build_selector
 from onmt_postens.selection.kernels.overlap import ChrfKernel
@@ -41,6 +43,8 @@ class Tuning:
             f"(standard error {report['standard_error']:.2f}, on held-out lines).",
             f"Members to drop: {', '.join(report['drop']) or 'none'}.",
         ]
+        if "signature" in report:
+            notes.append(report["signature"])
         columns = [
             Column("name", "Member"),
             Column("alone", "Alone", ".2f"),
@@ -49,35 +53,46 @@ class Tuning:
         return Table(columns, rows, notes)
 
 
-def tune(pool: LabelledPool, selection: SelectionSettings, target: str, rouge: RougeSettings) -> Tuning:
+def tune(pool: LabelledPool, selection: SelectionSettings, target: str, metrics: MetricSettings) -> Tuning:
     """`selection` names a method that takes weights, and `target` is one of `TARGETS`."""
     members = member_order(pool.lines)
     if not 2 <= len(members) <= MOST_MEMBERS:
         raise InputError(f"tune needs from 2 to {MOST_MEMBERS} members, and found {len(members):,}")
     equal = dataclasses.replace(selection, weights=dict.fromkeys(members, 1.0))
     selector = cast(PostEnsemble, build_selector(equal))
-    labelled = label_lines(selector, members, pool.lines, _scores(pool, target, rouge), pool.sources)
+    settings = metrics.rouge_for(pool) if target == "rouge" else metrics.rouge
+    rouge = build_rouge(pool.references, settings)  # It also finds blank references.
+    pool.warn_if_misleading(settings)
+    scores = _rouge_scores(pool, rouge) if target == "rouge" else _chrf_scores(pool, settings)
+    labelled = label_lines(selector, members, pool.lines, scores, pool.sources)
     if len(labelled) < LEAST_LINES:
         raise InputError(f"tune needs {LEAST_LINES} lines or more, and found {len(labelled)}; try 200")
     fit = fit_weights(labelled)
     weights = dict(zip(members, fit.weights.tolist(), strict=True))
     given = selection.given()
     recorded = {name: given[name] for name in RECORDED_OPTIONS if name in given}
-    return Tuning(WeightsFile(weights, selection.method, recorded), _report(target, weights, labelled, fit))
+    report = _report(target, weights, labelled, fit)
+    if target == "rouge":
+        report["signature"] = rouge.signature
+    return Tuning(WeightsFile(weights, selection.method, recorded), report)
 
 
-def _scores(pool: LabelledPool, target: str, settings: RougeSettings) -> list[np.ndarray]:
+def _chrf_scores(pool: LabelledPool, markup: RougeSettings) -> list[np.ndarray]:
+    """Each line's candidates against the best of its references, in percent."""
+    chrf = ChrfKernel(beta=2.0)
+    texts = iter(running_text([each.text for line in pool.lines for each in line], markup))
+    columns = [running_text(lines, markup) for _, lines in pool.references]
+    scores = []
+    for line, *given in zip(pool.lines, *columns, strict=True):
+        references = list(filter(str.strip, given))
+        count = len(references)
+        matrix = chrf.between([*references, *itertools.islice(texts, len(line))], 0)
+        scores.append(100 * matrix[count:, :count].max(axis=1, initial=0))  # [candidates, references]
+    return scores
+
+
+def _rouge_scores(pool: LabelledPool, rouge: Rouge) -> list[np.ndarray]:
     """Each line's candidates against its references, in percent."""
-    rouge = build_rouge(pool.references, settings)  # It also finds blank references.
-    if target == "chrf":
-        chrf = ChrfKernel(beta=2.0)
-        count = len(rouge.references)
-        scores = []
-        for line, references in zip(pool.lines, zip(*rouge.references, strict=True), strict=True):
-            matrix = chrf.between([*references, *(each.text for each in line)], 0)
-            scores.append(100 * matrix[count:, :count].max(axis=1))  # [candidates, references]
-        return scores
-    warn_if_invisible(pool.references, settings)
     texts = [each.text for line in pool.lines for each in line]
     numbers = [number for number, line in enumerate(pool.lines) for _ in line]
     means = 100 * rouge.score(texts, numbers)[:, :2, F].mean(axis=1)

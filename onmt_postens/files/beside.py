@@ -1,27 +1,37 @@
 """A pool's lines together with those of files that go with it, such as sources and references."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 
 from onmt_postens.candidates import Candidate
+from onmt_postens.errors import InputError
 from onmt_postens.files.lines import length_without_blank_end, read_lines, unequal_lengths
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.streams import FilePath, display_name
 
 Lines = Sequence[Sequence[Candidate | str]]
 
+_BLOCK_LINES = 100
+
+log = logging.getLogger(__name__)
+
 
 def blocks_beside(
-    pool: Pool, paths: Sequence[FilePath], *, named: bool, first: int | None = None
+    pool: Pool, paths: Sequence[FilePath], *, named: bool
 ) -> Iterator[tuple[Lines, list[list[str]]]]:
     """Streams `pool.blocks`, each with the same lines of each of `paths`.
 
     As among the pool's own files, blank lines past the end of the shortest are dropped.
-    With `first`, only so many lines are read, and what follows them may differ in length.
     """
-    readers = [itertools.islice(read_lines(path, pool.encoding), first) for path in paths]
-    blocks = _first_lines(pool.blocks(named=named), first)
+    readers = [read_lines(path, pool.encoding) for path in paths]
+    return _aligned(pool, pool.blocks(named=named), paths, readers)
+
+
+def _aligned(
+    pool: Pool, blocks: Iterator[Lines], paths: Sequence[FilePath], readers: Sequence[Iterator[str]]
+) -> Iterator[tuple[Lines, list[list[str]]]]:
     count = 0
     lines: Lines = []
     columns: list[list[str]] = [[] for _ in paths]
@@ -49,23 +59,51 @@ def blocks_beside(
 def read_beside(
     pool: Pool, paths: Sequence[FilePath], first: int | None = None
 ) -> tuple[list[Sequence[Candidate]], list[list[str]]]:
-    """All of `blocks_beside` at once, with members' names."""
+    """All of `blocks_beside` at once, with members' names.
+
+    With `first`, only so many lines are kept, and a difference in length after them is a warning.
+    """
+    inputs = itertools.chain.from_iterable(pool.blocks(named=True))
+    readers = [read_lines(path, pool.encoding) for path in paths]
+    kept = itertools.islice(inputs, first)
+    blocks = iter(lambda: list(itertools.islice(kept, _BLOCK_LINES)), [])
+    heads = [itertools.islice(reader, first) for reader in readers]
     lines: list[Sequence[Candidate]] = []
     columns: list[list[str]] = [[] for _ in paths]
-    for block, pieces in blocks_beside(pool, paths, named=True, first=first):
+    for block, pieces in _aligned(pool, blocks, paths, heads):
         lines += cast(Sequence[Sequence[Candidate]], block)
         for column, piece in zip(columns, pieces, strict=True):
             column += piece
+    if len(lines) == first:
+        try:
+            _warn_if_shifted(first, map(_joined_texts, inputs), paths, readers)
+        except InputError as error:
+            log.warning("past --lines %d, %s", first, error)
     return lines, columns
 
 
-def _first_lines(blocks: Iterator[Lines], count: int | None) -> Iterator[Lines]:
-    for lines in blocks:
-        yield lines[:count]
-        if count is not None:
-            count -= len(lines)
-            if count <= 0:
-                return
+def _warn_if_shifted(
+    first: int, outputs: Iterable[str], paths: Sequence[FilePath], readers: Sequence[Iterable[str]]
+) -> None:
+    """Counts what is left of each. A file that ends with the `first` lines was made for them."""
+    rests = zip(paths, map(_lengths, readers), strict=True)
+    longer = [(path, filled, total) for path, (filled, total) in rests if filled]
+    if not longer:
+        return
+    outputs_filled, outputs_total = _lengths(outputs)
+    for path, filled, total in longer:
+        if filled > outputs_total or outputs_filled > total:
+            log.warning(
+                "%s has %d lines and the outputs have %d, so the first %d may not belong together; "
+                "look for a title or a lost line, or cut it to the length of --lines",
+                *(display_name(path), first + filled, first + outputs_filled, first),
+            )
+
+
+def _lengths(lines: Iterable[str]) -> tuple[int, int]:
+    """The number of lines without the blank ones at the end, and with them."""
+    is_filled = bytes(bool(line.strip()) for line in lines)
+    return len(is_filled.rstrip(b"\0")), len(is_filled)
 
 
 def _joined_texts(line: Sequence[Candidate | str]) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from onmt_postens.errors import InputError
+from onmt_postens.metrics.markup import running_text, without_markup
 from onmt_postens.metrics.ngrams import ORDERS, Texts, paired_hits
 from onmt_postens.metrics.overlap import lcs_lengths, union_lcs_hits
 from onmt_postens.metrics.settings import RougeSettings
@@ -26,7 +27,7 @@ _BATCH_CHARACTERS = 200_000
 class Rouge:
     """Scores any number of outputs against one set of references, which it prepares once.
 
-    `references` holds one sequence of lines for each reference file.
+    `references` holds one sequence of lines for each reference file. A blank one is a missing one.
     """
 
     def __init__(self, references: Sequence[Sequence[str]], settings: RougeSettings | None = None) -> None:
@@ -38,10 +39,16 @@ class Rouge:
         self.references = references
         self.settings = settings or RougeSettings()
         self.line_count = len(references[0])
-        self.signature = self.settings.signature(len(references))
+        self._plain_references = [without_markup(lines, self.settings) for lines in references]
+        # The script would count the output's words once more for a blank reference, and lower precision.
+        self._is_missing = np.array(
+            [[not line.strip() for line in running_text(lines, self.settings)] for lines in references], bool
+        )  # [references, lines]
+        self._is_missing[:, self._is_missing.all(axis=0)] = False
+        self.signature = self.settings.signature("var" if self._is_missing.any() else len(references))
         self._splits = self.settings.protocol == "files2rouge" or bool(self.settings.sentence_separator)
         self._numbers = _WordNumbers(self.settings.stemmer)
-        self._reference_words = [self._whole_lines(lines) for lines in references]
+        self._reference_words = [self._whole_lines(lines) for lines in self._plain_references]
 
     def score(self, outputs: Sequence[str], lines: Sequence[int] | None = None) -> np.ndarray:
         """Each output's scores, [outputs, 3, 3]. Output i answers line i, or `lines[i]` (from 0) if given."""
@@ -51,10 +58,17 @@ class Rouge:
             raise InputError(f"expected a list of {len(rows)} outputs, one a line; found {found}")
         if len(rows) and not 0 <= rows.min() <= rows.max() < self.line_count:
             raise InputError(f"line numbers must be from 0 to {self.line_count - 1}")
+        outputs = without_markup(outputs, self.settings)
         if self.settings.backend == "pyrouge":
             from onmt_postens.metrics.script import script_scores
 
-            references = [[lines[row] for lines in self.references] for row in rows]
+            references = [
+                [
+                    lines[row]
+                    for lines in itertools.compress(self._plain_references, ~self._is_missing[:, row])
+                ]
+                for row in rows
+            ]
             return script_scores(outputs, references, self.settings)
         scores = np.empty((len(outputs), 3, 3))
         for batch in _batches(outputs):
@@ -66,7 +80,9 @@ class Rouge:
         counts = np.empty(
             (len(self.references), len(outputs), 3, 3)
         )  # [references, outputs, METRICS, counts]
-        for table, lines, all_words in zip(counts, self.references, self._reference_words, strict=True):
+        for table, lines, all_words in zip(
+            counts, self._plain_references, self._reference_words, strict=True
+        ):
             reference = all_words.take(rows)
             rouge_n = table[:, :2]  # [outputs, ORDERS, counts]
             rouge_n[..., _HITS] = paired_hits(words, reference)
@@ -86,6 +102,7 @@ class Rouge:
             else:
                 rouge_l[:, _HITS] = lcs_lengths(words, reference)
                 rouge_l[:, _REFERENCE_TOTAL] = reference.lengths
+        counts[self._is_missing[:, rows]] = 0
         return _ratios(_best(counts) if self.settings.multi_ref == "best" else counts.sum(axis=0))
 
     def _whole_lines(self, lines: Sequence[str]) -> Texts:

@@ -29,6 +29,10 @@ class RougeSettings:
     byte_limit: int | None = None
     #: What divides a line into sentences, for the summary-level ROUGE-L.
     sentence_separator: str | None = None
+    #: Remove tags such as <t> and </s> before scoring. BLEU and chrF obey this and the next too.
+    strip_tags: bool = False
+    #: Join the pieces of BPE, SentencePiece, WordPiece and OpenNMT's tokenizer.
+    join_subwords: bool = False
     #: `files2rouge` splits at " . ", cuts each sentence at `<` and reports a bootstrap estimate of the mean.
     protocol: str = "plain"
     backend: str = "native"
@@ -50,17 +54,26 @@ class RougeSettings:
         if self.rouge_dir is not None and self.backend != "pyrouge":
             raise InputError("--rouge_dir is only read with --backend pyrouge; add that, or drop it")
 
-    def signature(self, reference_count: int) -> str:
+    def signature(self, reference_count: int | str) -> str:
         """Two scores can be compared when their signatures agree."""
+        fields = [
+            f"nrefs:{reference_count}",
+            f"multi_ref:{self.multi_ref}",
+            f"tokens:{self.tokens}",
+            f"stemmer:{self.stemmer}",
+            f"bytes:{self.byte_limit or 'all'}",
+            *self.markup_fields(self.sentence_separator),
+            f"protocol:{self.protocol}",
+            f"backend:{self.backend}",
+            f"version:{__version__}",
+        ]
+        return "|".join(["rouge", *fields])
+
+    def markup_fields(self, separator: str | None) -> list[str]:
+        """What a signature says of the markup that was taken out of the texts."""
         fields = {
-            "nrefs": reference_count,
-            "multi_ref": self.multi_ref,
-            "tokens": self.tokens,
-            "stemmer": self.stemmer,
-            "bytes": self.byte_limit or "all",
-            "split": quote(self.sentence_separator, safe="<>/[]") if self.sentence_separator else None,
-            "protocol": self.protocol,
-            "backend": self.backend,
-            "version": __version__,
+            "split": separator and quote(separator, safe="<>/[]"),
+            "tags": self.strip_tags and "stripped",
+            "subwords": self.join_subwords and "joined",
         }
-        return "|".join(["rouge", *(f"{key}:{value}" for key, value in fields.items() if value is not None)])
+        return [f"{key}:{value}" for key, value in fields.items() if value]

@@ -75,6 +75,11 @@ def within_bytes(parts: Iterable[str], limit: int | None, *, shared: bool) -> li
     return kept
 
 
+def sample(lines: Sequence[str]) -> Sequence[str]:
+    """About a thousand lines from all over a file, which show what kind of text it is."""
+    return lines[:: max(1, len(lines) // 1000)]
+
+
 def invisible_share(lines: Iterable[str]) -> float:
     """The share of the letters that the script's tokens drop, from 0 to 1."""
     text = unicodedata.normalize("NFC", " ".join(lines))

@@ -1,32 +1,122 @@
 """Corpus BLEU and chrF, from sacrebleu."""
 
+import logging
+import re
 from collections.abc import Sequence
+from typing import Any
 
 from onmt_postens.errors import InputError
-from onmt_postens.metrics.tokens import clean
+from onmt_postens.metrics.markup import running_text, sentence_mark
+from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.metrics.tokens import clean, sample
 
 TRANSLATION_METRICS = {"bleu": "BLEU", "chrf": "chrF"}
 #: sacrebleu's tokenizers that need no download.
 BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none", "ja-mecab", "ko-mecab")
 
+_SCRIPTS = {
+    "zh": r"\p{Han}",
+    "ja-mecab": r"[\p{Hiragana}\p{Katakana}]",
+    "ko-mecab": r"\p{Hangul}",
+    "char": r"[\p{Line_Break=Complex_Context}\p{Tibetan}\p{Javanese}\p{Balinese}\p{Yi}]",  # Thai, Khmer, ...
+}
+_SPACED_STOP = re.compile(r" [.,](?!\S)")
+# Two letters, since tokenizers leave "u.s." whole.
+_ATTACHED_STOP = re.compile(r"\w\w[.,](?!\S)")
+
+log = logging.getLogger(__name__)
+
 
 class TranslationMetric:
-    """`bleu` or `chrf` with sacrebleu's defaults, against references that are prepared once."""
+    """`bleu` or `chrf` with sacrebleu's defaults, against references that are prepared once.
 
-    def __init__(self, name: str, references: Sequence[Sequence[str]], bleu_tokenizer: str = "13a") -> None:
-        from sacrebleu.metrics import BLEU, CHRF  # Slow to import, and most runs want ROUGE alone.
+    With no `bleu_tokenizer`, the references' script decides. `markup` says what to take out of the texts.
+    """
 
-        cleaned = [list(map(clean, lines)) for lines in references]
-        try:
-            self._metric = (
-                BLEU(references=cleaned, tokenize=bleu_tokenizer, force=True)
-                if name == "bleu"
-                else CHRF(references=cleaned)
+    def __init__(
+        self,
+        name: str,
+        references: Sequence[Sequence[str]],
+        bleu_tokenizer: str | None = None,
+        markup: RougeSettings | None = None,
+    ) -> None:
+        from sacrebleu.metrics import CHRF  # Slow to import, and most runs want ROUGE alone.
+
+        self._markup = markup = markup or RougeSettings()
+        columns = list(map(self._prepared, references))
+        some = [line for lines in columns for line in sample(lines) if line.strip()]
+        self._expects_raw_text = name == "bleu" and _is_raw(some)
+        present = _without_blanks(columns)
+        self._metric = _bleu(present, bleu_tokenizer, some) if name == "bleu" else CHRF(references=present)
+        removed = markup.markup_fields(sentence_mark(markup))
+        self.signature = "|".join([name, str(self._metric.get_signature()), *removed])
+
+    def score(self, outputs: Sequence[str], name: str = "an output") -> float:
+        """From 0 to 100. `name` is for a warning."""
+        lines = self._prepared(outputs)
+        self.warn_if_tokenized(lines, name)
+        return self._metric.corpus_score(lines, None).score
+
+    def warn_if_tokenized(self, lines: Sequence[str], name: str) -> None:
+        if self._expects_raw_text and _is_tokenized(lines):
+            self._expects_raw_text = False  # One warning is enough.
+            log.warning(
+                "%s has tokenized periods or commas (' .') and the references do not, which may hurt "
+                "BLEU; it looks like you forgot to detokenize it",
+                name,
             )
-        except RuntimeError as error:  # A tokenizer's missing extra; the message has its install command.
-            raise InputError(f"--bleu_tokenizer {bleu_tokenizer}: {' '.join(str(error).split())}") from error
-        self.signature = f"{name}|{self._metric.get_signature()}"
 
-    def score(self, outputs: Sequence[str]) -> float:
-        """From 0 to 100."""
-        return self._metric.corpus_score(list(map(clean, outputs)), None).score
+    def _prepared(self, lines: Sequence[str]) -> list[str]:
+        return list(map(clean, running_text(lines, self._markup)))
+
+
+def _without_blanks(columns: Sequence[Sequence[str]]) -> list[Any]:
+    """A blank reference is a missing one, None to sacrebleu, which needs one on each line all the same."""
+    lines = [
+        [text if text.strip() else None for text in texts] if "".join(texts).strip() else texts
+        for texts in zip(*columns, strict=True)
+    ]
+    return list(zip(*lines, strict=True))
+
+
+def _bleu(references: list[Any], asked: str | None, some: Sequence[str]) -> Any:
+    from sacrebleu.metrics import BLEU
+
+    tokenizer = asked or _tokenizer_for(" ".join(some))
+    try:
+        # sacrebleu's own warning, which `force` turns off, is also given when both sides are tokenized.
+        return BLEU(references=references, tokenize=tokenizer, force=True)
+    except RuntimeError as error:  # A tokenizer's missing extra; the message has its install command.
+        if asked:
+            raise InputError(f"--bleu_tokenizer {asked}: {' '.join(str(error).split())}") from error
+    log.warning(
+        "the references' script needs the tokenizer %s, which is not installed, so BLEU counts characters; "
+        "run `pip install 'sacrebleu[%s]'`, or choose with --bleu_tokenizer",
+        *(tokenizer, tokenizer[:2]),
+    )
+    return BLEU(references=references, tokenize="char", force=True)
+
+
+def _tokenizer_for(text: str) -> str:
+    """sacrebleu's choice for the language that the script shows, or `char` for other unspaced scripts."""
+    if text.isascii():
+        return "13a"
+    import regex  # The standard library knows no scripts.
+
+    counts = {tokenizer: len(regex.findall(script, text)) for tokenizer, script in _SCRIPTS.items()}
+    # Names in Latin letters are long beside these characters, so a fifth is most of the words.
+    if sum(counts.values()) <= 0.2 * sum(map(str.isalpha, text)):
+        return "13a"
+    if counts["ja-mecab"] > 0.1 * counts["zh"]:  # Japanese writes Han too.
+        counts["ja-mecab"] += counts.pop("zh")
+    return max(counts, key=counts.__getitem__)
+
+
+def _is_tokenized(lines: Sequence[str]) -> bool:
+    """sacrebleu asks for 100 such lines, which a short file cannot have."""
+    return sum(map(bool, map(_SPACED_STOP.search, lines))) >= min(100, len(lines) / 4)
+
+
+def _is_raw(lines: Sequence[str]) -> bool:
+    attached, spaced = (sum(map(bool, map(stop.search, lines))) for stop in (_ATTACHED_STOP, _SPACED_STOP))
+    return attached > max(spaced, len(lines) / 10)

@@ -20,7 +20,10 @@ def script_or_skip():
 
 
 def perl_scores(outputs, references, *options):
-    """[lines, 3, (P, R, F)]. A newline inside a text starts a new sentence."""
+    """[lines, 3, (P, R, F)]. A newline inside a text starts a new sentence.
+
+    The script is given no file for a blank reference, unless the line has no other.
+    """
     script = script_or_skip()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -29,7 +32,10 @@ def perl_scores(outputs, references, *options):
         for text in {*outputs, *(text for lines in references for text in lines)}:
             files[text] = f"{len(files)}.txt"
             (folder / files[text]).write_bytes(text.encode())
-        pairs = (" ".join(files[text] for text in texts) for texts in zip(outputs, *references, strict=True))
+        pairs = (
+            " ".join(files[text] for text in (output, *([*filter(str.strip, given)] or given)))
+            for output, *given in zip(outputs, *references, strict=True)
+        )
         (folder / "pairs").write_text("\n".join(pairs))
         command = ["perl", script, "-e", ".", "-n", "2", "-r", "2", "-d", "-z", "SPL", *options, "pairs"]
         printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout

@@ -1,0 +1,185 @@
+"""What `compare` and `tune` say of their files, and what they choose by them."""
+
+import json
+import os
+import subprocess
+
+import pytest
+import sacrebleu
+
+from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, warn_if_invisible
+from onmt_postens.files.lines import read_lines
+from onmt_postens.files.pool import Pool
+from onmt_postens.metrics.settings import RougeSettings
+from tests.helpers import OURS, random_lines, write, write_systems
+
+REFERENCES = [f"Café {line}." for line in random_lines(40, words=["north", "wind", "rain", "cold", "sun"])]
+SYSTEMS = {name: random_lines(40, seed, ["north", "wind", "hail"]) for seed, name in enumerate("abc", 1)}
+
+
+@pytest.fixture(params=["compare", "tune"])
+def judge(request, command, tmp_path):
+    def call(*arguments):
+        flags = "--method", "PostCosB", "--output", tmp_path / "result.json"
+        result = command(request.param, *arguments, *flags)
+        assert result.status == 0, result.err
+        return result
+
+    return call
+
+
+@pytest.fixture
+def tune(command, tmp_path):
+    def call(*arguments):
+        result = command("tune", *arguments, "--output", tmp_path / "w.json")
+        assert result.status == 0, result.err
+        return json.loads((tmp_path / "w.json").read_bytes())["tuning"], result
+
+    return call
+
+
+@pytest.mark.parametrize("way", ["path", "link", "saved", "tokenized", "tsv", "jsonl"])
+def test_a_reference_among_the_systems_is_named(judge, tmp_path, way):
+    reference, gold = write(tmp_path / "ref.txt", REFERENCES), tmp_path / "gold.txt"
+    files, name = [*write_systems(tmp_path, **SYSTEMS), gold], "gold"
+    rows = list(zip(*SYSTEMS.values(), REFERENCES, strict=True))
+    if way == "path":
+        files[-1], name = reference, "ref"
+    elif way == "link":
+        gold.symlink_to(reference)
+    elif way == "saved":
+        gold.write_bytes(" \r\n".join(REFERENCES).replace("é", "e\u0301").encode("utf-16"))
+    elif way == "tokenized":
+        write(gold, [line.lower().replace(".", " .") for line in REFERENCES])
+    elif way == "tsv":
+        files, name = [write(tmp_path / "all.tsv", map("\t".join, rows))], "4"
+    else:
+        names = [*SYSTEMS, "gold"]
+        lists = [[{"member": n, "text": t} for n, t in zip(names, row, strict=True)] for row in rows]
+        files = [write(tmp_path / "all.jsonl", [json.dumps({"candidates": each}) for each in lists])]
+    other = write(tmp_path / "other", random_lines(40))
+    (warning,) = judge(*files, "--ref", other, reference).err.splitlines()
+    assert f"the reference {reference} is also among the systems, as {name}," in warning
+
+
+def test_good_systems_are_not_taken_for_the_reference(judge, tmp_path):
+    reference = write(tmp_path / "ref", REFERENCES)
+    nearly = write_systems(tmp_path, **SYSTEMS, good=[*REFERENCES[:-1], "north wind"])
+    assert not judge(*nearly, "--ref", reference).err
+    cased = {case.__name__: map(case, REFERENCES) for case in (str.lower, str.upper, str.title)}
+    assert not judge(*write_systems(tmp_path, **cased), "--ref", reference).err
+
+
+@pytest.mark.parametrize("letters", ["бгджзклм", "βγδζθλμξ", "कखगघचछजझ", "山川田中木林森石"])
+def test_compare_and_tune_see_every_script(command, tune, tmp_path, letters):
+    def spelled(lines):
+        return [line.translate(str.maketrans("abcdefgh", letters)) for line in lines]
+
+    systems = {"good": ["a b c h"] * 20, "fair": ["a b g h"] * 20, "poor": ["e f g h"] * 20}
+    files = write_systems(tmp_path, **{name: spelled(lines) for name, lines in systems.items()})
+    arguments = *files, "--ref", write(tmp_path / "ref", spelled(["a b c d"] * 20)), "--method", "PostCosB"
+    result = command("compare", *arguments, "--json")
+    rows = json.loads(result.out)["rows"]
+    assert [row["rouge1"] for row in rows[:3]] == pytest.approx([75, 50, 0])
+    assert ("tokens:unicode" in rows[0]["signature"], result.err) == (True, "")
+    report, result = tune(*arguments)
+    assert report["alone"]["good"] == pytest.approx(100 * (3 / 4 + 2 / 3) / 2)
+    assert ("tokens:unicode" in result.out, result.err) == (True, "")
+    report, result = tune(*arguments, "--rouge_tokens", "perl")
+    assert (report["alone"]["good"], "--rouge_tokens unicode" in result.err) == (0, True)
+
+
+def test_tunes_chrf_is_sacrebleus_without_blanks_or_markup(tune, tmp_path):
+    second = [line if number % 2 else "" for number, line in enumerate(SYSTEMS["b"][::-1])]
+    references = write(tmp_path / "r1", map("<s> {} </s>".format, REFERENCES)), write(tmp_path / "r2", second)
+    arguments = *write_systems(tmp_path, **SYSTEMS), "--ref", *references, "--metric", "chrf"
+    assert "--strip_tags" in tune(*arguments)[1].err
+    expected = [
+        sacrebleu.sentence_chrf(output, list(filter(None, given))).score
+        for output, *given in zip(SYSTEMS["a"], REFERENCES, second, strict=True)
+    ]
+    assert tune(*arguments, "--strip_tags")[0]["alone"]["a"] == pytest.approx(sum(expected) / 40)
+
+
+@pytest.mark.parametrize("flag", ["--ref", "--src"])
+@pytest.mark.parametrize(
+    ("lines", "count"),
+    [
+        (["title", *REFERENCES], 41),
+        (REFERENCES[1:], 39),
+        (REFERENCES, None),
+        ([*REFERENCES, "", ""], None),
+        (REFERENCES[:25], None),
+    ],
+)
+def test_tune_looks_past_its_lines_for_a_shift(tune, tmp_path, flag, lines, count):
+    arguments = *write_systems(tmp_path, **SYSTEMS), "--ref", write(tmp_path / "ref", REFERENCES[:25])
+    report, result = tune(*arguments, flag, write(tmp_path / "more", lines), "--lines", 25)
+    assert report["lines"] == 25
+    assert f"more has {count} lines and the outputs have 40" in result.err if count else not result.err
+
+
+def test_outputs_that_differ_past_tunes_lines_draw_a_warning(tune, tmp_path):
+    files = write_systems(tmp_path, **SYSTEMS, long=random_lines(41))
+    _, result = tune(*files, "--ref", write(tmp_path / "ref", REFERENCES), "--lines", 25)
+    assert "long.txt has 41" in result.err
+
+
+def test_tune_prints_any_name_whatever_the_terminals_encoding(tmp_path):
+    files = write_systems(tmp_path, **SYSTEMS, größer=random_lines(40))
+    flags = "--ref", write(tmp_path / "ref", REFERENCES), "--output", tmp_path / "w.json"
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([*OURS, "tune", *files, *flags], env=environment, capture_output=True, check=True)
+    assert "größer" in done.stdout.decode()
+
+
+def test_compare_says_which_metric_leads(command, tmp_path):
+    files = write_systems(tmp_path, words=["f e d c b a"], order=["a b c d e x"], neither=["x y z"])
+    arguments = "compare", *files, "--ref", write(tmp_path / "ref", ["a b c d e f"]), "--bleu"
+    rows = {row["name"]: row for row in json.loads(command(*arguments, "--json").out)["rows"]}
+    assert rows["Max"]["bleu"] == rows["words"]["bleu"] < rows["order"]["bleu"]
+    for said in (command(*arguments).out, command(*arguments, "--format", "tsv").err):
+        assert "ROUGE-1 leads" in said
+        assert "The best system by BLEU is order." in said
+
+
+def test_a_very_large_pool_has_postchrf_only_on_request(command, tmp_path):
+    pool = write(tmp_path / "all.jsonl", [json.dumps([f"north {number % 3}" for number in range(257)])])
+    arguments = "compare", pool, "--ref", write(tmp_path / "ref", ["north wind"]), "--json"
+    table = json.loads(command(*arguments).out)
+    assert "PostChrf" not in [row["name"] for row in table["rows"]]
+    assert any("Left out PostChrf" in note and "--method" in note for note in table["notes"])
+    asked = json.loads(command(*arguments, "--method", "PostChrf").out)
+    assert "PostChrf" in [row["name"] for row in asked["rows"]]
+
+
+GIGAWORD = "data/sumdata/Giga/task1_ref0.txt"
+CLEAN = {
+    "data/pools/gigaword-*/*.txt": GIGAWORD,
+    "expected/*.txt": GIGAWORD,
+    "data/sumdata/DUC2004/task1_ref0.txt": "data/sumdata/DUC2004/task1_ref[123].txt",
+    **{
+        f"data/{pool}/systems/*.txt": f"data/{pool}/ref*.txt"
+        for pool in (
+            *("pools/xsum-samples", "pools/wmt22-de-en", "pools/cnndm", "rated/summeval"),
+            *("rated/webnlg2020-en", "rated/wmt23-zh-en", "rated/wmt21-ted-en-de", "rated/wmt24-en-cs"),
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("systems", CLEAN)
+def test_clean_data_draws_no_warning(shared, caplog, systems):
+    outputs, references = (sorted(map(str, shared.glob(each))) for each in (systems, CLEAN[systems]))
+    pool = LabelledFiles(Pool(outputs), references).read()
+    metrics = MetricSettings(RougeSettings(), ("bleu",), tokens_given=False)
+    rouge = metrics.rouge_for(pool)
+    assert rouge.tokens == ("unicode" if "-en-" in systems else "perl")
+    pool.warn_if_misleading(rouge)
+    named = [(path, list(read_lines(path))) for path in outputs]
+    warn_if_invisible([*named, *pool.references], rouge)
+    bleu = metrics.translation_metrics(pool.references)["bleu"]
+    assert "|tok:13a|" in bleu.signature
+    for name, lines in named:
+        bleu.warn_if_tokenized(lines, name)
+    assert not caplog.messages
