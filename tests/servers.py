@@ -3,11 +3,15 @@
 import json
 import os
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
-from tests.helpers import OURS, require_extra
+import psutil
+
+from tests.helpers import OURS, kill, require_extra, wait_until, write
 
 #: A scripted body that ends before the length that its header gives.
 CUT_OFF = ["cut off"]
@@ -23,6 +27,28 @@ def serving(*flags, **variables):
             yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def onmt_server(checkpoint, options, folder):
+    """The host's own server, with this checkpoint as model 7. It picks its own port."""
+    entry = {"id": 7, "model": checkpoint.name, "load": True, "opt": options}
+    config = {"models_root": str(checkpoint.parent), "models": [entry]}
+    command = [Path(sys.executable).with_name("onmt_server"), "--ip", "127.0.0.1", "--port", "0"]
+    command += ["--model_config", write(folder / f"{checkpoint.stem}.json", [json.dumps(config)])]
+    with psutil.Popen(
+        command, cwd=folder, env=os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
+    ) as server:
+
+        def ports():
+            assert server.poll() is None
+            return [each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN]
+
+        try:
+            server.url = f"http://127.0.0.1:{wait_until(ports)[0]}/translator"
+            yield server
+        finally:
+            kill(server)
 
 
 class _Scripted(BaseHTTPRequestHandler):

@@ -12,6 +12,13 @@ from onmt_postens.service.settings import ServiceSettings
 
 #: Flags of onmt_translate that belong to a run over a file.
 _FILE_FLAGS = "src tgt details candidates_dir ray encoding with_score report_time profile log_file".split()
+_LIMITS = {
+    "max_queue": "requests that may wait",
+    "max_request_bytes": "the largest body",
+    "max_chrf_characters": "for PostChrf: the most of a posted line's distinct texts times their characters",
+    "client_timeout": "seconds that a client may stall",
+    "shutdown_timeout": "seconds for the requests in flight after SIGTERM",
+}
 
 
 def run(argv: list[str]) -> None:
@@ -38,11 +45,12 @@ def _add_service_flags(parser: Parser) -> None:
     add_flag(group, "url_root", default=usual.url_root, help="default: %(default)s")
     add_flag(group, "token_env", metavar="NAME", help="require the bearer token that this variable holds")
     add_flag(group, "model_id", type=int, metavar="N", help="answer only to this id (default: to any)")
-    for name, text in (("max_queue", "requests that may wait"), ("max_request_bytes", "the largest body")):
+    for name, text in _LIMITS.items():
         default = getattr(usual, name)
         add_flag(
             group, name, type=positive_int, default=default, metavar="N", help=f"{text} (default: {default})"
         )
+    add_flag(group, "single_copy", action="store_true", help="load no second ensemble for large requests")
 
 
 def _refuse_file_flags(flags: argparse.Namespace) -> None:
@@ -70,6 +78,6 @@ def _service_settings(flags: argparse.Namespace) -> ServiceSettings:
         url_root=f"/{flags.url_root.strip('/')}".rstrip("/"),
         token=token,
         model_id=flags.model_id,
-        max_queue=flags.max_queue,
-        max_request_bytes=flags.max_request_bytes,
+        single_copy=flags.single_copy,
+        **{name: getattr(flags, name) for name in _LIMITS},
     )

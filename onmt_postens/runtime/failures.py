@@ -42,6 +42,8 @@ class FailurePolicy:
                 self._resting_until.clear()  # Some may have recovered, and now they are needed.
                 shortfall = f"That leaves {left} members, and --min_members is {self._min_members}."
                 raise reworded(error, f"{error}\n{shortfall}")
-            if not blames_the_lines(error):
+            rests = not blames_the_lines(error)
+            if rests:
                 self._resting_until[member] = time.monotonic() + REST_SECONDS
-        log.warning("%s\nCarrying on with %d members.", error, left)
+        # Each rest is news, even in the same words as the last.
+        log.warning("%s\nCarrying on with %d members.", error, left, extra={"repeats": rests})

@@ -11,18 +11,18 @@ from starlette.exceptions import HTTPException
 from onmt_postens.errors import PostEnsembleError, blames_the_lines
 from onmt_postens.selection.kernels.custom import UserCodeError
 from onmt_postens.service.backend import Backend
-from onmt_postens.service.batcher import Batcher, QueueFull
-from onmt_postens.service.gate import Gate, refusal
+from onmt_postens.service.costs import refuse_endless_line, selection_cost, translation_cost
+from onmt_postens.service.gate import Gate, queue_full, refusal
 from onmt_postens.service.messages import MOST_LINES, Refusal, Selected, SelectRequest, Source, Translation
+from onmt_postens.service.scheduler import QueueFull, Scheduler
 from onmt_postens.service.settings import ServiceSettings
 from onmt_postens.version import __version__
 
-#: More lines in one call would gain little speed, and keep the first of its requests waiting.
-_BATCH_LINES = 256
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": Refusal, "description": description}
     for status, description in {
         401: "The token is missing or wrong",
+        408: "The request stalled",
         413: "The body is too large",
         422: "The body cannot be used",
         503: "The queue is full",
@@ -33,7 +33,13 @@ _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 log = logging.getLogger(__name__)
 
 
-def build_app(backend: Backend, settings: ServiceSettings) -> FastAPI:
+def build_app(
+    backend: Backend,
+    translating: Scheduler,
+    selecting: Scheduler,
+    settings: ServiceSettings,
+    most_requests: int,
+) -> FastAPI:
     root = settings.url_root
     # The documentation pages are off because they would load scripts from another site.
     app = FastAPI(
@@ -43,19 +49,23 @@ def build_app(backend: Backend, settings: ServiceSettings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.include_router(_routes(backend, settings), prefix=root)
+    app.include_router(_routes(backend, translating, selecting, settings), prefix=root)
     app.add_middleware(
-        Gate, token=settings.token, open_paths=[f"{root}/health"], most_bytes=settings.max_request_bytes
+        Gate,
+        token=settings.token,
+        open_paths=[f"{root}/health"],
+        most_bytes=settings.max_request_bytes,
+        most_requests=most_requests,
     )
     for kind in (RequestValidationError, HTTPException, QueueFull, PostEnsembleError):
         app.add_exception_handler(kind, _explain)
     return app
 
 
-def _routes(backend: Backend, settings: ServiceSettings) -> APIRouter:
+def _routes(
+    backend: Backend, translating: Scheduler, selecting: Scheduler, settings: ServiceSettings
+) -> APIRouter:
     router = APIRouter()
-    translating = Batcher(backend.translate, _BATCH_LINES, settings.max_queue)
-    selecting = Batcher(lambda requests: list(map(backend.select, requests)), 1, settings.max_queue)
 
     @router.get("/health")
     async def health() -> dict[str, Any]:
@@ -75,13 +85,17 @@ def _routes(backend: Backend, settings: ServiceSettings) -> APIRouter:
             raise HTTPException(404, "this server only selects; start it with -model or --members")
         if settings.model_id is not None and (items[0].id or 0) != settings.model_id:
             raise HTTPException(404, f"there is no model with that id; this server's is {settings.model_id}")
-        answers = await translating.submit([item.src for item in items])
+        sources = [item.src for item in items]
+        answers = await translating.answer(sources, list(map(translation_cost, sources)))
         return _json(list(zip(*answers, strict=True)))
 
     @router.post("/select", response_model=list[Selected], responses=_REFUSALS)
     async def select(request: SelectRequest) -> Any:
         """The best of each line's candidates."""
-        return _json((await selecting.submit([request]))[0])
+        lines = backend.posted_lines(request)
+        for number, line in enumerate(lines, 1):
+            refuse_endless_line(line, number, settings.max_chrf_characters)
+        return _json(await selecting.answer(lines, list(map(selection_cost, lines))))
 
     return router
 
@@ -100,7 +114,7 @@ def _explain(_request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, QueueFull):
-        return refusal(503, "the queue is full; try again shortly", {"Retry-After": "1"})
+        return queue_full()
     if blames_the_lines(error) and not isinstance(error, UserCodeError):
         return refusal(422, str(error))
     log.error("%s", error)

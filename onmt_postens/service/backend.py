@@ -1,7 +1,8 @@
 """The work behind the routes, with no HTTP in it."""
 
 import functools
-from typing import Any
+import itertools
+from typing import Any, NamedTuple
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.ensemble import Answer, Ensemble
@@ -15,6 +16,15 @@ from onmt_postens.service.messages import PostedCandidate, Selected, SelectReque
 
 #: What the host's /models shows of a model's options, and what a client of ours reads there.
 _SHOWN = "beam_size n_best min_length max_length max_length_ratio length_penalty alpha replace_unk".split()
+
+
+class PostedLine(NamedTuple):
+    """One line of a request to /select."""
+
+    candidates: list[str | PostedCandidate]
+    texts: list[str]
+    source: str | None
+    method: str
 
 
 class Backend:
@@ -33,17 +43,28 @@ class Backend:
         """Each source's `n_best` answers."""
         return [self._translations(answer) for answer in self._ensemble.answers((line,) for line in sources)]
 
-    def select(self, request: SelectRequest) -> list[Selected]:
-        lines = [list(map(_candidate, line)) for line in request.lines]
-        if request.sources is not None and len(request.sources) != len(lines):
-            raise InputError(
-                f"found {len(request.sources)} sources for {len(lines)} lines; give one for each"
-            )
+    def posted_lines(self, request: SelectRequest) -> list[PostedLine]:
+        """Raises InputError for what is wrong with the request as a whole."""
+        lines, sources = request.lines, request.sources
+        if sources is not None and len(sources) != len(lines):
+            raise InputError(f"found {len(sources)} sources for {len(lines)} lines; give one for each")
         method = canonical_method(request.method or self._ensemble.method or DEFAULT_METHOD)
-        if method == self._ensemble.method:
-            selections = self._ensemble.select(lines, request.sources)
+        # A request names a method and nothing else, so it can never name a file or code.
+        if method != self._ensemble.method and METHODS[method].need:
+            raise InputError(f"{method} needs a file, so the server must be started with it as its method")
+        return [
+            PostedLine(line, [each if isinstance(each, str) else each.text for each in line], source, method)
+            for line, source in itertools.zip_longest(lines, sources or ())
+        ]
+
+    def select(self, posted: list[PostedLine]) -> list[Selected]:
+        """The lines are of one request."""
+        lines = [list(map(_candidate, line.candidates)) for line in posted]
+        sources = [line.source for line in posted if line.source is not None] or None
+        if posted[0].method == self._ensemble.method:
+            selections = self._ensemble.select(lines, sources)
         else:
-            selections = _plain_selector(method).select_many(lines, request.sources)
+            selections = _plain_selector(posted[0].method).select_many(lines, sources)
         return [
             Selected(
                 text=each.text,
@@ -56,13 +77,15 @@ class Backend:
         ]
 
     def _translations(self, answer: Answer) -> list[Translation]:
-        n_best = self._settings.n_best
+        """As in the host, a source's outer white space is kept: twice over, if that is all it has."""
+        n_best, source = self._settings.n_best, answer.source
+        before, after = source.removesuffix(source.lstrip()), source.removeprefix(source.rstrip())
         return [
             Translation(
-                src=answer.source,
-                tgt=output.text,
+                src=source,
+                tgt=before + output.text + after,
                 n_best=n_best,
-                pred_score=output.candidate.search_score,
+                pred_score=output.candidate.search_score if source.strip() else 0.0,
                 member=output.candidate.member,
                 agreement=answer.selection.agreement if rank == 0 else None,
             )
@@ -72,9 +95,6 @@ class Backend:
 
 @functools.cache
 def _plain_selector(method: str) -> Selector:
-    """A request names a method and nothing else, so it can never name a file or code."""
-    if METHODS[method].need:
-        raise InputError(f"{method} needs a file, so the server must be started with it as its method")
     return build_selector(SelectionSettings(method))
 
 

@@ -1,62 +1,82 @@
 """Joins the requests that wait into one call, since a model decodes many lines far faster than one by one."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 from onmt_postens.errors import blames_the_lines
 
-_Request = tuple[Sequence[Any], "asyncio.Future[list[Any]]"]
+#: Gives one result for each item.
+Work = Callable[[list[Any]], list[Any]]
 
 
-class QueueFull(Exception):
-    """As many requests wait as may."""
+class _Request(NamedTuple):
+    items: Sequence[Any]
+    cost: float
+    answer: "asyncio.Future[list[Any]]"
 
 
 class Batcher:
-    """`work` gives one result for each item, and runs in a thread, one call at a time.
+    """`work` runs in a thread, one call at a time, on requests that together cost at most `most_cost`.
 
     Nothing waits for company: a batch is whatever arrived during the call before it.
     """
 
-    def __init__(self, work: Callable[[list[Any]], list[Any]], most_items: int, most_waiting: int) -> None:
-        self._work, self._most_items, self._most_waiting = work, most_items, most_waiting
-        self._waiting: deque[_Request] = deque()
+    def __init__(self, work: Work, most_cost: float = 0) -> None:
+        self._work, self._most_cost = work, most_cost
+        self._waiting: list[_Request] = []
         self._runner: asyncio.Task[None] | None = None
+        # Not the loop's own executor, whose threads the loop would wait for when it stops.
+        self._thread = ThreadPoolExecutor(1)
+        #: Whether a call has started and not returned.
+        self.is_working = False
 
     @property
     def waiting(self) -> int:
         return len(self._waiting)
 
-    async def submit(self, items: Sequence[Any]) -> list[Any]:
-        if self.waiting >= self._most_waiting:
-            raise QueueFull
-        answer: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
-        self._waiting.append((items, answer))
+    async def submit(self, items: Sequence[Any], cost: float) -> list[Any]:
+        """If the caller is cancelled before the items' turn, they are dropped."""
+        request = _Request(items, cost, asyncio.get_running_loop().create_future())
+        self._waiting.append(request)
         if self._runner is None or self._runner.done():
             self._runner = asyncio.create_task(self._drain())
-        return await answer
+        try:
+            return await request.answer
+        except asyncio.CancelledError:
+            self._waiting = [other for other in self._waiting if other is not request]
+            raise
 
     async def _drain(self) -> None:
         while self._waiting:
-            batch = [self._waiting.popleft()]
-            size = len(batch[0][0])
-            while self._waiting and (size := size + len(self._waiting[0][0])) <= self._most_items:
-                batch.append(self._waiting.popleft())
+            batch = [self._waiting.pop(0)]
+            cost = batch[0].cost
+            while self._waiting and (cost := cost + self._waiting[0].cost) <= self._most_cost:
+                batch.append(self._waiting.pop(0))
             await self._answer(batch)
 
     async def _answer(self, batch: list[_Request]) -> None:
+        if all(request.answer.done() for request in batch):
+            return
+        items = [item for request in batch for item in request.items]
         try:
-            results = iter(await asyncio.to_thread(self._work, [item for own, _ in batch for item in own]))
+            results = iter(await asyncio.wrap_future(self._thread.submit(self._call, items)))
         except Exception as error:
             for request in batch:
                 if blames_the_lines(error) and len(batch) > 1:
                     await self._answer([request])  # one request's bad line must not fail the others
-                elif not request[1].done():
-                    request[1].set_exception(error)
+                elif not request.answer.done():
+                    request.answer.set_exception(error)
         else:
-            for items, answer in batch:
-                own = [next(results) for _ in items]
-                if not answer.done():
-                    answer.set_result(own)
+            for request in batch:
+                own = [next(results) for _ in request.items]
+                if not request.answer.done():
+                    request.answer.set_result(own)
+
+    def _call(self, items: list[Any]) -> list[Any]:
+        self.is_working = True
+        try:
+            return self._work(items)
+        finally:
+            self.is_working = False

@@ -1,8 +1,10 @@
-"""What a request must pass before it is parsed: the token, and the limit on its size."""
+"""What a request must pass before it is parsed: the token, and the limits on size and number."""
 
+import asyncio
 import hmac
 import json
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -14,11 +16,35 @@ def refusal(status: int, reason: str, headers: Mapping[str, str] | None = None) 
     return Response(body, status, headers, media_type="application/json")
 
 
+def queue_full() -> Response:
+    return refusal(503, "the queue is full; try again shortly", {"Retry-After": "1"})
+
+
 class Gate:
-    def __init__(self, app: ASGIApp, token: str | None, open_paths: Collection[str], most_bytes: int) -> None:
+    """It also ends the work on a request whose client has gone."""
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        token: str | None,
+        open_paths: Collection[str],
+        most_bytes: int,
+        most_requests: int,
+    ) -> None:
         self._app, self._token, self._open_paths, self._most_bytes = app, token, open_paths, most_bytes
+        self._most_requests = most_requests
+        self._requests = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._pass(scope, receive, send)
+        except asyncio.CancelledError:  # By uvicorn, which would log a traceback for each request.
+            with suppress(RuntimeError):  # The reply has begun.
+                answer = refusal(503, "the server has stopped; see --shutdown_timeout")
+                with suppress(asyncio.TimeoutError):  # The client does not read.
+                    await asyncio.wait_for(answer(scope, receive, send), 1)
+
+    async def _pass(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
         if scope["path"] not in self._open_paths and not self._admits(headers.get(b"authorization", b"")):
             reason = "this server needs the header Authorization: Bearer TOKEN"
@@ -33,6 +59,8 @@ class Gate:
         if max(size, len(body)) > self._most_bytes:
             reason = f"the request is over the limit of {self._most_bytes:,} bytes; send fewer lines at once"
             return await refusal(413, reason)(scope, receive, send)
+        if scope["path"] not in self._open_paths and self._requests >= self._most_requests:
+            return await queue_full()(scope, receive, send)
 
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
@@ -41,7 +69,19 @@ class Gate:
 
         # The host reads every body as JSON, so its clients need not say that it is.
         headers[b"content-type"] = b"application/json"
-        return await self._app({**scope, "headers": list(headers.items())}, replay, send)
+        answering = asyncio.ensure_future(
+            self._app({**scope, "headers": list(headers.items())}, replay, send)
+        )
+        # After the body, the only message is that the exchange is over.
+        over = asyncio.ensure_future(receive())
+        self._requests += 1
+        try:
+            await asyncio.wait([answering, over], return_when=asyncio.FIRST_COMPLETED)
+            return answering.result() if answering.done() else None
+        finally:
+            self._requests -= 1
+            answering.cancel()
+            over.cancel()
 
     def _admits(self, authorization: bytes) -> bool:
         if self._token is None:

@@ -1,8 +1,8 @@
 """The bodies of requests and replies. No field names a file, a URL or code."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
 MOST_LINES = 1000
 MOST_CHARACTERS = 20_000
@@ -45,11 +45,15 @@ TextOrCandidate = Annotated[
 ]
 
 
+#: Without `fail_fast`, a body of nothing but mistakes takes seconds and hundreds of megabytes to describe.
+Candidates = Annotated[list[TextOrCandidate], Field(min_length=1, max_length=MOST_CANDIDATES, fail_fast=True)]
+
+
 class SelectRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    lines: list[Annotated[list[TextOrCandidate], Field(min_length=1, max_length=MOST_CANDIDATES)]] = Field(
-        max_length=MOST_LINES, description="Each input's candidates."
+    lines: list[Candidates] = Field(
+        max_length=MOST_LINES, fail_fast=True, description="Each input's candidates."
     )
     sources: list[Text] | None = Field(
         None, max_length=MOST_LINES, description="The input that each of `lines` answers."
@@ -57,6 +61,16 @@ class SelectRequest(BaseModel):
     method: Annotated[str, Field(max_length=40)] | None = Field(
         None, description="A method that needs no file. By default the server's own, with its settings."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_unknown_key_at_most(cls, body: Any) -> Any:
+        """pydantic would describe them all, and has no `fail_fast` for keys."""
+        if not isinstance(body, dict):
+            return body
+        known = cls.model_fields
+        unknown = next((key for key in body if key not in known), None)
+        return {key: body[key] for key in (*known, unknown) if key in body}
 
 
 class Selected(BaseModel):

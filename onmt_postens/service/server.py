@@ -1,9 +1,12 @@
 """Runs an ensemble behind uvicorn, until a signal stops it."""
 
 import dataclasses
+import functools
 import logging
+import os
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from typing import Any
 
 import uvicorn
 
@@ -13,9 +16,16 @@ from onmt_postens.members.lineup import log_engines
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.service.app import build_app
 from onmt_postens.service.backend import Backend
+from onmt_postens.service.background import BackgroundCopy, Route
+from onmt_postens.service.batcher import Batcher
+from onmt_postens.service.connections import ACCEPTED_AT_ONCE, Connection, connection_limit
+from onmt_postens.service.scheduler import Scheduler
 from onmt_postens.service.settings import ServiceSettings
 
-_GRACE_SECONDS = 120
+#: About 256 sentences. More in one call would gain little speed, and keep the first of them waiting.
+_BATCH_COST = 32
+_LEAST_CONNECTIONS = 1000
+_BACKLOG = 2048
 
 log = logging.getLogger(__name__)
 
@@ -24,25 +34,69 @@ def serve(plan: Plan, decoding: DecodeSettings, settings: ServiceSettings) -> No
     """`decoding` is what the server says of itself, and gives its number of outputs a line."""
     plan = dataclasses.replace(plan, run=resident(plan.run))
     log_engines(plan.members)
-    # The port comes before the members load, so that one in use is found at once.
-    with _bound(settings.ip, settings.port) as listener, Ensemble.from_plan(plan) as ensemble:
+    with ExitStack() as stack:
+        # The port comes before the members load, so that one in use is found at once.
+        listener = stack.enter_context(_bound(settings.ip, settings.port))
+        copies = {
+            route: stack.enter_context(closing(BackgroundCopy(route, plan, decoding)))
+            for route in _copied_routes(plan, settings)
+        }
+        backend = Backend(stack.enter_context(Ensemble.from_plan(plan)), decoding)
+        # Each call starts from the seed, so slices would repeat one another's samples.
+        is_seeded = any(spec.settings.samples and spec.settings.seed > 0 for spec in plan.members)
+        translating = Scheduler(
+            Batcher(backend.translate, _BATCH_COST),
+            copies.get("translate"),
+            settings.max_queue,
+            not is_seeded,
+        )
+        selecting = Scheduler(Batcher(backend.select), copies.get("select"), settings.max_queue)
+        connections = connection_limit(max(_LEAST_CONNECTIONS, 6 * settings.max_queue), len(plan.members))
+        protocol: Any = functools.partial(
+            Connection, most_connections=connections, stall_seconds=settings.client_timeout
+        )
         config = uvicorn.Config(
-            build_app(Backend(ensemble, decoding), settings),
+            # Requests that wait leave some connections for /health, and for refusals.
+            build_app(backend, translating, selecting, settings, most_requests=connections * 3 // 4),
+            http=protocol,
+            loop="asyncio",
             lifespan="off",
             ws="none",
             log_level="warning",
-            timeout_graceful_shutdown=_GRACE_SECONDS,
+            backlog=ACCEPTED_AT_ONCE,
+            timeout_graceful_shutdown=settings.shutdown_timeout,
         )
-        listener.listen(config.backlog)
-        address, port = listener.getsockname()[:2]
-        if settings.token is None and not address.startswith(("127.", "::1")):
-            log.warning("anyone who can reach %s can use this server; see --token_env.", address)
         # uvicorn finishes the requests in flight, and then raises the signal again.
         with suppress(KeyboardInterrupt):
-            host = f"[{address}]" if ":" in address else address
-            log.info("serving on http://%s:%d%s", host, port, settings.url_root)
-            uvicorn.Server(config).run([listener])
+            _Server(config, settings).run([listener])
     log.info("stopped")
+    if translating.is_working or selecting.is_working:
+        os._exit(0)  # Python would wait for that thread, which nothing can interrupt.
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, settings: ServiceSettings) -> None:
+        super().__init__(config)
+        self._settings = settings
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        assert sockets
+        (listener,) = sockets
+        listener.listen(_BACKLOG)  # asyncio has one number for this and for how many it accepts at once.
+        address, port = listener.getsockname()[:2]
+        if self._settings.token is None and not address.startswith(("127.", "::1")):
+            log.warning("anyone who can reach %s can use this server; see --token_env.", address)
+        host = f"[{address}]" if ":" in address else address
+        log.info("serving on http://%s:%d%s", host, port, self._settings.url_root)
+
+
+def _copied_routes(plan: Plan, settings: ServiceSettings) -> list[Route]:
+    """Those with a second copy. A GPU may have no room for one, and has no priorities."""
+    if settings.single_copy:
+        return []
+    on_cpu = set(plan.run.machine.devices) == {"cpu"}
+    return ["select", "translate"] if plan.members and on_cpu else ["select"]
 
 
 def _bound(address: str, port: int) -> socket.socket:

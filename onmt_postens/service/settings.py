@@ -13,3 +13,11 @@ class ServiceSettings:
     model_id: int | None = None
     max_queue: int = 256
     max_request_bytes: int = 1 << 20
+    #: For one line. This many take some 40 seconds of a core.
+    max_chrf_characters: int = 100_000_000
+    #: Seconds that a client may stall in sending a request, or in reading its reply.
+    client_timeout: int = 15
+    #: Seconds for the requests in flight after SIGTERM. The process has then ended within two minutes.
+    shutdown_timeout: int = 110
+    #: Whether large requests must do without a second copy of the ensemble.
+    single_copy: bool = False

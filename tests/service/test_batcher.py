@@ -14,8 +14,10 @@ def answers_and_calls(requests):
         return [item.upper() for item in items]
 
     async def main():
-        batcher = Batcher(work, most_items=3, most_waiting=9)
-        return await asyncio.gather(*map(batcher.submit, requests), return_exceptions=True)
+        batcher = Batcher(work, most_cost=3)
+        return await asyncio.gather(
+            *map(batcher.submit, requests, map(len, requests)), return_exceptions=True
+        )
 
     return asyncio.run(main()), calls
 

@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from pydantic import ValidationError
 
 from onmt_postens import Ensemble, select
+from onmt_postens.service.messages import SelectRequest
 from tests.helpers import (
     SOURCES,
     assert_refused,
@@ -20,7 +22,7 @@ from tests.helpers import (
     wait_until,
     write,
 )
-from tests.servers import serving
+from tests.servers import onmt_server, serving
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -43,6 +45,55 @@ def test_it_speaks_the_hosts_protocol_on_loopback(url, trio, translate):
     assert ranks == translate(trio, "--post_ensemble", "-replace_unk", "-n_best", 2, lines=lines)
     assert (reply[0][1]["src"], reply[0][1]["n_best"]) == (SOURCES[0], 2)
     assert reply[0][1]["pred_score"] < 0
+
+
+PADDED = [f" \t{SOURCES[0]}\n", "\u3000 ", "", f"{SOURCES[1]}  "]
+
+
+def test_outer_white_space_is_kept_and_an_empty_segment_scores_zero(url):
+    padded = request(f"{url}/translate", [{"src": line} for line in PADDED])[1]
+    bare = request(f"{url}/translate", [{"src": line} for line in SOURCES[:2]])[1]
+    assert len(padded) == 2
+    for rank, (first, second) in zip(padded, bare, strict=True):
+        expected = [f" \t{first['tgt']}\n", "\u3000 \u3000 ", "", f"{second['tgt']}  "]
+        assert [each["tgt"] for each in rank] == expected
+        assert [each["pred_score"] for each in rank[1:3]] == [0.0, 0.0]
+
+
+@pytest.mark.slow
+def test_padded_segments_are_answered_as_the_real_onmt_server_does(model, tmp_path):
+    options = {"beam_size": 3, "n_best": 2, "max_length": 9, "max_length_ratio": 0}
+    flags = [part for name, value in options.items() for part in (f"-{name}", value)]
+    body = [{"id": 7, "src": line} for line in PADDED]
+    with onmt_server(model(1), options, tmp_path) as host, serving("-model", model(1), *flags) as server:
+        theirs, ours = (request(f"{root}/translate", body)[1] for root in (host.url, server.url))
+    for their_rank, our_rank in zip(theirs, ours, strict=True):
+        for expected, found in zip(their_rank, our_rank, strict=True):
+            assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_large_request_gets_the_answers_of_one_call(url, trio):
+    lines = [*random_lines(400, seed=4), " ".join(random_lines(150, seed=5))]
+    reply = request(f"{url}/translate", [{"src": line} for line in lines])[1]
+    with Ensemble(trio, replace_unk=True, workers=1) as ensemble:
+        assert [each["tgt"] for each in reply[0]] == ensemble.translate(lines)
+
+
+@pytest.mark.slow
+def test_seeded_samples_are_those_of_one_call(model, translate):
+    flags, lines = ["-random_sampling_topk", 9, "-beam_size", 1, "-seed", 3], SOURCES[:1] * 400
+    with serving("-model", model(1), *flags) as server:
+        reply = request(f"{server.url}/translate", [{"src": line} for line in lines])[1]
+    assert [each["tgt"] for each in reply[0]] == translate(model(1), *flags, lines=lines)
+
+
+@pytest.mark.parametrize(
+    "body", [{"lines": [[0] * 50] * 50}, {"lines": [["a"]]} | {f"key{number}": 0 for number in range(50)}]
+)
+def test_checking_stops_at_the_first_of_many_mistakes(body):
+    with pytest.raises(ValidationError) as caught:
+        SelectRequest.model_validate(body)
+    assert caught.value.error_count() == 1
 
 
 def test_concurrent_clients_each_get_their_own_answer(url, trio):

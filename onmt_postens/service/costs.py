@@ -1,0 +1,32 @@
+"""How much work a line is, judged before it is done. 1 is about what may come before a one-line request."""
+
+from onmt_postens.errors import InputError
+from onmt_postens.service.backend import PostedLine
+
+#: The methods that go through both texts of every pair of candidates, or may.
+_PAIRWISE = ("PostChrf", "PostCustom")
+
+
+def translation_cost(source: str) -> float:
+    """1 is eight news sentences, or one line of 2,300 characters."""
+    return (100 + len(source)) / 2400
+
+
+def selection_cost(line: PostedLine) -> float:
+    """1 is a few milliseconds."""
+    count, characters = len(line.texts), sum(map(len, line.texts))
+    compared = count * characters if line.method in _PAIRWISE else characters
+    return (200 + 40 * count + count**2 + compared) / 20_000
+
+
+def refuse_endless_line(line: PostedLine, number: int, most_characters: int) -> None:
+    """A line cannot be cut into slices, and chrF on the longest would take minutes."""
+    if line.method != "PostChrf":
+        return
+    texts = set(line.texts)
+    if (compared := len(texts) * sum(map(len, texts))) > most_characters:
+        raise InputError(
+            f"line {number}: PostChrf would compare {compared:,} characters ({len(texts)} distinct texts, "
+            f"each with all), and the server's --max_chrf_characters is {most_characters:,}; "
+            "send fewer or shorter candidates, or use PostRouge"
+        )
