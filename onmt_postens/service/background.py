@@ -24,10 +24,8 @@ from onmt_postens.search.member import Progress
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.service.backend import Backend
+from onmt_postens.service.priority import giving_way
 from onmt_postens.user_code.loading import FunctionName
-
-#: It keeps a tenth of a core that small requests would fill.
-_NICENESS = 10
 
 #: The method of `Backend` that a copy runs.
 Route = Literal["translate", "select"]
@@ -89,11 +87,11 @@ class _Slice:
 
 @functools.cache
 def _loaded(recipe: bytes) -> Backend:
-    os.nice(_NICENESS)
     plan, decoding, stamps = pickle.loads(recipe)
     _require_unchanged(stamps)
     try:
-        return Backend(Ensemble.from_plan(plan), decoding)
+        with giving_way():
+            return Backend(Ensemble.from_plan(plan), decoding)
     except (PostEnsembleError, OSError) as error:
         raise NoCopy(str(error).rstrip(".")) from None
 

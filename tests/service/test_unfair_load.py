@@ -98,7 +98,9 @@ def reply_on(connection):
 
 
 @pytest.mark.parametrize("route", ["translate", "select"])
-@pytest.mark.parametrize("lines", [MANY, ["hold" + " x" * 9998]], ids=["many", "long"])
+@pytest.mark.parametrize(
+    "lines", [pytest.param(MANY, marks=pytest.mark.slow), ["hold" + " x" * 9998]], ids=["many", "long"]
+)
 def test_small_requests_are_answered_in_the_middle_of_a_large_one(held, route, lines):
     with held() as server:
         large = server.later(route, lines)
@@ -177,6 +179,7 @@ def test_a_file_that_changed_is_not_loaded_for_large_requests(held, tmp_path):
         assert "held.py has changed" in server.stderr.readline()
 
 
+@pytest.mark.slow
 def test_a_mistake_in_a_later_slice_is_placed_in_the_request(held):
     with held() as server:
         lines = [[{"text": "a" * 500, "log_prob": -1}]] * 899 + [["no score"]]
@@ -187,6 +190,7 @@ def test_a_mistake_in_a_later_slice_is_placed_in_the_request(held):
         assert (status, first + number - 1) == (422, 900)
 
 
+@pytest.mark.slow
 def test_chrf_is_bounded_by_the_line_and_not_by_the_request():
     lines = [random_lines(12, seed) for seed in range(150)]
     with serving("--max_chrf_characters", 9000) as server:
@@ -212,6 +216,7 @@ def test_stalled_clients_time_out_and_one_that_waits_for_its_answer_does_not(hel
         assert patient.result()[0] == 200
 
 
+@pytest.mark.slow
 def test_a_drip_of_bytes_does_not_keep_a_connection():
     with serving("--client_timeout", 1) as server, sent(server, HALF_SENT[:-5] + b"X: ") as connection:
 
