@@ -2,14 +2,54 @@
 
 import argparse
 import contextlib
+import functools
+import io
+import os
 import sys
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import configargparse
 
-from onmt_postens.errors import UsageError
+from onmt_postens.errors import InputError, UsageError
 from onmt_postens.files.redirect import redirected
+from onmt_postens.files.streams import is_regular
+
+
+class _ConfigFileParser(configargparse.YAMLConfigFileParser):
+    """Reads a -config as other YAML files are read: saved in any way, and with no key twice."""
+
+    def parse(self, stream: IO[str]) -> Any:
+        from onmt_postens.files.yaml_files import parse_yaml, read_yaml_text  # PyYAML is slow to import.
+
+        path = stream.name
+        try:
+            text = read_yaml_text(path) if is_regular(path) else _piped_config(path, os.stat(path).st_ino)
+            content = parse_yaml(text, path)
+        except InputError as error:
+            raise UsageError(str(error)) from None
+        if not isinstance(content, dict | None):
+            raise UsageError(
+                f"{path}: expected a flag and its value on each line, such as `output: best.txt`"
+            )
+        return super().parse(io.StringIO(text))
+
+
+@functools.cache
+def _piped_config(path: str, _inode: int) -> str:
+    """A pipe can be read only once, and `translate` may parse its flags twice."""
+    from onmt_postens.files.yaml_files import read_yaml_text
+
+    return read_yaml_text(path)
+
+
+def _open_config(path: str, mode: str = "r") -> IO[str]:
+    """For reading, only the name is passed on, to `_ConfigFileParser`."""
+    if mode != "r":
+        return open(path, mode, encoding="utf-8")
+    stream = io.StringIO()
+    stream.name = path
+    return stream
 
 
 class Parser(configargparse.ArgumentParser):
@@ -20,10 +60,8 @@ class Parser(configargparse.ArgumentParser):
         super().__init__(
             prog=prog,
             description=description,
-            config_file_parser_class=configargparse.YAMLConfigFileParser,
-            config_file_open_func=lambda path, mode="r": open(  # noqa: SIM115
-                path, mode, encoding="utf-8-sig" if mode == "r" else "utf-8"
-            ),
+            config_file_parser_class=_ConfigFileParser,
+            config_file_open_func=_open_config,
             add_config_file_help=False,
             **settings,
         )

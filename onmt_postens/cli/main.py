@@ -1,6 +1,7 @@
 """The entry points: find the command, and turn errors and signals into one line and an exit status."""
 
 import importlib
+import io
 import logging
 import os
 import signal
@@ -10,6 +11,7 @@ from types import FrameType
 from typing import NoReturn
 
 from onmt_postens.errors import PostEnsembleError, UsageError
+from onmt_postens.files.escapes import printable
 from onmt_postens.version import __version__
 
 #: Each is the module `onmt_postens.cli.<name>` with a `run(argv)`, imported only when it is asked for.
@@ -50,7 +52,8 @@ class _Once(logging.Filter):
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        return prefix + record.getMessage()
+        # Messages quote files' names and content.
+        return prefix + "\n".join(map(printable, record.getMessage().split("\n")))
 
 
 def main() -> NoReturn:
@@ -65,6 +68,8 @@ def onmt_translate() -> NoReturn:
 
 def run(argv: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     handler.addFilter(_Once())

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.errors import InputError, UsageError
-from onmt_postens.files.pool import FORMATS, Pool
+from onmt_postens.files.pool import Pool
+from onmt_postens.files.pool_file import FORMATS
 from onmt_postens.files.streams import FilePath, refuse_missing
 from onmt_postens.runtime.saved import SavedRun, is_saved_run
 from onmt_postens.selection.batch import MAX_CANDIDATES
@@ -25,7 +26,7 @@ def add_pool_flags(parser: Parser) -> None:
     add_flag(
         group, "src", metavar="FILE", help="the source lines, one an input, for --utility and the report"
     )
-    add_flag(group, "input_format", choices=FORMATS, help="default: by each file's suffix and first line")
+    add_flag(group, "input_format", choices=FORMATS, help="default: by each file's suffix and first lines")
     add_flag(
         group, "n_best", type=positive_int, default=1, metavar="N", help="each file has N lines an input"
     )
@@ -49,7 +50,7 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
         if numbers or options.n_best > 1:
             raise UsageError(f"{saved[0]} holds its own ranks and scores; leave out the flags that give them")
         refuse_missing(other_inputs)
-        return SavedRun(paths)
+        return SavedRun(paths, encoding=options.encoding, source=options.src)
     if len(paths) * options.n_best > MAX_CANDIDATES:
         raise InputError(
             f"{len(paths) * options.n_best:,} candidates a line is over the limit of {MAX_CANDIDATES:,}"
@@ -60,6 +61,6 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
                 f"--{NUMBER_FLAGS[name]} names {len(files)} files for {len(paths)} systems; "
                 "give one each, in order"
             )
-    pool = Pool(paths, options.input_format, options.n_best, numbers, options.encoding)
+    pool = Pool(paths, options.input_format, options.n_best, numbers, options.encoding, options.src)
     refuse_missing([*pool.files, *other_inputs])
     return pool

@@ -14,11 +14,13 @@ def run(argv: list[str]) -> None:
     options = _parser().parse_args(argv)
     metrics = metric_settings(options)
     style = table_format(options)
-    refuse_overwrite([options.output, options.per_line], [*options.files, *options.ref])
+    refuse_overwrite([options.output, options.per_line], [*options.files, *options.ref, options.config])
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(atomic_text(options.output))
         per_line = None if options.per_line is None else stack.enter_context(atomic_text(options.per_line))
-        results = score_files(options.files, options.ref, metrics, options.encoding)
+        results = score_files(
+            options.files, options.ref, metrics, options.encoding, as_is=options.input_format == "text"
+        )
         if per_line:
             write_line_scores(per_line, results)
             per_line.flush()
@@ -32,5 +34,6 @@ def _parser() -> Parser:
     parser = Parser("onmt_postens score", "Score output files against references, in percent.")
     parser.add_argument("files", nargs="+", metavar="FILE", help="one output a line; - is standard input")
     add_scoring_flags(parser)
+    add_flag(parser, "input_format", choices=["text"], help="take each line as it is, whatever it looks like")
     add_flag(parser, "per_line", metavar="FILE", help="also write every line's ROUGE there, as TSV")
     return parser

@@ -10,6 +10,7 @@ from onmt_postens.evaluation.references import MetricSettings, build_rouge, warn
 from onmt_postens.files.lines import aligned_lines
 from onmt_postens.files.streams import display_name
 from onmt_postens.files.tables import Column, Table, tsv_cell
+from onmt_postens.files.texts import read_texts
 from onmt_postens.metrics.aggregate import corpus_score
 from onmt_postens.metrics.rouge import METRICS, TITLES
 from onmt_postens.metrics.translation import TRANSLATION_METRICS
@@ -26,10 +27,17 @@ class FileScores:
 
 
 def score_files(
-    outputs: Sequence[str], references: Sequence[str], metrics: MetricSettings, encoding: str | None
+    outputs: Sequence[str],
+    references: Sequence[str],
+    metrics: MetricSettings,
+    encoding: str | None,
+    *,
+    as_is: bool = False,
 ) -> list[FileScores]:
+    """With `as_is`, each whole line is a text, whatever the files look like."""
     paths = [*outputs, *references]
-    columns = list(zip(*aligned_lines(paths, encoding), strict=True)) or [()] * len(paths)
+    rows = aligned_lines(paths, encoding, None if as_is else read_texts)
+    columns = list(zip(*rows, strict=True)) or [()] * len(paths)
     named = list(zip(map(display_name, paths), columns, strict=True))
     rouge = build_rouge(named[len(outputs) :], metrics.rouge)
     warn_if_invisible(named, metrics.rouge)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, TextIO
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.part_files import part_file
 from onmt_postens.files.streams import FilePath
 
 _STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
@@ -45,14 +46,12 @@ def atomic_bytes(path: FilePath) -> Iterator[BinaryIO]:
     """
     name = os.fspath(path)
     temporary = None
-    try:
+    with contextlib.ExitStack() as stack:
         try:
             stream = _open_directly(name)
             if stream is None:
                 target = os.path.realpath(name)
-                folder, base = os.path.split(target)
-                temporary = os.path.join(folder, f".{base[:40]}.{os.urandom(6).hex()}.part")
-                stream = open(temporary, "xb")  # noqa: SIM115
+                temporary, stream = stack.enter_context(part_file(target))
                 with contextlib.suppress(OSError):  # There is no earlier file, or the disk has no modes.
                     os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
         except OSError as error:
@@ -73,10 +72,6 @@ def atomic_bytes(path: FilePath) -> Iterator[BinaryIO]:
                 stream.close()
         if temporary:
             os.replace(temporary, target)
-    finally:
-        if temporary:
-            with contextlib.suppress(OSError):
-                os.unlink(temporary)
 
 
 def refuse_overwrite(outputs: Iterable[FilePath | None], inputs: Iterable[FilePath | None]) -> None:

@@ -5,14 +5,17 @@ import json
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.errors import InputError
+from onmt_postens.files.lines import without_line_ends
 from onmt_postens.files.validation import refuse_other_version, validated
 
 VERSION = 1
+#: A certain text's log-probability may be rounded to a little above 0.
+_ROUNDING = 1e-4
 
 _OPTIONAL = {
     field.name: field.default
@@ -62,6 +65,43 @@ def details_line(line_number: int, method: str, candidates: Sequence[Candidate],
 
 def parse_candidates(line: str) -> list[Candidate] | list[str]:
     """One line's candidates, as strings if that is all it holds. The caller adds the place to errors."""
+    record = _record(line)
+    if isinstance(record, dict):
+        if "candidates" not in record:
+            raise InputError(f"found the keys {_shown(list(record))}; {_SHAPE}")
+        record = record["candidates"]
+    if not isinstance(record, list):
+        raise InputError(f"found {_shown(record)}; {_SHAPE}")
+    plain = set(map(type, record)) <= {str}
+    candidates = record if plain else [candidate_from(entry, place) for place, entry in enumerate(record, 1)]
+    if "\\ud" in line or "\\uD" in line:
+        _refuse_surrogates("".join(record if plain else [candidate.text for candidate in candidates]))
+    return candidates
+
+
+def parse_winner(line: str) -> str:
+    """The text that a line of details chose, as it stands in the output."""
+    record = _record(line)
+    if not (isinstance(record, dict) and isinstance(record.get("text"), str)):
+        raise InputError(f'found {_shown(record)}; expected a line of --details, with a "text"')
+    _refuse_surrogates(record["text"])
+    return without_line_ends(record["text"])
+
+
+def positive_score(candidates: Iterable[Candidate | str]) -> str | None:
+    """A warning, if one of them has a log-probability above 0."""
+    for candidate in candidates:
+        if isinstance(candidate, Candidate):
+            for field, value in (("log_prob", candidate.log_prob), ("lm_score", candidate.lm_score)):
+                if isinstance(value, float | int) and value > _ROUNDING:
+                    return (
+                        f"a {field} is {value:g}, but a log-probability is at most 0, and the highest wins; "
+                        "if these are losses or perplexities, put a minus sign before each"
+                    )
+    return None
+
+
+def _record(line: str) -> Any:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError) as error:
@@ -71,21 +111,16 @@ def parse_candidates(line: str) -> list[Candidate] | list[str]:
         raise InputError(f"not valid JSON ({reason}); each line must be one whole JSON value") from None
     if isinstance(record, dict):
         refuse_other_version(record, VERSION)
-        if "candidates" not in record:
-            raise InputError(f"found the keys {_shown(list(record))}; {_SHAPE}")
-        record = record["candidates"]
-    if not isinstance(record, list):
-        raise InputError(f"found {_shown(record)}; {_SHAPE}")
-    plain = set(map(type, record)) <= {str}
-    candidates = record if plain else [_candidate(entry, place) for place, entry in enumerate(record, 1)]
-    if "\\ud" in line or "\\uD" in line:
-        texts = record if plain else [candidate.text for candidate in candidates]
-        if half := _SURROGATE.search("".join(texts)):
-            raise InputError(f"a text holds \\u{ord(half[0]):04x}, which is half of a character; remove it")
-    return candidates
+    return record
 
 
-def _candidate(entry: Any, place: int) -> Candidate:
+def _refuse_surrogates(text: str) -> None:
+    if half := _SURROGATE.search(text):
+        raise InputError(f"a text holds \\u{ord(half[0]):04x}, which is half of a character; remove it")
+
+
+def candidate_from(entry: Any, place: int) -> Candidate:
+    """A string or an object as a checked `Candidate`. `place` counts from 1, for errors."""
     if isinstance(entry, str):
         return Candidate(entry)
     if not isinstance(entry, dict):

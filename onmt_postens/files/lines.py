@@ -2,19 +2,36 @@
 
 import contextlib
 import itertools
-import os
 import re
 import sys
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TextIO
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.decode import decode_chunks
-from onmt_postens.files.streams import FilePath, display_name, read_chunks, refuse_missing
+from onmt_postens.files.streams import FilePath, display_name, is_regular, read_chunks, refuse_missing
 
 MAX_LINE_CHARACTERS = 1_000_000
+#: The longest line in the formats that hold many candidates on one.
+MAX_RECORD_CHARACTERS = 16_000_000
+
+#: A file's lines, in non-empty lists.
+Blocks = Generator[list[str], None, None]
+#: Is called as `read_blocks` is: with a path, an encoding and `chunk`.
+BlockReader = Callable[..., Blocks]
 
 _LINE_BREAKS = re.compile(" *(?:[\n\r\v\f\x1c-\x1e\x85\u2028\u2029] *)+")
+
+
+class EncodingError(InputError):
+    """`problem` is for files that --encoding does not apply to."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.problem}; name the file's encoding with --encoding (such as cp1252 or shift_jis)"
 
 
 def read_lines(path: FilePath, encoding: str | None = None) -> Iterator[str]:
@@ -26,18 +43,20 @@ def read_lines(path: FilePath, encoding: str | None = None) -> Iterator[str]:
     return itertools.chain.from_iterable(read_blocks(path, encoding))
 
 
-def aligned_lines(paths: Sequence[FilePath], encoding: str | None = None) -> Iterator[tuple[str, ...]]:
+def aligned_lines(
+    paths: Sequence[FilePath], encoding: str | None = None, read: BlockReader | None = None
+) -> Iterator[tuple[str, ...]]:
     """Stream line N of every file together.
 
     Blank lines past the end of the shortest file are dropped. Any other difference in length is an
     InputError, raised on reaching it.
     """
-    return itertools.chain.from_iterable(aligned_blocks(paths, encoding))
+    return itertools.chain.from_iterable(aligned_blocks(paths, encoding, [read or read_blocks] * len(paths)))
 
 
 def read_blocks(
     path: FilePath, encoding: str | None = None, *, limit: int = MAX_LINE_CHARACTERS, chunk: int = 1 << 15
-) -> Generator[list[str], None, None]:
+) -> Blocks:
     """`read_lines` in non-empty lists: all that is at hand, so that a batch never waits on a pipe."""
     name = display_name(path)
     count = 0
@@ -62,9 +81,8 @@ def read_blocks(
     except UnicodeDecodeError as error:
         found = error.object[error.start : error.end][:4].hex(" ")
         number = count + 1 + rest.count(end or "\r")
-        raise InputError(
-            f"{name}, line {number}: the bytes {found} are not valid "
-            f"{error.encoding}; name the file's encoding with --encoding (such as cp1252 or shift_jis)"
+        raise EncodingError(
+            f"{name}, line {number}: the bytes {found} are not valid {error.encoding}"
         ) from None
     lines = rest.split(end or "\r")
     if not lines[-1].strip("\ufeff\x1a"):  # Only a byte-order mark, or the end mark of DOS.
@@ -74,19 +92,16 @@ def read_blocks(
 
 
 def aligned_blocks(
-    paths: Sequence[FilePath], encoding: str | None = None, *, limits: Sequence[int] | None = None
+    paths: Sequence[FilePath], encoding: str | None, block_readers: Sequence[BlockReader]
 ) -> Generator[list[tuple[str, ...]], None, None]:
-    """`aligned_lines` in non-empty lists. `limits` gives each file a longest line of its own."""
+    """`aligned_lines` in non-empty lists, with a reader for each file."""
     refuse_missing(paths)
     _allow_open_files(len(paths))
     # The files share half a megabyte, in reads of 4 to 64 kB.
     chunk = max(1 << 12, (1 << 19) // max(len(paths), 8))
-    readers = [
-        read_blocks(path, encoding, limit=limit, chunk=chunk)
-        for path, limit in zip(paths, limits or [MAX_LINE_CHARACTERS] * len(paths), strict=True)
-    ]
+    readers = [read(path, encoding, chunk=chunk) for path, read in zip(paths, block_readers, strict=True)]
     # Reading ahead keeps the lists long. On a pipe it would hold back lines that are ready.
-    ahead = [path != "-" and os.path.isfile(path) for path in paths]
+    ahead = list(map(is_regular, paths))
     waiting: list[list[str]] = [[] for _ in paths]
     low_marks = [0] * len(paths)  # A file is read again when only so many of its lines are waiting.
     count = 0
@@ -130,9 +145,14 @@ def write_lines(stream: TextIO, texts: Sequence[str]) -> int:
     lines = list(texts)
     broken = [place for place, text in enumerate(lines) if "\n" in text or "\r" in text]
     for place in broken:
-        lines[place] = re.sub("[\r\n]+", " ", lines[place].strip("\r\n"))
+        lines[place] = without_line_ends(lines[place])
     stream.write("\n".join([*lines, ""]))
     return len(broken)
+
+
+def without_line_ends(text: str) -> str:
+    """The text as `write_lines` writes it."""
+    return re.sub("[\r\n]+", " ", text.strip("\r\n"))
 
 
 def length_without_blank_end(lines: Iterable[str]) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.streams import FilePath, display_name, is_packed, read_chunks
+from onmt_postens.files.streams import FilePath, display_name, is_packed, is_regular, read_chunks
 
 _CHUNK = 1 << 20
 
@@ -48,7 +48,7 @@ class Content:
 def open_content(path: FilePath) -> Content:
     """Use a plain file where it lies. Pipes and compressed files cannot seek, and go to a temporary file."""
     name = display_name(path)
-    if path != "-" and os.path.isfile(path) and not is_packed(path):
+    if is_regular(path) and not is_packed(path):
         return Content(open(path, "rb"), name)
     return spool(read_chunks(path, _CHUNK), name)
 

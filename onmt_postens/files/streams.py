@@ -14,6 +14,7 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.escapes import printable
 
 FilePath = str | os.PathLike[str]
 
@@ -33,7 +34,18 @@ _HEAD_BYTES = 64
 
 def display_name(path: FilePath) -> str:
     """What messages call the file."""
-    return "standard input" if path == "-" else os.fspath(path)
+    return "standard input" if path == "-" else printable(os.fspath(path))
+
+
+def suffix(path: FilePath) -> str:
+    """The end of the name, in lower case and without any suffix of compression: "tsv" for a.TSV.gz."""
+    unpacked = re.sub(r"\.(gz|bz2|xz)$", "", os.fspath(path).lower())
+    return os.path.splitext(unpacked)[1][1:]
+
+
+def is_regular(path: FilePath) -> bool:
+    """False for a pipe, on which a read may wait."""
+    return path != "-" and os.path.isfile(path)
 
 
 def read_chunks(path: FilePath, size: int = 1 << 15) -> Generator[bytes, None, None]:

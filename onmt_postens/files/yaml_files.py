@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import read_lines
+from onmt_postens.files.lines import EncodingError, read_lines
 from onmt_postens.files.streams import FilePath
 
 
@@ -25,7 +25,17 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_yaml(path: FilePath) -> Any:
-    text = "\n".join(read_lines(path))
+    return parse_yaml(read_yaml_text(path), path)
+
+
+def read_yaml_text(path: FilePath) -> str:
+    try:
+        return "\n".join(read_lines(path))
+    except EncodingError as error:
+        raise InputError(f"{error.problem}; save the file as UTF-8") from None
+
+
+def parse_yaml(text: str, path: FilePath) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:

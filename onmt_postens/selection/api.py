@@ -1,20 +1,21 @@
 """The Python API for selection."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from onmt_postens.candidates import Selection, source_list
 from onmt_postens.errors import InputError
-from onmt_postens.selection.batch import Line
 from onmt_postens.selection.building import build_selector
+from onmt_postens.selection.given import candidate_lines
 from onmt_postens.selection.settings import SelectionSettings
 
 
 def select(
-    candidates: Line, method: str | None = None, *, source: str | None = None, **options: Any
+    candidates: Iterable[Any], method: str | None = None, *, source: str | None = None, **options: Any
 ) -> Selection:
-    """The best of one input's candidates, which are strings or `Candidate`s. `source` is that input.
+    """The best of one input's candidates. `source` is that input.
 
+    They are a list of strings, `Candidate`s or dicts with a "text", or a dict of those by member.
     `method` is PostCosB unless it is given, or `weights` or `utility` imply another. `options` are the
     selection flags without their dashes, such as `kappa=2`, `weights=[2, 1, 1]` or `fuse=True`.
     """
@@ -26,8 +27,14 @@ def select(
 
 
 def select_many(
-    lines: Iterable[Line], method: str | None = None, *, sources: Iterable[str] | None = None, **options: Any
+    lines: Iterable[Iterable[Any]],
+    method: str | None = None,
+    *,
+    sources: Iterable[str] | None = None,
+    **options: Any,
 ) -> list[Selection]:
     """`select` for many inputs. It is much faster than a loop, and opens a vector file once."""
+    if isinstance(sources, Mapping):
+        raise InputError("sources: found a dict; give a list, in the order of the lines.")
     selector = build_selector(SelectionSettings(method, **options))
-    return selector.select_many(list(lines), None if sources is None else source_list(sources))
+    return selector.select_many(candidate_lines(lines), None if sources is None else source_list(sources))

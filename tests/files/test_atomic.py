@@ -1,8 +1,12 @@
 import bz2
+import errno
 import gzip
 import lzma
 import os
+import pkgutil
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -17,6 +21,66 @@ def test_an_earlier_file_survives_a_failure(tmp_path):
         stream.write("later" * 10_000)
         raise KeyboardInterrupt
     assert (path.read_text(), list(tmp_path.iterdir())) == ("earlier", [path])
+
+
+WRITER = """
+import sys
+from onmt_postens.files.atomic import atomic_text
+with atomic_text(sys.argv[1]) as stream:
+    print("writing", flush=True)
+    stream.write(input())
+"""
+
+
+def start_writer(path):
+    process = subprocess.Popen(
+        [sys.executable, "-c", WRITER, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
+    assert process.stdout.readline() == "writing\n"
+    return process
+
+
+@pytest.mark.parametrize("name", ["best[1].txt", "long" * 30])
+def test_a_killed_runs_part_file_is_removed_and_a_live_runs_is_not(tmp_path, name):
+    path, users = tmp_path / name, tmp_path / f".{name}.download.part"
+    users.touch()
+    with start_writer(path) as live:
+        kept = set(tmp_path.iterdir())
+        with start_writer(path) as killed:
+            killed.kill()
+        assert len(list(tmp_path.glob(".*.part"))) == 3
+        with atomic_text(path) as stream:
+            stream.write("next")
+        assert set(tmp_path.iterdir()) == {path, *kept}
+        live.communicate("live\n")
+    assert (live.returncode, path.read_text(), set(tmp_path.iterdir())) == (0, "live", {path, users})
+
+
+@pytest.mark.parametrize("step", ["fcntl.flock", "os.replace"])
+def test_another_run_may_start_just_before_the_lock_or_the_renaming(tmp_path, monkeypatch, step):
+    path = tmp_path / "out.txt"
+    original = pkgutil.resolve_name(step)
+
+    def after_another_run(*arguments):
+        monkeypatch.undo()
+        with atomic_text(path) as other:
+            other.write("other")
+        original(*arguments)
+
+    monkeypatch.setattr(step, after_another_run)
+    with atomic_text(path) as stream:
+        stream.write("ours")
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("ours", [path])
+
+
+def test_on_a_disk_without_locks_nothing_is_removed(tmp_path, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    with atomic_text(tmp_path / "out") as first, atomic_text(tmp_path / "out"):
+        first.write("first")
+    assert (tmp_path / "out").read_text() == "first"
 
 
 def test_a_link_and_a_mode_are_kept(tmp_path):

@@ -1,0 +1,10 @@
+"""Shows control characters in a user's text, so that a terminal does not obey them."""
+
+import re
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with each control character spelled as Python would."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

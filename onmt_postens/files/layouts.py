@@ -1,0 +1,178 @@
+"""Tells from a file's first lines that it holds something other than one bare text a line."""
+
+import csv
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+_NUMBER = re.compile(
+    r" *(tensor\()?[-+\u2212]?(\d+([.,]\d*)?(e[-+]?\d+)?|\.\d+|inf(inity)?|nan|none)(, .*\)|\))? *", re.I
+)
+_ID = re.compile(r" *(?=.{0,64}$)[A-Za-z_./:#-]*\d[\w./:#-]* *", re.ASCII)
+_COLUMN_NAME = re.compile(
+    r"(\w+[_ -])?(id|idx|index|text|output|pred(iction)?|hyp(othesis)?|summary|translation|candidate|response"
+    r"|ref(erence)?|target|tgt|source|src|input|score|system|model)s?[_ -]?\d*",
+    re.I,
+)
+_FAIRSEQ = re.compile(r"[STHDP]-\d+\t|[HD]-\d+ +-?\d+\.\d+ |[\d :-]{19} \| INFO \| fairseq")
+_N_BEST = re.compile(r" *\d+ \|\|\| .*\|\|\|")
+_LOOSE_SCORES = (
+    re.compile(r"^[(\[]?([-\u2212]?\d+\.\d+)(?:e-\d+)?[)\]]?[ \t,;:|]+\S"),
+    re.compile(r"\S[ \t,;:|=(\[]{1,8}([-\u2212]?\d+\.\d+)(?:e-\d+)?[)\]]? *$"),
+)
+_SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+
+
+class Finding(NamedTuple):
+    """What a file seems to be, and how to make plain text of it."""
+
+    found: str
+    remedy: str
+    #: False if plain text may well look the same.
+    is_certain: bool
+
+
+class ScoreColumns(NamedTuple):
+    """How many columns of numbers stand before and after each text."""
+
+    separator: str
+    before: int
+    after: int
+
+    def text(self, line: str) -> str:
+        """A line that lacks the numbers is all text."""
+        cells = line.split(self.separator)
+        stop = len(cells) - self.after
+        if stop > self.before and all(map(_NUMBER.fullmatch, cells[: self.before] + cells[stop:])):
+            return self.separator.join(cells[self.before : stop])
+        # An editor may have trimmed the separator beside an empty text.
+        return "" if len(cells) == self.before + self.after and are_numbers(cells) else line
+
+
+def are_numbers(cells: Sequence[str]) -> bool:
+    return all(map(_NUMBER.fullmatch, cells))
+
+
+def are_ids(cells: Sequence[str]) -> bool:
+    """Such as 1, 2, 3 or q7, q2: all different, each with a digit, and not scores."""
+    is_score = [_NUMBER.fullmatch(cell) and not cell.strip().isdecimal() for cell in cells]
+    return len(set(cells)) == len(cells) and all(map(_ID.fullmatch, cells)) and not any(is_score)
+
+
+def is_column_name(cell: str) -> bool:
+    return bool(_COLUMN_NAME.fullmatch(cell.strip()))
+
+
+def is_details(line: str) -> bool:
+    record = _json_value(line) if '"candidates"' in line else None
+    return isinstance(record, dict) and {"text", "candidates"} <= record.keys()
+
+
+def score_columns(lines: Sequence[str]) -> ScoreColumns | None:
+    """The columns of scores that all these non-blank lines have beside a text, as from `-with_score`."""
+    for separator in ("\t", " ||| "):
+        rows = [line.split(separator) for line in lines if not _NUMBER.fullmatch(line)]
+        width = min(map(len, rows), default=0)
+        before = after = 0
+        while after < width - 1 and are_numbers([row[-1 - after] for row in rows]):
+            after += 1
+        while before + after < width - 1 and are_numbers([row[before] for row in rows]):
+            before += 1
+        # Ids may come in another order in each file, and a second column of text may be anything.
+        has_ids = before and are_ids([row[0] for row in rows])
+        if before + after and width == before + after + 1 and not has_ids:
+            return ScoreColumns(separator, before, after)
+    return None
+
+
+def other_toolkit(lines: Sequence[str]) -> Finding | None:
+    """The output of fairseq, Marian or Moses, from some non-blank lines."""
+    if any(map(_FAIRSEQ.match, lines)):
+        return Finding("fairseq's log", "`grep ^H- FILE | sort -V | cut -f3` gives its texts in order", True)
+    if 2 * sum(bool(_N_BEST.match(line)) for line in lines) > len(lines):
+        remedy = "`awk -F' [|][|][|] ' '{print $2}' FILE` gives its texts, which select reads with --n_best"
+        return Finding("an n-best list of Marian or Moses", remedy, True)
+    return None
+
+
+def other_layout(lines: Sequence[str], *, is_named_csv: bool) -> Finding | None:
+    """Records, a table, a header or scores, from some non-blank lines."""
+    if lines[0].strip() in ("[", "{") or all(isinstance(_json_value(line), dict | list) for line in lines):
+        return Finding("JSON", "write the texts one a line, as `jq -r .text FILE` does", False)
+    if table := _table(lines, is_named_csv):
+        return table
+    if _has_loose_scores(lines):
+        return Finding("texts with a score each", "remove the scores, or set them off with a tab", False)
+    if len(lines) > 1 and is_column_name(lines[0]) and any(" " in line for line in lines[1:]):
+        return Finding(f"a column with the header {lines[0]!r}", "`tail -n +2 FILE` drops that line", False)
+    if is_named_csv or (len(lines) > 2 and all(line[0] == line[-1] == '"' for line in lines)):
+        return Finding("CSV with one column", "save the texts with no header and no quoting", False)
+    return None
+
+
+def _table(lines: Sequence[str], is_named_csv: bool) -> Finding | None:
+    findings = []
+    for separator, plural in _SEPARATORS.items():
+        if not any(separator in line for line in lines[:4]):
+            continue
+        rows = _rows(lines, separator)
+        # Up to three lines of a title may come first.
+        header = next((row for row in rows[:4] if _is_header(row)), None)
+        is_even = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+        # In prose a space follows each mark, and only numbers hold a comma without one.
+        is_tight = all(re.search(rf"\S[{separator}](?!\s|\d{{3}}\b)", line) for line in lines[:2])
+        found = f"a table with {plural} between its columns"
+        remedy = (
+            "save the column of texts alone, one a line, with no header and in the same order as the others"
+        )
+        if header:
+            findings.append(Finding(f"{found} ({', '.join(header)[:60]})", remedy, True))
+        elif _has_ids(rows) and (is_tight or len(rows) > 4) and (len(rows) > 1 or separator == "\t"):
+            findings.append(Finding(f"{found} and ids in the first", remedy, True))
+        elif is_even and is_named_csv:
+            findings.append(Finding(found, remedy, is_tight))
+        elif is_even and is_tight and len(rows) > (1 if separator == "\t" else 2):
+            findings.append(Finding(found, remedy, False))
+    return max(findings, key=lambda finding: finding.is_certain, default=None)
+
+
+def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
+    try:
+        return list(csv.reader(lines, delimiter=separator))
+    except csv.Error:  # A very long cell, or a stray CR.
+        return [line.split(separator) for line in lines]
+
+
+def _is_header(row: Sequence[str]) -> bool:
+    """Names that tables use. "Input, output" may be a heading in a text, so spaces speak against it."""
+    are_short = all(re.fullmatch(r"([\w.:/-]+( [\w.-]+)?)?", cell) for cell in row)
+    return len(row) > 1 and are_short and any(map(is_column_name, row))
+
+
+def _has_ids(rows: Sequence[Sequence[str]]) -> bool:
+    """The first row may be a header. Rows of nothing but numbers are texts, such as 1,5."""
+    body = rows[1:] if len(rows) > 2 else rows
+    if min(map(len, rows)) < 2 or all(map(are_numbers, body)):
+        return False
+    return are_ids([row[0] for row in body])
+
+
+def _has_loose_scores(lines: Sequence[str]) -> bool:
+    """Whether every line begins, or every line ends, with a decimal number."""
+    for pattern in _LOOSE_SCORES:
+        # A score is short, and a line may be very long.
+        matches = [pattern.search(line if len(line) < 200 else line[:100] + line[-100:]) for line in lines]
+        numbers = [match[1] for match in matches if match]
+        # A few texts may all end in a price or a version.
+        is_clear = len(lines) > 4 or all(re.match(r"[-\u2212]|0\.|.*\.\d{3}", number) for number in numbers)
+        if len(numbers) == len(lines) and is_clear:
+            return True
+    return False
+
+
+def _json_value(line: str) -> Any:
+    try:
+        return json.loads(line) if line.lstrip().startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,195 @@
+"""Files that are not one bare text a line, as the commands meet them."""
+
+import csv
+import io
+import json
+import subprocess
+
+import pytest
+
+from onmt_postens.files.pool import Pool
+from onmt_postens.files.texts import read_sources, read_texts
+from tests.helpers import OURS, assert_refused, read, write, write_systems
+
+TEXTS = ["storm closes two schools", "mayor quits, aides say", "rates rise in 2031", "union ends strike"]
+SCORES = ["-0.4125", "-12.5", "-1e-05", "0.0"]
+
+
+def rouge1(result):
+    assert result.status == 0, result.err
+    return json.loads(result.out)[0]["rouge1"]
+
+
+@pytest.fixture
+def reference(tmp_path):
+    return write(tmp_path / "ref.txt", TEXTS)
+
+
+@pytest.fixture
+def score(command, reference):
+    return lambda path, *flags: command("score", path, "--ref", reference, "--json", *flags)
+
+
+def table(rows, separator):
+    stream = io.StringIO()
+    csv.writer(stream, delimiter=separator).writerows(rows)
+    return stream.getvalue().splitlines()
+
+
+@pytest.mark.parametrize("name", ["out.txt", "out.tsv"])
+@pytest.mark.parametrize("form", ["{t}\t{s}", "{s}\t{t}", "{t}\ttensor({s})", "{t}\t87", "{t}\tNone"])
+def test_a_column_of_scores_is_left_out(command, score, tmp_path, name, form):
+    path = write(tmp_path / name, [form.format(t=t, s=s) for t, s in zip(TEXTS, SCORES, strict=True)])
+    result = score(path)
+    assert rouge1(result) == 100
+    assert f"{name} has a column of scores" in result.err
+    assert rouge1(score(path, "--input_format", "text")) < 100
+    assert command("select", path, path, path).out.splitlines() == TEXTS
+    assert command("select", path, path, path, "--input_format", "text").out.splitlines() == read(path)
+
+
+@pytest.mark.parametrize("form", ["{s}\t{t}\t{s}", "{t}\t{s}\t3,5", "{t} ||| {s}"])
+def test_scores_beside_a_reference_and_an_empty_text(tmp_path, form):
+    texts = ["", *TEXTS[1:]]
+    path = write(tmp_path / "r", [form.format(t=t, s=s) for t, s in zip(texts, SCORES, strict=True)])
+    assert list(Pool([]).lines_beside(path)) == texts
+
+
+def test_equal_scores_do_not_vote(command, tmp_path):
+    files = write_systems(tmp_path, a=["red\t-0.5"], b=["blue sky\t-0.5"], c=["blue sea\t-7.25"])
+    assert command("select", *files).out == "blue sky\n"
+
+
+@pytest.mark.parametrize("name", ["d.jsonl", "d.txt", "d.tsv", "d.gz"])
+def test_details_under_any_name(command, score, reference, tmp_path, name):
+    other = write(tmp_path / "other.txt", ["x"] * 4)
+    assert command("select", other, reference, reference, "--details", tmp_path / name).status == 0
+    assert rouge1(score(tmp_path / name)) == 100
+    assert command("select", tmp_path / name).out.splitlines() == TEXTS
+
+
+def test_a_damaged_line_of_details_is_named(score, tmp_path):
+    path = write(tmp_path / "d", ['{"text": "a", "candidates": ["a"]}', '{"text": "b", "cand'])
+    assert_refused(score(path), "d, line 2: not valid JSON")
+
+
+def converted(result, path):
+    """What the command in a refusal makes of the file."""
+    advice = result.err.split("`")[1].replace("FILE", path.name)
+    return subprocess.check_output(advice, shell=True, cwd=path.parent, text=True).splitlines()
+
+
+def test_fairseqs_log_is_refused_with_a_command_that_converts_it(command, score, tmp_path):
+    lines = ["| loading model(s) from best.pt", "| [de] dictionary: 8848 types"]
+    for number, text in [(10, TEXTS[3]), (2, TEXTS[2]), (0, TEXTS[0]), (1, TEXTS[1])]:
+        lines += [
+            f"S-{number}\tquelle",
+            f"T-{number}\tgold",
+            f"H-{number}\t-0.31\t{text}",
+            f"P-{number}\t-0.1",
+        ]
+    path = write(tmp_path / "generate-test.txt", [*lines, "Generate test with beam=5: BLEU4 = 3.1"])
+    for result in (score(path), command("select", path), command("compare", path, "--ref", path)):
+        assert_refused(result, "generate-test.txt", "fairseq", "--input_format text")
+    assert converted(result, path) == TEXTS
+
+
+def test_an_n_best_list_is_refused_with_a_command_that_converts_it(command, tmp_path):
+    path = write(tmp_path / "list", [f"{n // 2} ||| {t} ||| LM0= -4 ||| -1.{n}" for n, t in enumerate(TEXTS)])
+    result = command("select", path, "--n_best", 2)
+    assert_refused(result, "Marian or Moses", "--input_format text")
+    assert converted(result, path) == TEXTS
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.txt"])
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["seg_id", "hypothesis"], *zip("dcba", TEXTS, strict=True)],
+        [["", "text"], *enumerate(TEXTS)],
+        list(zip(["doc-7", "doc-2", "doc-9", "doc-1"], TEXTS, strict=True)),
+        list(zip([3, 1, 2, 0], TEXTS, SCORES, strict=True)),
+    ],
+)
+def test_a_table_is_refused(command, score, tmp_path, name, separator, rows):
+    path = write(tmp_path / name, table(rows, separator))
+    for result in (score(path), command("select", path, path, path)):
+        assert_refused(result, name, "a table", "--input_format text")
+    assert command("select", path, path, path, "--input_format", "text").out.splitlines() == read(path)
+
+
+def test_a_tsv_of_ids_and_texts_is_not_two_systems(command, tmp_path):
+    path = write(tmp_path / "t.tsv", table(enumerate(TEXTS), "\t"))
+    assert_refused(command("select", path, path, path), "t.tsv", "ids")
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "found"),
+    [
+        ("o.txt", [f"{text} -0.{number}1" for number, text in enumerate(TEXTS)], "a score"),
+        ("o.txt", [f"(0.{number}1) {text}" for number, text in enumerate(TEXTS)], "a score"),
+        ("o.txt", [json.dumps({"id": 1, "output": text}) for text in TEXTS], "JSON"),
+        ("o.txt", table(zip(TEXTS, TEXTS, strict=True), ";"), "semicolons"),
+        ("o.txt", ["Prediction", *TEXTS[1:]], "header"),
+        ("o.txt", [f'"{text}"' for text in TEXTS], "CSV"),
+        ("o.csv", TEXTS, "CSV"),
+    ],
+)
+def test_what_may_be_plain_text_gets_a_warning(score, tmp_path, name, lines, found):
+    path = write(tmp_path / name, lines)
+    warned, forced = score(path), score(path, "--input_format", "text")
+    assert found in warned.err and "--input_format text" in warned.err
+    assert (rouge1(warned), forced.err) == (rouge1(forced), "")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["1,200 flee the flood", "3,500 lose power", "7,000 march"],
+        ["Yes, he said", "No, she said", "Well, maybe"],
+        ["2019, a dry year", "2020, a wet one"],
+        ["18", "3.5", "-7", "1,5"],
+        ["the price is 3.5", "it costs 12.99"],
+        ["Input, output", "a line\twith a tab", "and one without"],
+        ["{name} wins", "[applause]"],
+    ],
+)
+def test_plain_text_is_left_alone(tmp_path, caplog, lines):
+    assert list(read_texts(write(tmp_path / "t.txt", lines))) == [lines]
+    assert not caplog.records
+
+
+def test_beside_a_pool_nothing_is_refused_and_a_source_is_not_cut(tmp_path, caplog):
+    source = write(tmp_path / "src", [f"{text}\t5" for text in TEXTS])
+    rows = write(tmp_path / "ref", table(enumerate(TEXTS), ","))
+    for path in (source, rows):
+        assert list(Pool([], source=source).lines_beside(path)) == read(path)
+        assert f"{path} looks like" in caplog.text
+
+
+def test_scores_in_a_pipe(tmp_path):
+    lines = "".join(f"{text}\t-0.5\n" for text in TEXTS)
+    piped = subprocess.run([*OURS, "select", "--n_best", "4"], input=lines, capture_output=True, text=True)
+    assert piped.stdout == f"{TEXTS[0]}\n"
+
+
+def test_real_text_gets_no_warning(shared, caplog):
+    folders = [shared / "expected", *(shared / "data" / name for name in ("pools", "rated", "sumdata"))]
+    paths = [path for folder in folders for path in folder.rglob("*.txt")]
+    assert len(paths) > 100
+    for path in paths:
+        next(read_texts(path))
+        next(read_sources(path))
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(("flag", "method"), [("--log_probs", "MaxLik"), ("--lm_scores", "LMRank")])
+def test_positive_log_probabilities_get_one_warning(command, tmp_path, flag, method):
+    files = write_systems(tmp_path, a=["x", "y"], b=["z", "w"])
+    for numbers, warnings in [([0, -2], 0), ([-1, 2.5], 1), ([4, 2.5], 1)]:
+        scores = write(tmp_path / "numbers", numbers)
+        records = [json.dumps([{"text": "x", flag[2:-1]: number}]) for number in numbers]
+        for form in ([*files, flag, scores, scores], [write(tmp_path / "p.jsonl", records)]):
+            result = command("select", *form, "--method", method)
+            assert (result.status, result.err.count("losses")) == (0, warnings)
