@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ _LOOSE_SCORES = (
     re.compile(r"^[(\[]?([-\u2212]?\d+\.\d+)(?:e-\d+)?[)\]]?[ \t,;:|]+\S"),
     re.compile(r"\S[ \t,;:|=(\[]{1,8}([-\u2212]?\d+\.\d+)(?:e-\d+)?[)\]]? *$"),
 )
+#: The share of the lines that makes a rule.
+_MOST = 0.75
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 
 
@@ -41,10 +44,10 @@ class ScoreColumns(NamedTuple):
     after: int
 
     def text(self, line: str) -> str:
-        """A line that lacks the numbers is all text."""
+        """A line that lacks the columns is all text."""
         cells = line.split(self.separator)
         stop = len(cells) - self.after
-        if stop > self.before and all(map(_NUMBER.fullmatch, cells[: self.before] + cells[stop:])):
+        if stop > self.before:
             return self.separator.join(cells[self.before : stop])
         # An editor may have trimmed the separator beside an empty text.
         return "" if len(cells) == self.before + self.after and are_numbers(cells) else line
@@ -70,19 +73,21 @@ def is_details(line: str) -> bool:
 
 
 def score_columns(lines: Sequence[str]) -> ScoreColumns | None:
-    """The columns of scores that all these non-blank lines have beside a text, as from `-with_score`."""
+    """The columns of scores that these non-blank lines have beside a text, as from `-with_score`."""
     for separator in ("\t", " ||| "):
         rows = [line.split(separator) for line in lines if not _NUMBER.fullmatch(line)]
-        width = min(map(len, rows), default=0)
-        before = after = 0
-        while after < width - 1 and are_numbers([row[-1 - after] for row in rows]):
-            after += 1
-        while before + after < width - 1 and are_numbers([row[before] for row in rows]):
-            before += 1
-        # Ids may come in another order in each file, and a second column of text may be anything.
-        has_ids = before and are_ids([row[0] for row in rows])
-        if before + after and width == before + after + 1 and not has_ids:
-            return ScoreColumns(separator, before, after)
+        width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+        if width < 2 or any(map(_is_header, rows[:4])):
+            continue
+        columns = zip(*(row for row in rows if len(row) == width), strict=True)
+        numbers = [list(filter(_NUMBER.fullmatch, column)) for column in columns]
+        # A few scores may be missing, or spelled "n/a".
+        texts = [place for place, found in enumerate(numbers) if len(found) < _MOST * len(rows)]
+        if not texts and width == 2 and any(number.startswith("-") for number in numbers[1]):
+            texts = [0]  # The answers are numbers themselves.
+        # Ids may come in another order in each file.
+        if len(texts) == 1 and not (texts[0] and are_ids(numbers[0])):
+            return ScoreColumns(separator, texts[0], width - 1 - texts[0])
     return None
 
 
@@ -97,7 +102,7 @@ def other_toolkit(lines: Sequence[str]) -> Finding | None:
 
 
 def other_layout(lines: Sequence[str], *, is_named_csv: bool) -> Finding | None:
-    """Records, a table, a header or scores, from some non-blank lines."""
+    """Records, a table, a header, scores or colour codes, from some non-blank lines."""
     if lines[0].strip() in ("[", "{") or all(isinstance(_json_value(line), dict | list) for line in lines):
         return Finding("JSON", "write the texts one a line, as `jq -r .text FILE` does", False)
     if table := _table(lines, is_named_csv):
@@ -106,6 +111,8 @@ def other_layout(lines: Sequence[str], *, is_named_csv: bool) -> Finding | None:
         return Finding("texts with a score each", "remove the scores, or set them off with a tab", False)
     if len(lines) > 1 and is_column_name(lines[0]) and any(" " in line for line in lines[1:]):
         return Finding(f"a column with the header {lines[0]!r}", "`tail -n +2 FILE` drops that line", False)
+    if any("\x1b[" in line for line in lines):
+        return Finding("a terminal's output, with colour codes", "save it without colours", False)
     if is_named_csv or (len(lines) > 2 and all(line[0] == line[-1] == '"' for line in lines)):
         return Finding("CSV with one column", "save the texts with no header and no quoting", False)
     return None
@@ -132,9 +139,13 @@ def _table(lines: Sequence[str], is_named_csv: bool) -> Finding | None:
             findings.append(Finding(f"{found} and ids in the first", remedy, True))
         elif is_even and is_named_csv:
             findings.append(Finding(found, remedy, is_tight))
-        elif is_even and is_tight and len(rows) > (1 if separator == "\t" else 2):
+        elif (is_even and is_tight and len(rows) > 2) or (separator == "\t" and _have_tabs(lines)):
             findings.append(Finding(found, remedy, False))
     return max(findings, key=lambda finding: finding.is_certain, default=None)
+
+
+def _have_tabs(lines: Sequence[str]) -> bool:
+    return sum("\t" in line.strip() for line in lines) >= _MOST * len(lines)
 
 
 def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
@@ -159,14 +170,14 @@ def _has_ids(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _has_loose_scores(lines: Sequence[str]) -> bool:
-    """Whether every line begins, or every line ends, with a decimal number."""
+    """Whether most lines begin, or most end, with a decimal number."""
     for pattern in _LOOSE_SCORES:
         # A score is short, and a line may be very long.
         matches = [pattern.search(line if len(line) < 200 else line[:100] + line[-100:]) for line in lines]
         numbers = [match[1] for match in matches if match]
         # A few texts may all end in a price or a version.
         is_clear = len(lines) > 4 or all(re.match(r"[-\u2212]|0\.|.*\.\d{3}", number) for number in numbers)
-        if len(numbers) == len(lines) and is_clear:
+        if len(numbers) >= _MOST * len(lines) and is_clear:
             return True
     return False
 

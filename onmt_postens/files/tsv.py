@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.layouts import are_ids, are_numbers, is_column_name
+from onmt_postens.files.layouts import are_ids, are_numbers, is_column_name, other_layout
 from onmt_postens.files.lines import Blocks
 from onmt_postens.files.streams import FilePath, display_name, is_regular
 
@@ -53,6 +53,8 @@ class TsvFile:
     def header(self) -> list[str]:
         """Takes the first row as the columns' names."""
         names = [name.strip() for name in cells(self._next_row())] if self._has_more() else []
+        if len(names) > 2 and not names[-1]:  # Some exports end every row with a tab.
+            names[-1] = str(len(names))
         if not all(names) or len(set(names)) < len(names):
             raise InputError(f"{self._name}, line 1: a header needs a name of its own for each column")
         return names
@@ -62,6 +64,11 @@ class TsvFile:
         if not self._sample:
             return
         first, *rest = self._sample
+        if self._width == 1 and (
+            finding := other_layout(["".join(row) or " " for row in self._sample], is_named_csv=False)
+        ):
+            log.warning("%s has no tabs, so is one column, but it looks like %s", self._name, finding.found)
+            return
         looks_like_header = has_header or _looks_like_header(first, rest)
         if looks_like_header and not has_header:
             log.warning(

@@ -40,6 +40,7 @@ def parse_yaml(text: str, path: FilePath) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.") from error
+        hint = " It holds a no-break space, which YAML does not take for a space." if "\xa0" in text else ""
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.{hint}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}.") from error

@@ -28,7 +28,9 @@ def candidate_lines(given: Iterable[Any]) -> list[Line]:
     if not isinstance(given, Iterable):
         raise InputError(f"found a {kind}; expected a list with each input's candidates")
     lines = list(given)
-    if set(map(type, lines)) <= {list, tuple} and set(map(type, itertools.chain(*lines))) <= {str}:
+    if set(map(type, lines)) <= {list, tuple} and set(map(type, itertools.chain.from_iterable(lines))) <= {
+        str
+    }:
         return lines
     if any(isinstance(line, Set) and not isinstance(line, ItemsView) for line in lines):
         log.warning("a set has no order and holds equal texts once, so they lose their votes; give a list")
@@ -37,7 +39,7 @@ def candidate_lines(given: Iterable[Any]) -> list[Line]:
             lines[index] = _line(line)
         except InputError as error:
             raise LineError(index, str(error)) from None
-    if problem := positive_score(itertools.chain(*lines)):
+    if problem := positive_score(itertools.chain.from_iterable(lines)):
         log.warning("%s", problem)
     return lines
 
@@ -50,9 +52,9 @@ def _line(line: Any) -> list[Any]:
     if isinstance(line, Mapping) and isinstance(line.get("candidates"), list):
         return _line(line["candidates"])
     # A pandas Series is no Mapping, and its index may be mere positions.
-    has_names = hasattr(line, "items") and all(isinstance(key, str) for key, _ in line.items())
-    if isinstance(line, Mapping) or has_names:
-        return [_of_member(*pair, place) for place, pair in enumerate(line.items(), 1)]  # type: ignore[attr-defined]
+    pairs = list(line.items()) if hasattr(line, "items") else []
+    if isinstance(line, Mapping) or (pairs and all(isinstance(key, str) for key, _ in pairs)):
+        return [_of_member(member, value, place) for place, (member, value) in enumerate(pairs, 1)]
     return [_item(item, place) for place, item in enumerate(line, 1)]
 
 

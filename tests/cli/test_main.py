@@ -52,6 +52,7 @@ def test_a_config_saved_in_any_way(command, files, tmp_path, codec):
         (b"output: a\nencoding: cp1252\noutput: b\n", "line 3: not valid YAML: output is given twice"),
         ("output: é\n".encode("cp1252"), "save the file as UTF-8"),
         (b"output = a\n", "expected a flag and its value"),
+        ("output:\xa0a\nencoding: cp1252\n".encode(), "no-break space"),
         (None, "No such file"),
     ],
 )

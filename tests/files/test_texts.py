@@ -55,6 +55,16 @@ def test_scores_beside_a_reference_and_an_empty_text(tmp_path, form):
     assert list(Pool([]).lines_beside(path)) == texts
 
 
+@pytest.mark.parametrize("odd", ["\tn/a", "\t", "", "\t#DIV/0!"])
+def test_one_missing_score_does_not_hide_the_column(score, tmp_path, odd):
+    path = write(tmp_path / "out", [TEXTS[0] + odd, *(f"{text}\t-0.5" for text in TEXTS[1:])])
+    assert rouge1(score(path)) == 100
+
+
+def test_scores_beside_answers_that_are_numbers(tmp_path):
+    assert list(read_texts(write(tmp_path / "out", ["1984\t-0.2", "7\t-1.5"]))) == [["1984", "7"]]
+
+
 def test_equal_scores_do_not_vote(command, tmp_path):
     files = write_systems(tmp_path, a=["red\t-0.5"], b=["blue sky\t-0.5"], c=["blue sea\t-7.25"])
     assert command("select", *files).out == "blue sky\n"
@@ -134,6 +144,7 @@ def test_a_tsv_of_ids_and_texts_is_not_two_systems(command, tmp_path):
         ("o.txt", ["Prediction", *TEXTS[1:]], "header"),
         ("o.txt", [f'"{text}"' for text in TEXTS], "CSV"),
         ("o.csv", TEXTS, "CSV"),
+        ("o.txt", [f"\x1b[32m{text}\x1b[0m" for text in TEXTS], "colour codes"),
     ],
 )
 def test_what_may_be_plain_text_gets_a_warning(score, tmp_path, name, lines, found):

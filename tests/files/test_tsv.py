@@ -49,6 +49,10 @@ def test_a_texts_own_quotes_are_kept(tmp_path):
     assert rows_of(write(tmp_path / "p.tsv", map("\t".join, rows))) == rows
 
 
+def test_another_separator_is_noticed(command, tmp_path):
+    assert "semicolons" in command("select", write(tmp_path / "p.tsv", map(";".join, ROWS * 2))).err
+
+
 def test_an_uneven_row_is_named_by_its_line(command, tmp_path):
     path = write(tmp_path / "p.tsv", ['a\t"b', 'c"\td', *PLAIN, "e\tf"])
     assert_refused(command("select", path), "p.tsv, line 5: has 2 columns")
