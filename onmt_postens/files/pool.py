@@ -109,6 +109,11 @@ class _RowReader:
         are_texts = all(file.format in ("text", None) for file in self._files)
         if are_texts and not self._named and not self._pool.numbers and len(self._files) > 1:
             return rows
+        is_one_table = [file.format for file in self._files] == ["tsv"]
+        if is_one_table and not self._named and not self._pool.numbers:
+            lines = [line for (line,) in rows]
+            if all(map(str.strip, lines)) and max(map(len, lines)) <= MAX_LINE_CHARACTERS:
+                return list(map(tsv.cells, lines))
         inputs = []
         for start in range(0, len(rows), size):
             candidates: list[Candidate | str] = []

@@ -103,6 +103,9 @@ class TsvFile:
     def _next_row(self) -> str:
         number = self._number + 1
         row = self._waiting[0]
+        if '"' not in row and row.count("\t") + 1 == self._width:  # Most rows, so they skip the rest.
+            self._number = number
+            return self._waiting.popleft()
         line_count = 1
         if row.startswith('"') or '\t"' in row:
             row, line_count = self._unquoted(row)
