@@ -9,7 +9,7 @@ import threading
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from onmt_postens.candidates import Candidate, Candidates, Selection, source_list
 from onmt_postens.errors import InputError
@@ -19,12 +19,13 @@ from onmt_postens.members.lineup import checked, joint_member, most_candidates, 
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.runner import Runner, RunProgress, RunSettings
-from onmt_postens.search.devices import parse_devices
+from onmt_postens.search.devices import local_device, parse_devices
 from onmt_postens.search.settings import RUNTIME_ENSEMBLES, Count, DecodeSettings
-from onmt_postens.selection.batch import LineError, Sources
+from onmt_postens.selection.batch import MAX_CANDIDATES, LineError, Sources
 from onmt_postens.selection.building import build_selector, resolved, warn_if_too_few
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.fusion.veto import FusionVeto
+from onmt_postens.selection.given import candidate_lines
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
@@ -134,7 +135,7 @@ class Ensemble:
         if sources is not None and len(sources) != len(candidates):
             log.warning("%d sources do not match %d lines, and are left out", len(sources), len(candidates))
             sources = None
-        return self._choose(candidates, sources)[1]
+        return self._choose(cast(Candidates, candidate_lines(candidates)), sources)[1]
 
     def answers(
         self, rows: Iterable[tuple[str, ...]], progress: RunProgress | None = None
@@ -147,6 +148,7 @@ class Ensemble:
                     lines, selections = self._choose(lines, sources)
                 except LineError as error:
                     raise type(error)(done + error.index, error.problem) from error.__cause__
+                self._warn_of_unknown_words(selections)
                 yield from map(Answer, sources, lines, selections)
                 done += len(lines)
 
@@ -175,24 +177,42 @@ class Ensemble:
         """What selection needs is checked first, since loading the members takes longer."""
         self.member_names = [spec.name for spec in plan.members]
         self.method = self._selector = self._language_model = self._veto = None
+        self._has_warned = False
         self._selecting = threading.Lock()
         if plan.selection is not None:
             settings = _with_members_parts(resolved(plan.selection), plan.members)
             self.method = settings.method
             _require_language_model(str(settings.method), plan.language_model)
             self._selector = build_selector(settings)
-            device = plan.run.machine.devices[0]
             if plan.members:
                 self._selector.check_members(self.member_names)
-                if settings.weights is None and (candidates := most_candidates(plan.members)):
+                candidates = most_candidates(plan.members)
+                if candidates and candidates > MAX_CANDIDATES:
+                    raise InputError(
+                        f"the members would give {candidates:,} candidates a line, over the limit of "
+                        f"{MAX_CANDIDATES:,}; lower --pool_size, or give fewer members."
+                    )
+                if candidates and settings.weights is None:
                     warn_if_too_few(settings, candidates)
             if plan.language_model is not None:
                 from onmt_postens.host.scoring import LanguageModel
 
-                self._language_model = LanguageModel(plan.language_model, device)
+                self._language_model = LanguageModel(
+                    plan.language_model, local_device(plan.run.machine.devices[0])
+                )
             if isinstance(self._selector, Fuser):
-                self._veto = _members_veto(self._selector, plan.members, device)
+                self._veto = _members_veto(
+                    self._selector, plan.members, local_device(plan.run.machine.devices[0])
+                )
         self._runner = Runner(plan.members, plan.run)
+
+    def _warn_of_unknown_words(self, selections: Sequence[Selection]) -> None:
+        words = [] if self._has_warned else [word for each in selections for word in each.text.split()]
+        if len(words) >= 4 and 2 * words.count("<unk>") > len(words):
+            self._has_warned = True
+            log.warning(
+                "most output words are <unk>; check the source's case and tokens, or add -replace_unk."
+            )
 
     def _choose(self, lines: Candidates, sources: Sources) -> tuple[Candidates, list[Selection]]:
         """The candidates, with LM scores if the method uses them, and each line's selection."""

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from onmt_postens.checkpoints.reader import Checkpoint, open_checkpoint
+import numpy as np
+
+from onmt_postens.checkpoints.reader import TARGET_EMBEDDINGS, Checkpoint, open_checkpoint
 from onmt_postens.errors import InputError
 
 _VOCABULARIES = {"tgt": "target", "src": "source", "src_feats": "feature"}
@@ -14,6 +16,13 @@ def require_joinable(paths: Sequence[str], runtime_ensemble: str | None) -> None
     for path in paths:
         checkpoint = open_checkpoint(path)
         first = first or checkpoint
+        if TARGET_EMBEDDINGS not in checkpoint.tensors and any(
+            "lora_" in name for name in checkpoint.tensors
+        ):
+            raise InputError(
+                f"{path}: is a LoRA adapter, without its base model's weights. "
+                "Merge the two with tools/lora_weights.py from OpenNMT-py's repository."
+            )
         if checkpoint.options.get("model_task") == "lm" and (len(paths) > 1 or runtime_ensemble):
             raise InputError(f"{path}: is a language model, which only --post_ensemble can ensemble.")
         for part, label in _VOCABULARIES.items():
@@ -28,6 +37,14 @@ def require_joinable(paths: Sequence[str], runtime_ensemble: str | None) -> None
                 f"only one of {path} and {first.path} has copy attention, which the host's average cannot "
                 "mix. Add --runtime_ensemble EnsSum or --post_ensemble."
             )
+
+
+def require_finite_weights(paths: Sequence[str]) -> None:
+    """Once their predictions are joined, nothing shows which checkpoint brought a NaN."""
+    for path in paths:
+        for name, weight in open_checkpoint(path).weights().items():
+            if np.isnan(weight).any():
+                raise InputError(f"{path}: {name} holds NaN, so the training that made it diverged.")
 
 
 def require_alignment(paths: Sequence[str]) -> None:

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 import io
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -14,6 +15,10 @@ import configargparse
 from onmt_postens.errors import InputError, UsageError
 from onmt_postens.files.redirect import redirected
 from onmt_postens.files.streams import is_regular
+
+_ONE_FOR_EACH_MEMBER = ("models", "log_probs", "lm_scores")
+
+log = logging.getLogger(__name__)
 
 
 class _ConfigFileParser(configargparse.YAMLConfigFileParser):
@@ -52,6 +57,21 @@ def _open_config(path: str, mode: str = "r") -> IO[str]:
     return stream
 
 
+class _Store(argparse._StoreAction):
+    """argparse would keep only the last of a flag that is given twice, and lose members in silence."""
+
+    def __call__(
+        self, parser: Any, flags: argparse.Namespace, value: Any, spelling: str | None = None
+    ) -> None:
+        earlier: Any = getattr(flags, self.dest, None)
+        if spelling and earlier is not self.default:
+            if self.dest in _ONE_FOR_EACH_MEMBER:
+                value = [*earlier, *value]
+            elif (isinstance(value, list) or self.dest == "members") and value != earlier:
+                log.warning("%s is given twice, and only the last counts.", spelling)
+        setattr(flags, self.dest, value)
+
+
 class Parser(configargparse.ArgumentParser):
     """A parser with `-config`, whose complaints are one line and not a page of usage."""
 
@@ -65,6 +85,7 @@ class Parser(configargparse.ArgumentParser):
             add_config_file_help=False,
             **settings,
         )
+        self.register("action", None, _Store)
         add_flag(self, "config", is_config_file_arg=True, help="a YAML file whose keys are these flags")
 
     def error(self, message: str) -> NoReturn:

@@ -13,12 +13,14 @@ from onmt_postens.cli.flags import prints_to_stderr
 from onmt_postens.cli.progress import progress_bar
 from onmt_postens.cli.selection_flags import selector_files
 from onmt_postens.cli.translate_plan import plan_from
-from onmt_postens.ensemble import Ensemble, Output, Plan
+from onmt_postens.ensemble import Answer, Ensemble, Output, Plan
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
 from onmt_postens.files.lines import aligned_lines
+from onmt_postens.files.texts import read_sources
 from onmt_postens.members.lineup import log_engines
+from onmt_postens.selection.silence import SilentMembers
 
 log = logging.getLogger(__name__)
 
@@ -46,31 +48,42 @@ def run(argv: list[str]) -> None:
 def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
     started = time.perf_counter()
     totals = _Totals()
+    silent = SilentMembers()
     log_engines(plan.members)
     with ExitStack() as stack:
         output = stack.enter_context(atomic_text(flags.output))
         details = stack.enter_context(atomic_text(flags.details)) if flags.details else None
         stack.enter_context(prints_to_stderr())
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
-        rows = aligned_lines([flags.src, flags.tgt] if flags.tgt else [flags.src], flags.encoding)
+        rows = aligned_lines(
+            [flags.src, flags.tgt] if flags.tgt else [flags.src], flags.encoding, read_sources
+        )
         progress = stack.enter_context(progress_bar("line"))
         for number, answer in enumerate(stack.enter_context(closing(ensemble.answers(rows, progress))), 1):
             lines = ensemble.outputs(answer, n_best)
-            totals.add(lines[0])
+            silent.watch([answer.candidates])
+            totals.add(answer, lines[0])
             for line in lines:
-                output.write(f"{line.text}\t{line.score}\n" if flags.with_score else f"{line.text}\n")
+                output.write(_with_score(line) if flags.with_score else f"{line.text}\n")
             if details:
                 details.write(
                     details_line(number, str(ensemble.method), answer.candidates, answer.selection) + "\n"
                 )
         for file in filter(None, (details, output)):
             file.flush()  # A full disk must be met before either file replaces an earlier one.
+    silent.warn()
     if ensemble.method:
-        log.info("%s chose among %d members on %d lines", ensemble.method, len(plan.members), totals.lines)
+        log.info("%s chose among %d members on %d lines", ensemble.method, len(totals.members), totals.lines)
     else:
         totals.log_score()
     if flags.report_time:
         totals.log_time(time.perf_counter() - started)
+
+
+def _with_score(line: Output) -> str:
+    """Two columns, even if a tab was copied from the source."""
+    text = line.text.replace("\t", " ")
+    return f"{text}\t{line.score}\n"
 
 
 @dataclasses.dataclass
@@ -79,22 +92,25 @@ class _Totals:
 
     lines: int = 0
     words: int = 0
+    #: Of the lines that are not blank.
+    sentences: int = 0
     score: float = 0.0
+    #: Those that answered any line.
+    members: set[str] = dataclasses.field(default_factory=set)
 
-    def add(self, best: Output) -> None:
+    def add(self, answer: Answer, best: Output) -> None:
         self.lines += 1
         self.words += len(best.text.split())
-        self.score += best.score or 0.0
+        self.members.update(candidate.member for candidate in answer.candidates)
+        if answer.source.strip():
+            self.sentences += 1
+            self.score += best.score or 0.0
 
     def log_score(self) -> None:
-        if self.lines:
-            mean = self.score / self.lines
-            log.info(
-                "PRED SCORE: %.4f, PRED PPL: %.2f NB SENTENCES: %d",
-                mean,
-                math.exp(min(-mean, 700)),
-                self.lines,
-            )
+        if self.sentences:
+            mean = self.score / self.sentences
+            perplexity = math.exp(min(-mean, 700))
+            log.info("PRED SCORE: %.4f, PRED PPL: %.2f NB SENTENCES: %d", mean, perplexity, self.sentences)
 
     def log_time(self, seconds: float) -> None:
         log.info("Total translation time (s): %.1f", seconds)

@@ -5,6 +5,7 @@ over as soon as any other flag, abbreviation or config key appears.
 """
 
 import argparse
+import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, get_args, get_origin
@@ -12,7 +13,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.selection_flags import add_selection_flags
 from onmt_postens.errors import UsageError
-from onmt_postens.search.settings import COMMON_OPTIONS, DecodeSettings
+from onmt_postens.search.settings import COMMON_OPTIONS, OFF_BY_ZERO, DecodeSettings
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 
 _OWN_SETTINGS = ("speed", "engine")
@@ -43,7 +44,8 @@ def parse(argv: Sequence[str], command: Command = TRANSLATE) -> tuple[argparse.N
     flags = parse_common(argv, command)
     if flags is None:
         flags, others = parse_with_host(argv, command)
-    return flags, DecodeSettings().updated({name: getattr(flags, name) for name in COMMON_OPTIONS} | others)
+    settings = DecodeSettings().updated({name: getattr(flags, name) for name in COMMON_OPTIONS} | others)
+    return flags, dataclasses.replace(settings, turned_off=flags.turned_off)
 
 
 def parse_common(argv: Sequence[str], command: Command = TRANSLATE) -> argparse.Namespace | None:
@@ -52,12 +54,12 @@ def parse_common(argv: Sequence[str], command: Command = TRANSLATE) -> argparse.
     command.add_own_flags(parser)
     _add_common_host_flags(parser)
     _add_our_flags(parser)
-    parser.set_defaults(**_RARE_RUN_FLAGS)
+    parser.set_defaults(**_RARE_RUN_FLAGS, **dict.fromkeys(OFF_BY_ZERO))
     named = {argument.partition("=")[0] for argument in argv if re.match(r"--?[^\W\d]", argument)}
     if not named <= parser._option_string_actions.keys():
         return None
     flags, unknown = parser.parse_known_args(list(argv))
-    return None if unknown else flags
+    return None if unknown else _with_zeros_noted(flags)
 
 
 def parse_with_host(
@@ -70,12 +72,20 @@ def parse_with_host(
     command.add_own_flags(parser)
     _add_our_flags(parser)
     add_host_flags(parser)
-    parser.set_defaults(batch_size=None)
+    parser.set_defaults(batch_size=None, **dict.fromkeys(OFF_BY_ZERO))
     try:
-        flags = parser.parse_args(list(argv))
+        flags = _with_zeros_noted(parser.parse_args(list(argv)))
     except argparse.ArgumentTypeError as error:  # how the host reports a deprecated flag
         raise UsageError(str(error)) from error
     return flags, changed_options(flags)
+
+
+def _with_zeros_noted(flags: argparse.Namespace) -> argparse.Namespace:
+    """The parsers leave these None, so that a 0 that was given shows."""
+    flags.turned_off = frozenset(name for name in OFF_BY_ZERO if getattr(flags, name) == 0)
+    for name in OFF_BY_ZERO:
+        setattr(flags, name, getattr(flags, name) or 0)
+    return flags
 
 
 def _add_common_host_flags(parser: Parser) -> None:

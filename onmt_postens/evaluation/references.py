@@ -18,6 +18,7 @@ from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import invisible_share
 from onmt_postens.metrics.translation import TranslationMetric
 from onmt_postens.selection.batch import MAX_CANDIDATES
+from onmt_postens.selection.silence import SilentMembers
 
 #: The share of letters outside a-z that calls for Unicode tokens. German has more, and English far less.
 _NOT_ENGLISH = 0.01
@@ -69,6 +70,9 @@ class LabelledFiles:
             if len(line) > MAX_CANDIDATES:
                 place = self.pool.place(number)
                 raise InputError(f"{place}: {len(line):,} candidates is over the limit of {MAX_CANDIDATES:,}")
+        silent = SilentMembers()
+        silent.watch(lines)
+        silent.warn()
         sources = columns.pop() if self.source else None
         named = list(zip(map(display_name, paths), columns, strict=False))
         return LabelledPool(lines, named[len(self.extras) :], sources, named[: len(self.extras)])
@@ -109,7 +113,7 @@ def build_rouge(references: Sequence[NamedLines], settings: RougeSettings) -> Ro
     return Rouge(columns, settings)
 
 
-def warn_if_invisible(texts: Sequence[NamedLines], settings: RougeSettings) -> None:
+def warn_if_misread(texts: Sequence[NamedLines], settings: RougeSettings) -> None:
     """Warn if the metrics would not see the files' words: for their letters, their tags or their pieces."""
     checks.warn_of_invisible_letters(texts, settings)
     checks.warn_of_markup(texts, settings)

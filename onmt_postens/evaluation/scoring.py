@@ -6,7 +6,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from onmt_postens.evaluation.references import MetricSettings, build_rouge, warn_if_invisible
+from onmt_postens.evaluation.references import MetricSettings, build_rouge, warn_if_misread
 from onmt_postens.files.lines import aligned_lines
 from onmt_postens.files.streams import display_name
 from onmt_postens.files.tables import Column, Table, tsv_cell
@@ -40,7 +40,7 @@ def score_files(
     columns = list(zip(*rows, strict=True)) or [()] * len(paths)
     named = list(zip(map(display_name, paths), columns, strict=True))
     rouge = build_rouge(named[len(outputs) :], metrics.rouge)
-    warn_if_invisible(named, metrics.rouge)
+    warn_if_misread(named, metrics.rouge)
     others = metrics.translation_metrics(named[len(outputs) :])
     results = []
     for path, lines in zip(outputs, columns, strict=False):
@@ -49,7 +49,9 @@ def score_files(
         record.update(zip(_KEYS, corpus_score(by_line, metrics.rouge.protocol).tolist(), strict=True))
         record.update(lines=len(lines), signature=rouge.signature)
         for name, metric in others.items():
-            record.update({name: metric.score(lines), f"{name}_signature": metric.signature})
+            record.update(
+                {name: metric.score(lines, display_name(path)), f"{name}_signature": metric.signature}
+            )
         results.append(FileScores(record, by_line))
     return results
 

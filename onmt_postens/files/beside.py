@@ -7,7 +7,7 @@ from typing import cast
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import length_without_blank_end, read_lines, unequal_lengths
+from onmt_postens.files.lines import length_without_blank_end, unequal_lengths
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.streams import FilePath, display_name
 
@@ -25,7 +25,7 @@ def blocks_beside(
 
     As among the pool's own files, blank lines past the end of the shortest are dropped.
     """
-    readers = [read_lines(path, pool.encoding) for path in paths]
+    readers = [pool.lines_beside(path) for path in paths]
     return _aligned(pool, pool.blocks(named=named), paths, readers)
 
 
@@ -64,7 +64,7 @@ def read_beside(
     With `first`, only so many lines are kept, and a difference in length after them is a warning.
     """
     inputs = itertools.chain.from_iterable(pool.blocks(named=True))
-    readers = [read_lines(path, pool.encoding) for path in paths]
+    readers = [pool.lines_beside(path) for path in paths]
     kept = itertools.islice(inputs, first)
     blocks = iter(lambda: list(itertools.islice(kept, _BLOCK_LINES)), [])
     heads = [itertools.islice(reader, first) for reader in readers]

@@ -10,7 +10,7 @@ from typing import Any
 
 from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import without_line_ends
+from onmt_postens.files.lines import half_character, without_line_ends
 from onmt_postens.files.validation import refuse_other_version, validated
 
 VERSION = 1
@@ -31,7 +31,6 @@ _WRITTEN_TYPES: dict[str, Any] = dict.fromkeys(_OPTIONAL, float) | {
 }
 # What json leaves raw, though some readers split lines at it or UTF-8 cannot hold it.
 _UNSAFE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _SHAPE = 'expected {"candidates": [...]} or a list, of strings or of objects with a "text"'
 
 
@@ -115,8 +114,8 @@ def _record(line: str) -> Any:
 
 
 def _refuse_surrogates(text: str) -> None:
-    if half := _SURROGATE.search(text):
-        raise InputError(f"a text holds \\u{ord(half[0]):04x}, which is half of a character; remove it")
+    if half := half_character(text):
+        raise InputError(f"a text holds {half}, which is half of a character; remove it")
 
 
 def candidate_from(entry: Any, place: int) -> Candidate:

@@ -20,6 +20,7 @@ Blocks = Generator[list[str], None, None]
 #: Is called as `read_blocks` is: with a path, an encoding and `chunk`.
 BlockReader = Callable[..., Blocks]
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LINE_BREAKS = re.compile(" *(?:[\n\r\v\f\x1c-\x1e\x85\u2028\u2029] *)+")
 
 
@@ -138,6 +139,12 @@ def unequal_lengths(names: Sequence[str], lengths: Sequence[int]) -> InputError:
 def one_line(text: str) -> str:
     """Turns whatever some reader takes for a line break into a space, so that no output can copy one."""
     return _LINE_BREAKS.sub(" ", text).strip()
+
+
+def half_character(text: str) -> str | None:
+    """The first lone surrogate, as JSON spells it. No file can hold one."""
+    half = _SURROGATE.search(text)
+    return f"\\u{ord(half[0]):04x}" if half else None
 
 
 def write_lines(stream: TextIO, texts: Sequence[str]) -> int:

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from onmt_postens.files.escapes import printable
+
 FORMATS = ("text", "markdown", "tsv", "json")
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # An underscore inside a word marks nothing, and file names are full of them.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|@|(?<=www)\.")
 
@@ -50,7 +51,7 @@ def tsv_cell(value: object) -> str:
     """A cell that no spreadsheet takes for a formula, or for the start of a quotation."""
     if not isinstance(value, str):
         return "" if value is None else str(value)
-    text = _printable(value)
+    text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", '"')) else text
 
 
@@ -59,7 +60,7 @@ def _text(table: Table) -> str:
     # The headings go in as a row, since tabulate would set headers further apart.
     lines = [_laid_out(columns, cells, tablefmt="plain")]
     if table.notes:
-        lines += ["", *map(_printable, table.notes)]
+        lines += ["", *map(printable, table.notes)]
     return "\n".join(lines) + "\n"
 
 
@@ -68,7 +69,7 @@ def _markdown(table: Table) -> str:
     escaped = [list(map(_escaped, row)) for row in cells]
     lines = [_laid_out(columns, escaped, tablefmt="pipe", headers="firstrow")]
     if table.notes:
-        lines += ["", *(f"- {_escaped(_printable(note))}" for note in table.notes)]
+        lines += ["", *(f"- {_escaped(printable(note))}" for note in table.notes)]
     return "\n".join(lines) + "\n"
 
 
@@ -93,7 +94,7 @@ def for_reading(table: Table) -> tuple[list[Column], list[list[str]]]:
     def cell(value: Any, column: Column) -> str:
         if value is None:
             return ""
-        return _printable(value) if isinstance(value, str) else format(value, column.number_format or "")
+        return printable(value) if isinstance(value, str) else format(value, column.number_format or "")
 
     columns = [column for column in table.columns if column.title is not None]
     body = [[cell(_value(row, column.key), column) for column in columns] for row in table.rows]
@@ -106,10 +107,6 @@ def _laid_out(columns: Sequence[Column], cells: Sequence[Sequence[str]], **style
     alignments = ["left" if column.number_format is None else "right" for column in columns]
     # The cells are finished text: a member named 1e3 or 007 must not be read as a number.
     return tabulate(cells, colalign=alignments, disable_numparse=True, preserve_whitespace=True, **style)
-
-
-def _printable(text: str) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _escaped(text: str) -> str:

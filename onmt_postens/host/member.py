@@ -25,6 +25,7 @@ from onmt_postens.host.text import TextPipeline
 from onmt_postens.host.translator import PatchedTranslator
 from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
+from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import CheckpointSearch
 
 #: The host's table of position encodings ends here, and self-attention over more takes gigabytes.
@@ -50,6 +51,7 @@ class HostMember:
             each.position_encoding or "transformer" in each.encoder_type + each.decoder_type
             for each in structures
         )
+        self._notices = SourceNotices(search.settings, self._vocabs["src"])
         self._gold_scores: list[float] = []
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
@@ -57,6 +59,7 @@ class HostMember:
             seed = chunk.seed(self._options.seed, self._search.random_stream)
             set_random_seed(seed % 2**32, self._device != "cpu")
         examples = [self._numericalized(example, chunk) for example in self._pipeline.examples(chunk)]
+        self._notices.check_words(example["src"]["src"].split(" ") for example in examples)
         progress(len(chunk.sources) - len(examples))
         answers = [empty_answer(self._search.member) for _ in chunk.sources]
         reports = {}
@@ -144,8 +147,13 @@ class HostMember:
         if tokens[-1] == DefaultTokens.EOS:
             tokens.pop()
         if self._options.replace_unk:
+            prefix = (
+                example["tgt"]["tgt"].split(" ") if self._options.tgt_file_prefix and example["tgt"] else []
+            )
             for step, token in enumerate(tokens):
-                if token == DefaultTokens.UNK:
+                if token == DefaultTokens.UNK and step < len(prefix) and prefix[step]:
+                    tokens[step] = prefix[step]
+                elif token == DefaultTokens.UNK:
                     weights = attention[step].tolist()
                     # The empty token between two spaces is no word to copy.
                     best = max(range(len(source)), key=lambda at: weights[at] if source[at] else -1.0)
@@ -167,6 +175,7 @@ class HostMember:
                 rank=rank,
                 length=len(results["predictions"][line][rank]),
                 search_score=translation.pred_scores[rank],
+                sampled=self._search.settings.samples,
             )
             candidates.append(candidate)
         return candidates

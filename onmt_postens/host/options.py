@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import functools
+import math
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +16,12 @@ from onmt_postens.errors import InputError
 from onmt_postens.search.settings import COMMON_OPTIONS, DecodeSettings
 
 HOST_BATCH_SIZE = 30
+_TOKENIZERS = ("sentencepiece", "bpe", "onmt_tokenize")
+_TRANSFORM_FILES = {
+    "fuzzymatch": "tm_path",
+    "inlinetags": "tags_dictionary_path",
+    "terminology": "termbase_path",
+}
 #: These describe the whole run, so a member cannot have its own.
 RUN_OPTIONS = frozenset(
     """config save_config models src tgt output with_score report_time profile log_file log_file_level gpu
@@ -38,12 +45,31 @@ def _actions() -> dict[str, argparse.Action]:
 
 
 @functools.cache
+def _transforms_by_option() -> dict[str, list[str]]:
+    owners: dict[str, list[str]] = {}
+    for name, transform in AVAILABLE_TRANSFORMS.items():
+        parser = ArgumentParser(add_help=False)
+        transform.add_options(parser)
+        for action in parser._actions:
+            owners.setdefault(action.dest, []).append(name)
+    # The host declares these with one of its tokenizers, and all three read them.
+    for option, names in owners.items():
+        if set(names) & set(_TOKENIZERS) and "onmttok" not in option and "subword_type" not in option:
+            owners[option] = list(_TOKENIZERS)
+    return owners
+
+
 def text_options() -> frozenset[str]:
     """The options that act only on the text before and after the search."""
-    parser = ArgumentParser(add_help=False)
-    for transform in AVAILABLE_TRANSFORMS.values():
-        transform.add_options(parser)
-    return frozenset({"transforms", "phrase_table", *(action.dest for action in parser._actions)})
+    return frozenset({"transforms", "phrase_table", *_transforms_by_option()})
+
+
+def idle_transform_options(options: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Those whose transform is not among -transforms, each with the transforms that would read it."""
+    used = set(options.get("transforms", ()))
+    # A config that training shares has these, and decoding never filters.
+    owners = {name: _transforms_by_option().get(name) for name in options if not name.endswith("_seq_length")}
+    return {name: names for name, names in owners.items() if names and used.isdisjoint(names)}
 
 
 def changed_options(parsed: argparse.Namespace) -> dict[str, Any]:
@@ -80,6 +106,8 @@ def _checked_value(name: str, value: Any) -> Any:
         converted = [action.type(str(item)) if callable(action.type) else str(item) for item in items]
     except ValueError as error:
         raise InputError(f"-{name}: cannot use {value!r} ({error}).") from error
+    if any(isinstance(item, float) and not math.isfinite(item) for item in converted):
+        raise InputError(f"-{name}: expected a finite number, found {value!r}.")
     if action.choices is not None and not all(item in action.choices for item in converted):
         raise InputError(f"-{name}: expected one of {', '.join(map(str, action.choices))}, found {value!r}.")
     return converted if many else converted[0]
@@ -117,6 +145,11 @@ def _refuse_unusable(options: argparse.Namespace, settings: DecodeSettings) -> N
         raise InputError("-gold_align cannot be used with -replace_unk.")
     if settings.samples and options.n_best > options.beam_size:
         raise InputError(f"-n_best {options.n_best} needs a -beam_size at least as large when sampling.")
+    if settings.samples and options.random_sampling_temp < 0:
+        raise InputError(f"-random_sampling_temp: expected 0 or more, found {options.random_sampling_temp}.")
+    for transform, name in _TRANSFORM_FILES.items():
+        if transform in options.transforms and not os.path.isfile(getattr(options, name) or ""):
+            raise InputError(f"-transforms {transform} needs -{name}, a file that exists.")
     for name in ("phrase_table", "src_subword_model", "tgt_subword_model"):
         path = getattr(options, name)
         if path and not os.path.isfile(path):

@@ -16,6 +16,8 @@ class _PerLine:
 
     alive_seq: Any
     max_length: int
+    block_ngram_repeat: int
+    forbidden_tokens: list[Any]
     is_finished_list: list[list[bool]]
 
     def __init__(self, length_caps: Sequence[int], **options: Any) -> None:
@@ -39,6 +41,17 @@ class _PerLine:
         for index, line in enumerate(self.batch_offset[::width].tolist()):
             if self._at_cap(line):
                 self.is_finished_list[index] = [True] * width
+
+    def block_ngram_repeats(self, log_probs: torch.Tensor) -> None:
+        """The host's blocks no unigram, and its penalty overflows half precision."""
+        size = self.block_ngram_repeat
+        if not 0 < size <= self.alive_seq.size(1):
+            return
+        penalty = max(-10e20, torch.finfo(log_probs.dtype).min)
+        contexts = self.alive_seq[:, self.alive_seq.size(1) - size + 1 :].tolist()
+        for row, context in enumerate(contexts):
+            if forbidden := self.forbidden_tokens[row].get(tuple(context)):
+                log_probs[row, list(forbidden)] = penalty
 
     def _extend_sums(self, step_log_probs: torch.Tensor, parents: torch.Tensor) -> None:
         gained = step_log_probs[parents, self.alive_seq[:, -1]].float()
@@ -93,7 +106,7 @@ class LineBeamSearch(_PerLine, BeamSearch):
         assert self._summed is not None
         self._summed = self._summed[rows]
         # The host leaves these in place, so that a line inherits a finished line's blocked n-grams.
-        self.forbidden_tokens: list[Any] = [self.forbidden_tokens[row] for row in rows]
+        self.forbidden_tokens = [self.forbidden_tokens[row] for row in rows]
 
 
 class LineSampling(_PerLine, GreedySearch):

@@ -4,6 +4,7 @@ import argparse
 import os
 import shutil
 import tempfile
+from unittest import mock
 
 from onmt.bin.translate import translate
 
@@ -21,6 +22,8 @@ def translate_with_host(flags: argparse.Namespace) -> None:
     with atomic_bytes(flags.output) as output, tempfile.TemporaryDirectory() as folder:
         scratch = os.path.join(folder, "output")
         changes = {"output": scratch, "batch_size": flags.batch_size or HOST_BATCH_SIZE}
-        translate(argparse.Namespace(**vars(flags) | changes))
+        # From torch 2.6 the host's processes could not read a checkpoint's options without this.
+        with mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"):
+            translate(argparse.Namespace(**vars(flags) | changes))
         with open(scratch, "rb") as written:
             shutil.copyfileobj(written, output)

@@ -51,7 +51,7 @@ class TextPipeline:
             log.warning("-transforms filtertoolong is not applied: every source line gets an answer.")
         try:
             transforms = make_transforms(options, get_transforms_cls(names), vocabs)
-        except (ImportError, OSError, RuntimeError, ValueError) as error:
+        except Exception as error:  # Each transform fails in a way of its own on a missing or wrong option.
             raise InputError(f"-transforms {' '.join(names)}: cannot be set up ({error}).") from error
         self._pipe = TransformPipe.build_from(list(transforms.values()))
         self._model_features = len((vocabs or {}).get("src_feats", ()))

@@ -1,5 +1,6 @@
 """A member that decodes with our LSTM decoder."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -10,19 +11,23 @@ from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.checkpoints.reader import Checkpoint, open_checkpoint
 from onmt_postens.lstm.network import Network
 from onmt_postens.lstm.output import ListedOutput, WholeOutput
+from onmt_postens.lstm.probe import short_list_suits
 from onmt_postens.lstm.products import Int8Product, float_product, int8_works
 from onmt_postens.lstm.scorer import BatchScorer, Models
 from onmt_postens.lstm.search import Hypothesis, beam_search
 from onmt_postens.lstm.shortlist import Shortlist
-from onmt_postens.lstm.structure import END, UNKNOWN, Structure
+from onmt_postens.lstm.structure import END, UNKNOWN, Structure, start_word
 from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
+from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import CheckpointSearch
 
 #: Hypotheses a batch, unless -batch_size is given: 128 lines at beam 5.
 _BATCH_ROWS = 640
 #: In a narrower model, converting the inputs costs what int8 saves.
 INT8_FROM_WIDTH = 256
+
+log = logging.getLogger(__name__)
 
 
 class Text(Protocol):
@@ -56,15 +61,24 @@ class LstmMember:
         self._name = search.member
         self._settings = search.settings
         self._text = text
-        vocab = open_checkpoint(search.checkpoints[0]).vocab
+        checkpoints = [open_checkpoint(path) for path in search.checkpoints]
+        vocab = checkpoints[0].vocab
         self._source_ids = {word: index for index, word in enumerate(dict.fromkeys(vocab["src"]))}
         self._words = list(dict.fromkeys(vocab["tgt"]))
+        self._start = start_word(checkpoints[0], self._words)
+        self._notices = SourceNotices(search.settings, self._source_ids)
         unknown, end = self._words.index(UNKNOWN), self._words.index(END)
-        start = vocab.get("decoder_start_token", "<s>")
-        self._start = self._words.index(start) if start in self._words else unknown
-        fast = search.settings.speed == "fast"
-        shortlist = Shortlist(self._words, self._source_ids, (unknown, end)) if fast else None
-        parts = [_load(open_checkpoint(path), device, shortlist) for path in search.checkpoints]
+        shortlist = None
+        parts = []
+        for checkpoint in checkpoints:
+            weights = _weights(checkpoint, device)
+            # They share their vocabularies, and so their task: the first one answers for all.
+            if search.settings.speed == "fast" and not shortlist:
+                shortlist = _shortlist(checkpoint)
+                if _is_too_short(shortlist, checkpoint, weights):
+                    log.info("%s: its rare words are not its source's, so it keeps them all", self._name)
+                    shortlist = _shortlist(checkpoint, whole=True)
+            parts.append(_load(checkpoint, weights, shortlist))
         self._models = Models(
             networks=[network for network, _ in parts],
             outputs=[output for _, output in parts],
@@ -78,6 +92,7 @@ class LstmMember:
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
         settings, sources = self._settings, self._text.sources(chunk)
+        self._notices.check_words(sources.values())
         progress(len(chunk.sources) - len(sources))
         # Products kept from earlier chunks round differently, and a resumed run must give the same bytes.
         for network in self._models.networks:
@@ -117,14 +132,34 @@ class LstmMember:
         return Candidate(text, self._name, found.log_prob, rank, len(found.words), found.score)
 
 
-def _load(
-    checkpoint: Checkpoint, device: str, shortlist: Shortlist | None
-) -> tuple[Network, WholeOutput | ListedOutput]:
-    weights = {
+def drops_short_list(paths: Sequence[str]) -> bool:
+    """Whether `fast` finds that the short list does not suit a model whose vocabularies would allow one."""
+    checkpoint = open_checkpoint(paths[0])
+    return _is_too_short(_shortlist(checkpoint), checkpoint, _weights(checkpoint, "cpu"))
+
+
+def _is_too_short(shortlist: Shortlist, checkpoint: Checkpoint, weights: dict[str, torch.Tensor]) -> bool:
+    return not shortlist.is_whole and not short_list_suits(checkpoint, weights, shortlist)
+
+
+def _shortlist(checkpoint: Checkpoint, whole: bool = False) -> Shortlist:
+    words = list(dict.fromkeys(checkpoint.vocab["tgt"]))
+    return Shortlist(
+        words, set(checkpoint.vocab["src"]), (words.index(UNKNOWN), words.index(END)), whole=whole
+    )
+
+
+def _weights(checkpoint: Checkpoint, device: str) -> dict[str, torch.Tensor]:
+    return {
         name: torch.from_numpy(each).to(device, torch.float32) for name, each in checkpoint.weights().items()
     }
+
+
+def _load(
+    checkpoint: Checkpoint, weights: dict[str, torch.Tensor], shortlist: Shortlist | None
+) -> tuple[Network, WholeOutput | ListedOutput]:
     weight, bias = weights["generator.weight"], weights["generator.bias"]
-    int8 = shortlist and device == "cpu" and weight.size(1) >= INT8_FROM_WIDTH and int8_works()
+    int8 = shortlist and weight.device.type == "cpu" and weight.size(1) >= INT8_FROM_WIDTH and int8_works()
     product = Int8Product if int8 else float_product
     network = Network(Structure.of(checkpoint), weights, product)
     return network, ListedOutput(weight, bias, shortlist, product) if shortlist else WholeOutput(weight, bias)

@@ -14,14 +14,22 @@ RELATED_FORMS, STEM_LETTERS = 3, 5
 class Shortlist:
     """`words` are the target vocabulary, which the host orders from the commonest down."""
 
-    def __init__(self, words: Sequence[str], source_words: Container[str], always: Iterable[int]) -> None:
+    def __init__(
+        self,
+        words: Sequence[str],
+        source_words: Container[str],
+        always: Iterable[int],
+        *,
+        whole: bool = False,
+    ) -> None:
         count = min(len(words), max(COMMON_WORDS, int(COMMON_SHARE * len(words))))
-        if 2 * sum(word in source_words for word in words[:count]) < count:
+        if whole or 2 * sum(word in source_words for word in words[:count]) < count:
             count = len(words)  # another language, so the source does not show which rare words are needed
         #: The ids that every line may use, in order.
         self.common = np.union1d(np.arange(count), list(always))
         rare = np.setdiff1d(np.arange(len(words)), self.common)
         self._rare = {words[index]: index for index in rare.tolist()}
+        self.is_whole = not self._rare
         self._forms: dict[str, list[int]] = defaultdict(list)
         for word, index in self._rare.items():
             self._forms[_stem(word)].append(index)

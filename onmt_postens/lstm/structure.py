@@ -53,6 +53,11 @@ class Structure:
         return f"decoder.rnn.layers.{layer}.{{}}" if self.input_feed else f"decoder.rnn.{{}}_l{layer}"
 
 
+def start_word(checkpoint: Checkpoint, target_words: list[str]) -> int:
+    start = checkpoint.vocab.get("decoder_start_token", "<s>")
+    return target_words.index(start if start in target_words else UNKNOWN)
+
+
 def search_obstacle(paths: Sequence[str], settings: DecodeSettings) -> str | None:
     """What keeps the LSTM decoder from searching with these checkpoints, if anything does."""
     if settings.n_best > settings.beam_size:

@@ -4,12 +4,12 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from onmt_postens.checkpoints.compatibility import require_alignment, require_joinable
+from onmt_postens.checkpoints.compatibility import require_alignment, require_finite_weights, require_joinable
 from onmt_postens.checkpoints.embeddings import PieceVectors, target_embeddings
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
@@ -20,6 +20,7 @@ from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_f
 from onmt_postens.members.spec import EngineNote, MemberSpec
 from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Member
+from onmt_postens.search.notices import warn_of_idle_settings
 from onmt_postens.search.settings import CheckpointSearch, canonical_rule
 from onmt_postens.selection.fusion.veto import OutputScorer
 
@@ -65,8 +66,9 @@ class CheckpointSpec(MemberSpec):
         if self.settings.host_options.get("report_align"):
             require_alignment(self.checkpoints)
         if not self.settings.host_options:
+            warn_of_idle_settings(self.settings)
             return self
-        from onmt_postens.host.options import checked_options
+        from onmt_postens.host.options import checked_options, idle_transform_options
 
         settings = dataclasses.replace(
             self.settings, host_options=checked_options(self.settings.host_options)
@@ -74,16 +76,28 @@ class CheckpointSpec(MemberSpec):
         spec = dataclasses.replace(self, settings=settings)
         spec._text_pipeline()  # It finds a bad subword model or phrase table.
         spec._refuse_idle_options(selecting)
+        warn_of_idle_settings(settings)
+        for name, transforms in idle_transform_options(settings.host_options).items():
+            log.warning("-%s does nothing without -transforms %s.", name, " or ".join(transforms))
+        top_k = settings.host_options.get("random_sampling_topk", 0)
+        for path in self.checkpoints if top_k > 1 else ():
+            if top_k > (words := len(open_checkpoint(path).vocab["tgt"])):
+                raise InputError(
+                    f"-random_sampling_topk {top_k}: {path} has only {words:,} words; -1 takes all."
+                )
         return spec
 
     def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
         weights = [
             [file_digest(file) for file in (path, *open_checkpoint(path).shards)] for path in self.checkpoints
         ]
-        return Fingerprint(weights, settings_fingerprint(self.settings, file_digest), self.runtime_ensemble)
+        settings = settings_fingerprint(self.settings, file_digest) | dict.fromkeys(self._mends(), True)
+        return Fingerprint(weights, settings, self.runtime_ensemble)
 
     def load(self, device: str) -> Member:
         require_device(device)
+        if len(self.checkpoints) > 1:
+            require_finite_weights(self.checkpoints)
         search = CheckpointSearch(
             self.name, self.checkpoints, self.settings, self.runtime_ensemble, self.random_stream
         )
@@ -130,6 +144,19 @@ class CheckpointSpec(MemberSpec):
             if vocab["data_task"] == "seq2seq" and not vocab.get("src_feats"):
                 loaders[path] = functools.partial(self._output_scorer, path, device)
         return loaders
+
+    def _mends(self) -> Iterator[str]:
+        """The bug fixes that have changed the text for these settings."""
+        options = self.settings.host_options
+        if options.get("block_ngram_repeat") == 1:
+            yield "blocks_unigrams"
+        if options.get("tgt_file_prefix") and self.settings.replace_unk:
+            yield "keeps_prefix_words"
+        if self.settings.speed == "fast" and not self._why_patched_translator():
+            from onmt_postens.lstm.member import drops_short_list
+
+            if drops_short_list(self.checkpoints):
+                yield "drops_short_list"
 
     def _output_scorer(self, path: str, device: str) -> OutputScorer:
         from onmt_postens.host.scoring import CheckpointScorer

@@ -31,5 +31,7 @@ def settings_fingerprint(settings: DecodeSettings, file_digest: FileDigest) -> d
         del values["seed"]
         if settings.speed == "exact":  # Then the batches change the speed alone.
             del values["batch_size"], values["batch_type"]
+    if settings.samples and settings.beam_size == settings.n_best > 1:
+        values["marked_as_samples"] = True
     contents = {name: file_digest(path) for name, path in settings.files().items() if os.path.isfile(path)}
     return values | {"host_options": {**settings.host_options, **contents}}

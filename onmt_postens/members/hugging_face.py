@@ -20,6 +20,7 @@ from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_f
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Member
+from onmt_postens.search.notices import warn_of_idle_settings
 from onmt_postens.search.settings import DecodeSettings
 
 #: The host's rarer options that `generate` has too.
@@ -198,6 +199,7 @@ def _followed(settings: DecodeSettings) -> DecodeSettings:
         raise InputError(f"{settings.n_best} outputs a line need a -beam_size at least as large.")
     for name, value in settings.host_options.items():
         validated(_RARE_OPTIONS[name], value, f"-{name}", strict=True)
+    warn_of_idle_settings(settings)
     return settings
 
 

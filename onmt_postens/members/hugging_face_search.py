@@ -15,6 +15,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.lines import one_line
 from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
+from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import DecodeSettings
 
 _BATCH_LINES = 16
@@ -40,6 +41,7 @@ class HuggingFaceMember:
         self._tokenizer = tokenizer
         self._model = model.to(device).eval()
         self._device = device
+        self._notices = SourceNotices(search.settings)
         stored = model.generation_config
         self._forces_first = (
             search.overrides.get("forced_bos_token_id", stored.forced_bos_token_id) is not None
@@ -58,6 +60,7 @@ class HuggingFaceMember:
         inputs, caps = {}, {}
         for position, source in chunk.filled_sources().items():
             inputs[position], length = self._encoded(source, chunk.first_line + position)
+            self._notices.check_lengths([length])
             caps[position] = max(1, min(settings.length_cap(length), self._output_limit))
         progress(len(chunk.sources) - len(inputs))
         answers = [empty_answer(self._search.member) for _ in chunk.sources]

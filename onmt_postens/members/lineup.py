@@ -32,7 +32,17 @@ def separate_members(
     ]
     if members_file:
         specs += read_members(members_file, settings, pool_size)
+    if pool_size:
+        specs = [
+            _drawing(spec, pool_size) if spec.settings.samples and not spec.is_remote else spec
+            for spec in specs
+        ]
     return checked(specs, selecting=True)
+
+
+def _drawing(spec: MemberSpec, count: int) -> MemberSpec:
+    """A search draws -beam_size samples and keeps the likeliest, so they are fair only if all are kept."""
+    return dataclasses.replace(spec, settings=dataclasses.replace(spec.settings, beam_size=count))
 
 
 def joint_member(models: Sequence[FilePath], settings: DecodeSettings, rule: str | None) -> CheckpointSpec:

@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import os
-import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import yaml
 
 from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
-from onmt_postens.files.lines import one_line
+from onmt_postens.files.lines import half_character, one_line
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint
 from onmt_postens.members.spec import MemberSpec
@@ -21,8 +20,6 @@ from onmt_postens.search.member import Chunk, Member, Progress, empty_answer
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.user_code.failures import FAILURES, as_list, described, failing_line
 from onmt_postens.user_code.loading import FunctionName, UserFunction
-
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 log = logging.getLogger(__name__)
 
@@ -183,7 +180,7 @@ class PythonMember:
 def _are_texts(result: Any) -> bool:
     if not (isinstance(result, list) and result):
         return False
-    return all(isinstance(text, str) and not _HALF_CHARACTER.search(text) for text in result)
+    return all(isinstance(text, str) and not half_character(text) for text in result)
 
 
 def _strings(value: Any) -> Iterator[str]:

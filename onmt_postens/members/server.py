@@ -12,7 +12,7 @@ from annotated_types import Interval
 
 from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError, MemberError
-from onmt_postens.files.lines import one_line
+from onmt_postens.files.lines import half_character, one_line
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint
 from onmt_postens.members.spec import MemberSpec
@@ -178,6 +178,8 @@ class ServerMember:
                     line.append(Candidate(text, self._spec.name, log_prob, rank, search_score=score))
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._not_the_protocol("translate") from None
+        if half := half_character("".join(each.text for line in lines for each in line)):
+            raise MemberError(f"{self._spec.url} answered with {half}, which is half of a character.")
         if len(reply) < wanted:
             raise InputError(
                 f"{self._spec.url} gives {len(reply)} outputs a line, and {wanted} are needed; "

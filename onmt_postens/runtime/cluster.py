@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
 from onmt_postens.runtime.tasks import Task, WorkerState
-from onmt_postens.runtime.workers import forward_log
+from onmt_postens.runtime.workers import LogEntry, forward_log, log_forwarded
 from onmt_postens.search.member import Progress
 
 #: How often a task is tried again after its node is lost.
@@ -76,7 +76,7 @@ def ray_workers(asked: int | None, devices: Sequence[str], tasks: int, memory: i
 class RayWorker:
     def __init__(self, device: str, resources: dict[str, int]) -> None:
         """`device` is as torch spells it there: Ray shows an actor only its own GPU."""
-        self._device = device
+        self.device = device
         self._resources = resources
         self._actor: Any = None
         self._lock = threading.Lock()
@@ -84,8 +84,8 @@ class RayWorker:
 
     def run(self, task: Task, progress: Progress) -> Any:
         result, lines_done, records = self._run_until_answered(task.with_absolute_paths())
-        for level, message in records:
-            log.log(level, "%s", message)
+        for record in records:
+            log_forwarded(record)
         if isinstance(result, PostEnsembleError):
             raise result
         progress(lines_done)
@@ -128,7 +128,7 @@ class RayWorker:
             if self._actor is not None:
                 return self._actor
             remote = ray.remote(_Actor).options(**self._resources)
-            actor = self._actor = remote.remote(self._device, os.getcwd())
+            actor = self._actor = remote.remote(self.device, os.getcwd())
         if self._result(actor.release.remote(), starting=True) != release_digest():
             self._release()
             raise InputError("--ray: a node has another release of onmt_postens; install the same on all.")
@@ -162,13 +162,13 @@ class _Actor:
         with suppress(OSError):  # A config, or a member's options, may hold relative paths.
             os.chdir(working_folder)
         self._state = WorkerState(device)
-        self._records: list[tuple[int, str]] = []
+        self._records: list[LogEntry] = []
         forward_log(self._records.append)
 
     def release(self) -> str:
         return release_digest()
 
-    def run(self, task: Task, paths: Sequence[str]) -> tuple[Any, int, list[tuple[int, str]]]:
+    def run(self, task: Task, paths: Sequence[str]) -> tuple[Any, int, list[LogEntry]]:
         """The result or the error, the lines done, and what was logged meanwhile."""
         self._records.clear()
         done: list[int] = []

@@ -26,7 +26,7 @@ class Identity:
 
     def require_unchanged(self) -> None:
         """A model replaced during the run must not have its text saved under the old one's key."""
-        changed = [path for path, stamp in self._stamps.items() if _stamp(path) != stamp]
+        changed = [path for path, stamp in self._stamps.items() if file_stamp(path) != stamp]
         if not changed and self._spec.is_remote and self._current_key() != self.key:
             changed = ["its model"]
         if changed:
@@ -40,7 +40,7 @@ class Identity:
         return digest([_KEY_RECIPE, *fingerprint, self._spec.random_stream])
 
     def _file_digest(self, path: str) -> str:
-        stamp = self._stamps[path] = _stamp(path)
+        stamp = self._stamps[path] = file_stamp(path)
         if (path, stamp) not in self._known:
             content = hashlib.sha256()
             with open(path, "rb") as file:
@@ -50,7 +50,7 @@ class Identity:
         return self._known[path, stamp]
 
 
-def _stamp(path: str) -> Stamp:
+def file_stamp(path: str) -> Stamp:
     try:
         status = os.stat(path)
     except OSError:

@@ -16,7 +16,7 @@ from onmt_postens.runtime.identity import Identity, Stamp
 from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks, started_workers
 from onmt_postens.runtime.saved import prepare_folder
 from onmt_postens.runtime.store import CHUNK_LINES, CandidateStore
-from onmt_postens.runtime.tasks import Decoding
+from onmt_postens.runtime.tasks import Decoding, DeviceCheck
 from onmt_postens.runtime.workers import LocalWorker, Worker
 
 #: Told how many lines are decoded, of how many, counting each member's.
@@ -115,9 +115,31 @@ class Runner:
         workers = self._workers.enter_context(
             started_workers(self._settings.machine, tasks, largest, may_run_here=not assignment)
         )
+        if not self._settings.machine.ray:
+            workers = self._with_working_devices(workers)
         for number, worker in enumerate(workers):
             assignment[worker] = local[number :: len(workers)] if keep_loaded else local
         return assignment
+
+    def _with_working_devices(self, workers: list[Worker]) -> list[Worker]:
+        """A worker whose GPU fails is retired if members may fail too; else it stops the run at once."""
+        failures: dict[Worker, PostEnsembleError] = {}
+
+        def check(worker: Worker, *_: int) -> None:
+            try:
+                worker.run(DeviceCheck(), lambda lines: None)
+            except PostEnsembleError as error:
+                failures[worker] = error
+
+        on_gpus = {worker: TaskQueue({0: [0]}) for worker in workers if worker.device != "cpu"}
+        run_tasks(on_gpus, check, keep_workers=True)
+        working = [worker for worker in workers if worker not in failures]
+        for worker, error in failures.items():
+            if self._settings.min_members is None or not working:
+                raise error
+            log.warning("%s\nCarrying on with the other devices.", error)
+            worker.close()
+        return working
 
     def _stop_workers(self) -> None:
         self._assignment = {}

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from onmt_postens.candidates import Candidates
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError, UnusableMember, reworded
 from onmt_postens.members.spec import MemberSpec
+from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Chunk, Member, Progress
 
 
@@ -37,6 +38,28 @@ class Task(Protocol):
 
     def paths(self) -> list[str]:
         """What a node of a cluster must have."""
+
+
+class DeviceCheck:
+    """Tries the worker's GPU, so that a bad one is not blamed on the members."""
+
+    subject = "the check of a GPU"
+
+    def run(self, state: WorkerState, progress: Progress) -> None:
+        import torch
+
+        require_device(state.device)
+        try:
+            torch.ones(2, device=state.device).sum().item()
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{state.device} does not work ({cause}). Run `onmt_postens doctor`.") from error
+
+    def with_absolute_paths(self) -> "DeviceCheck":
+        return self
+
+    def paths(self) -> list[str]:
+        return []
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,9 @@ from onmt_postens.runtime.tasks import Task, WorkerState
 from onmt_postens.search.member import Progress
 from onmt_postens.user_code.folders import own_module_path
 
+#: The level, the text, and whether it may be said more than once.
+LogEntry = tuple[int, str, bool]
+
 log = logging.getLogger(__name__)
 
 _START = (
@@ -34,6 +37,7 @@ _START = (
 class Worker(Protocol):
     #: Set by `close`: a failure after that is the run being stopped, and no fault of the task's.
     closed: bool
+    device: str
 
     def run(self, task: Task, progress: Progress) -> Any:
         """The task's result. Every failure is a PostEnsembleError."""
@@ -44,6 +48,7 @@ class Worker(Protocol):
 
 class LocalWorker:
     def __init__(self, device: str) -> None:
+        self.device = device
         self._state = WorkerState(device)
         self.closed = False
 
@@ -61,7 +66,7 @@ class ProcessWorker:
     """Its process is started on first use, and again after it has died."""
 
     def __init__(self, device: str, threads: int) -> None:
-        self._device = device
+        self.device = device
         self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
@@ -78,7 +83,7 @@ class ProcessWorker:
                 if kind == "progress":
                     progress(payload)
                 elif kind == "log":
-                    log.log(payload[0], "%s", payload[1])
+                    log_forwarded(payload)
                 else:
                     break
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
@@ -104,7 +109,7 @@ class ProcessWorker:
                 threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self._threads))
                 module_path = json.dumps(own_module_path())
                 self._process = subprocess.Popen(
-                    [sys.executable, "-c", _START, module_path, self._device],
+                    [sys.executable, "-c", _START, module_path, self.device],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env={**os.environ, **threads, "OPENBLAS_NUM_THREADS": "1"},
@@ -141,12 +146,17 @@ def _send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
-def forward_log(send: Callable[[tuple[int, str]], object]) -> None:
-    """In a worker's process: passes on the level and text of all that the package logs."""
+def log_forwarded(entry: LogEntry) -> None:
+    level, message, repeats = entry
+    log.log(level, "%s", message, extra={"repeats": repeats})
+
+
+def forward_log(send: Callable[[LogEntry], object]) -> None:
+    """In a worker's process: passes on all that the package logs."""
 
     class Forward(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            send((record.levelno, record.getMessage()))
+            send((record.levelno, record.getMessage(), getattr(record, "repeats", False)))
 
     package_log = logging.getLogger("onmt_postens")
     package_log.addHandler(Forward())

@@ -17,6 +17,15 @@ def parse_devices(names: Iterable[str | int]) -> tuple[str, ...]:
     return tuple(devices) or ("cpu",)
 
 
+def local_device(device: str) -> str:
+    """The device if this machine has it, and else the CPU."""
+    try:
+        require_device(device)
+    except InputError:
+        return "cpu"
+    return device
+
+
 def require_device(device: str) -> None:
     """Raises InputError unless torch can use the device."""
     if device != "cpu":

@@ -16,6 +16,8 @@ RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
 OFF_BY_ZERO = ("min_length", "block_ngram_repeat")
 
 Count = Annotated[int, Ge(1)]
+#: Each takes a row as wide as the vocabulary, so that more would need gigabytes for one line.
+Hypotheses = Annotated[int, Interval(ge=1, le=10_000)]
 Finite = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
 
 
@@ -23,13 +25,13 @@ Finite = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
 class DecodeSettings:
     """The common options are fields, which can be read without importing the host."""
 
-    beam_size: Count = 5
-    n_best: Count = 1
+    beam_size: Hypotheses = 5
+    n_best: Hypotheses = 1
     min_length: Annotated[int, Ge(0)] = 0
     max_length: Count = 250
     max_length_ratio: Finite = 1.25
     length_penalty: Literal["none", "wu", "avg"] = "avg"
-    alpha: Finite = 1.0
+    alpha: Annotated[float, Interval(ge=-100, le=100)] = 1.0
     replace_unk: bool = False
     ban_unk_token: bool = False
     seed: int = -1

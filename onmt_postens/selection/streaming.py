@@ -9,6 +9,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.beside import blocks_beside
 from onmt_postens.files.details import details_line
 from onmt_postens.files.lines import write_lines
+from onmt_postens.files.names import member_names
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.streams import FilePath
 from onmt_postens.selection.baselines import MissingField
@@ -17,6 +18,7 @@ from onmt_postens.selection.building import build_selector, warn_if_too_few
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
+from onmt_postens.selection.silence import SilentMembers
 
 #: The flag that gives each of these fields of `Candidate` for plain text files.
 NUMBER_FLAGS = {"log_prob": "log_probs", "lm_score": "lm_scores"}
@@ -36,6 +38,7 @@ def select_from_files(
     beside = [] if source_file is None else [source_file]
     done = most_candidates = rejoined = 0
     members: set[str] = set()
+    silent = SilentMembers(member_names(pool.paths) if len(pool.paths) > 1 else ())
     for lines, columns in blocks_beside(pool, beside, named=details is not None or selector.needs_names):
         sources = columns[0] if columns else None
         if selector.needs_names:
@@ -54,10 +57,12 @@ def select_from_files(
                     f"; supply it in JSON Lines or with --{NUMBER_FLAGS[str(METHODS[selector.name].field)]}"
                 )
             raise InputError(f"{pool.place(done + error.index + 1)}: {error.problem}{hint}") from None
+        silent.watch(lines)
         rejoined += write_lines(output, winners)
         output.flush()
         done += len(lines)
         most_candidates = max(most_candidates, *map(len, lines))
+    silent.warn()
     if members:
         selector.check_members(sorted(members))
     if not selector.needs_names:

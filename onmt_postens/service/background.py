@@ -16,7 +16,7 @@ import psutil
 
 from onmt_postens.ensemble import Ensemble, Plan
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
-from onmt_postens.runtime.identity import Stamp, _stamp
+from onmt_postens.runtime.identity import Stamp, file_stamp
 from onmt_postens.runtime.resources import usable_cores, usable_memory
 from onmt_postens.runtime.tasks import WorkerState
 from onmt_postens.runtime.workers import ProcessWorker
@@ -42,7 +42,9 @@ class BackgroundCopy:
         self._route = route
         if route == "select":  # It never decodes, so it then loads no member.
             plan = dataclasses.replace(plan, run=dataclasses.replace(plan.run, keep_loaded=False))
-        self._recipe = pickle.dumps((plan, decoding, {path: _stamp(path) for path in _files(route, plan)}))
+        self._recipe = pickle.dumps(
+            (plan, decoding, {path: file_stamp(path) for path in _files(route, plan)})
+        )
         self._worker = ProcessWorker("cpu", usable_cores())
         self._has_started = False
 
@@ -99,7 +101,7 @@ def _loaded(recipe: bytes) -> Backend:
 def _require_unchanged(stamps: dict[str, Stamp]) -> None:
     """Or else large and small requests would be answered by different models."""
     for path, stamp in stamps.items():
-        if _stamp(path) != stamp:
+        if file_stamp(path) != stamp:
             raise NoCopy(f"{path} has changed since the server started")
 
 

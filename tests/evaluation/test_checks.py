@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import sacrebleu
 
-from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, warn_if_invisible
+from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, warn_if_misread
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.pool import Pool
 from onmt_postens.metrics.settings import RougeSettings
@@ -177,7 +177,7 @@ def test_clean_data_draws_no_warning(shared, caplog, systems):
     assert rouge.tokens == ("unicode" if "-en-" in systems else "perl")
     pool.warn_if_misleading(rouge)
     named = [(path, list(read_lines(path))) for path in outputs]
-    warn_if_invisible([*named, *pool.references], rouge)
+    warn_if_misread([*named, *pool.references], rouge)
     bleu = metrics.translation_metrics(pool.references)["bleu"]
     assert "|tok:13a|" in bleu.signature
     for name, lines in named:
