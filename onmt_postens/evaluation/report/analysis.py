@@ -1,25 +1,24 @@
 """The figures behind the report, as plain data."""
 
-import statistics
-from collections.abc import Sequence
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.evaluation.draws import curve_sizes, draw_members
-from onmt_postens.evaluation.layout import plane_layout
-from onmt_postens.evaluation.scoreboard import Pool, Scoreboard, keep_members
-from onmt_postens.metrics.rouge import F
-from onmt_postens.selection.batch import Sources, batches
-from onmt_postens.selection.features import BagOfWords
+from onmt_postens.evaluation.report.lines import browsed_lines, word_cosines
+from onmt_postens.evaluation.report.subsets import Run, Subsets
+from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
+from onmt_postens.metrics.aggregate import bootstrap_means, corpus_score, interval
+from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.selector import Selector
-from onmt_postens.selection.tokens import default_tokens
 
 _DRAWS = 10
-#: These two keep the page small enough to open at once.
-_BROWSED_CANDIDATES, _CANDIDATES_A_LINE = 30_000, 64
+#: So many members are dropped in turn and compared in pairs; both grow with the square of their number.
+_STUDIED_MEMBERS = 40
+#: The curve needs fewer lines than "Without it", whose changes are small.
+_CURVE_SHARE = 1 / 3
 
 
 class Analysis:
@@ -27,100 +26,88 @@ class Analysis:
 
     def __init__(self, board: Scoreboard, pool: Pool, selector: Selector, sources: Sources) -> None:
         self._board = board
-        self._pool = pool
-        self._sources = sources
-        # Fusing every subset of the members would take minutes, and say nothing more about them.
-        self._selector = selector.inner if isinstance(selector, Fuser) else selector
         self._selections = selector.select_many(pool, sources)
+        self._run = Run(selector, pool, sources, board.row("", [each.text for each in self._selections]))
         self._members = board.member_rows(pool)
         self._names = [row.name for row in self._members]
-        self._winners = self._selector.best_texts(pool, sources)
+        self._subsets = Subsets(board, self._run, self._names)
+        self._authors = [
+            {each.member for each in line if each.text.split() == line[selection.index].text.split()}
+            for line, selection in zip(pool, self._selections, strict=True)
+        ]
+        self._wins = Counter(name for authors in self._authors for name in authors)
+        self._by_wins = sorted(self._names, key=lambda name: -self._wins[name])
+        self.fuses = isinstance(selector, Fuser)
+        #: Whether some candidates are from none of the members.
+        self.has_others = not {each.member for line in pool for each in line}.issubset(self._names)
+
+    def against_best(self) -> dict[str, Any] | None:
+        """The ensemble's ROUGE-1 beside the best member's, with their paired test; None without members."""
+        if not self._members:
+            return None
+        best, row = max(self._members, key=self._board.rouge1), self._run.row
+        record = self._board.summarise([row], best).rows[0]
+        pairs = zip(row.texts or (), best.texts or (), strict=True)
+        return {
+            "member": self._members.index(best),
+            "same_output": all(ours.split() == theirs.split() for ours, theirs in pairs),
+            **{key: record[f"rouge1_{key}"] for key in ("gain", "gain_low", "gain_high", "p")},
+        }
 
     def members(self) -> list[dict[str, Any]]:
-        """Each member's own score, the share of lines whose winner it wrote, and the change without it."""
-        winners = self._winners
-        wrote, only = dict.fromkeys(self._names, 0), dict.fromkeys(self._names, 0)
-        for line, winner in zip(self._pool, winners, strict=True):
-            authors = {each.member for each in line if each.text.split() == winner.split()}
-            for name in authors & wrote.keys():
-                wrote[name] += 1
-                if len(authors) == 1:
-                    only[name] += 1
-        rows = []
-        for row in self._members:
-            others = [name for name in self._names if name != row.name]
-            rows.append(
-                {
-                    "name": row.name,
-                    "rouge1": 100 * self._board.rouge1(row),
-                    "wins": 100 * wrote[row.name] / len(winners),
-                    "sole_wins": 100 * only[row.name] / len(winners),
-                    "without": self._with_only(others) - self._with_only(self._names) if others else None,
-                }
-            )
-        return rows
+        """Each member's own score, and the share of lines whose winner it wrote."""
+        alone = Counter(name for authors in self._authors if len(authors) == 1 for name in authors)
+        return [
+            {
+                "name": row.name,
+                "rouge1": 100 * self._board.rouge1(row),
+                "wins": 100 * self._wins[row.name] / len(self._authors),
+                "sole_wins": 100 * alone[row.name] / len(self._authors),
+            }
+            for row in self._members
+        ]
 
-    def likeness(self) -> list[list[float]]:
-        """The mean bag-of-words cosine between each two members' outputs."""
-        if not self._members:
-            return []
-        lines = list(zip(*(row.texts or () for row in self._members), strict=True))
-        return (sum(_cosines(lines), np.zeros(1)) / len(lines)).round(3).tolist()
+    def without(self) -> dict[str, Any]:
+        """The change in ROUGE-1 without each member, and its 95% interval; of many, those that win most."""
+        if len(self._names) < 2:
+            return {"lines": 0, "changes": []}
+        names = self._by_wins[: min(_STUDIED_MEMBERS, self._subsets.most_runs())]
+        lines = self._subsets.sample(len(names))
+        by_line = np.stack([self._subsets.changes(set(self._names) - {name}, lines) for name in names], 1)
+        figures = zip(names, self._mean(by_line), interval(bootstrap_means(by_line)).tolist(), strict=True)
+        changes = [
+            {"name": name, "mean": mean, "low": low, "high": high} for name, mean, (low, high) in figures
+        ]
+        return {"lines": len(lines), "changes": changes}
 
-    def curve(self) -> list[dict[str, float]]:
-        """ROUGE-1 by the number of members, over seeded draws of them."""
-        count, points = len(self._names), []
-        for size in sorted({1, min(3, count), *curve_sizes(count)}) if count else ():
-            draws = draw_members(count, size, count if size == 1 else _DRAWS)
-            scores = [self._with_only([self._names[number] for number in draw]) for draw in draws]
-            points.append(
-                {"size": size, "mean": statistics.fmean(scores), "low": min(scores), "high": max(scores)}
-            )
-        return points
+    def likeness(self) -> dict[str, Any]:
+        """The mean bag-of-words cosine between each two members' outputs; of many, those that win most."""
+        rows = [row for row in self._members if row.name in self._by_wins[:_STUDIED_MEMBERS]]
+        lines = list(zip(*(row.texts or () for row in rows), strict=True))
+        cosines = (sum(word_cosines(lines), np.zeros(1)) / len(lines)).round(3).tolist() if rows else []
+        return {"names": [row.name for row in rows], "cosines": cosines}
+
+    def curve(self) -> dict[str, Any]:
+        """ROUGE-1 by the number of members: the ensemble's, plus the change with each seeded draw of them."""
+        count = len(self._names)
+        if count < 2:
+            return {"lines": 0, "points": []}
+        draws = {
+            size: draw_members(count, size, _STUDIED_MEMBERS if size == 1 else _DRAWS)
+            for size in sorted({1, min(3, count), *curve_sizes(count)})
+        }
+        runs = sum(size * len(own) for size, own in draws.items() if size < count) / count
+        lines = self._subsets.sample(runs / _CURVE_SHARE)
+        whole, points = 100 * self._board.rouge1(self._run.row), []
+        for size, own in draws.items():
+            changes = [self._subsets.changes([self._names[each] for each in draw], lines) for draw in own]
+            scores = whole + np.array(self._mean(np.stack(changes, 1)))
+            points.append({"size": size, "mean": scores.mean(), "low": scores.min(), "high": scores.max()})
+        return {"lines": len(lines), "points": points}
 
     def lines(self) -> list[dict[str, Any]]:
         """The first lines, each with its best-ranked candidates."""
-        shown, room = [], _BROWSED_CANDIDATES
-        for number, (line, selection) in enumerate(zip(self._pool, self._selections, strict=True)):
-            if (room := room - min(len(line), _CANDIDATES_A_LINE)) < 0:
-                break
-            shown.append(
-                self._line(number, line, selection) | {"source": self._sources and self._sources[number]}
-            )
-        return shown
+        return browsed_lines(self._board, self._run, self._selections)
 
-    def _line(self, number: int, line: Sequence[Candidate], selection: Selection) -> dict[str, Any]:
-        order = self._selector.ranking(line, selection)[:_CANDIDATES_A_LINE]
-        texts = [line[index].text for index in order]
-        *scores, chosen = self._board.line_scores(number, [*texts, selection.text])[:, 0, F].tolist()
-        points = plane_layout(next(_cosines([texts]))).round(3).tolist()
-        candidates = [
-            [line[index].member, text, _rounded(selection.scores[index]), round(100 * score, 1), *point]
-            for index, text, score, point in zip(order, texts, scores, points, strict=True)
-        ]
-        return {
-            "references": [lines[number] for lines in self._board.rouge.references],
-            "text": selection.text,
-            "fused": selection.fused,
-            "rouge1": round(100 * chosen, 1),
-            "agreement": _rounded(selection.agreement),
-            "candidates": candidates,
-        }
-
-    def _with_only(self, names: Sequence[str]) -> float:
-        pool = keep_members(self._pool, names)
-        if sum(map(len, pool)) == sum(map(len, self._pool)):
-            return self._rouge1_of(self._winners)
-        return self._rouge1_of(self._selector.best_texts(pool, self._sources))
-
-    def _rouge1_of(self, texts: Sequence[str]) -> float:
-        return 100 * self._board.rouge1(self._board.row("", texts))
-
-
-def _cosines(lines: Sequence[Sequence[str]]) -> Any:
-    words = BagOfWords(default_tokens)
-    return (cosines for batch in batches(lines) for cosines, _ in words.cosines(batch))
-
-
-def _rounded(value: float | None) -> float | None:
-    return round(value, 3) if value is not None and np.isfinite(value) else None
+    def _mean(self, by_line: np.ndarray) -> list[float]:
+        return corpus_score(by_line, self._board.rouge.settings.protocol).tolist()

@@ -7,27 +7,41 @@ from importlib import resources
 from string import Template
 
 from onmt_postens.evaluation.report.analysis import Analysis
+from onmt_postens.evaluation.report.verdict import verdict
 from onmt_postens.files.tables import Table, for_reading
+
+#: Joined in this order into the page's one script.
+_SCRIPTS = ("elements", "plots", "overview", "search", "lines", "page")
 
 
 def report_page(table: Table, method: str, analysis: Analysis) -> str:
     """Users' text travels only as JSON, and the script only ever shows it as text."""
-    columns, cells = for_reading(table)
+    columns, (heading, *cells) = for_reading(table)
+    members, best, without = analysis.members(), analysis.against_best(), analysis.without()
     data = {
         "method": method,
-        "table": cells,
-        "numeric": [column.number_format is not None for column in columns],
+        "verdict": verdict(table, method, len(members), best, without["changes"]),
+        "columns": [
+            {"title": title, "is_number": column.number_format is not None, "is_figure": column.is_data}
+            for title, column in zip(heading, columns, strict=True)
+        ],
+        "rows": [
+            {"cells": own, **{key: row[key] for key in ("name", "kind", "rouge1")}}
+            for own, row in zip(cells, table.rows, strict=True)
+        ],
         "notes": list(table.notes),
         "line_count": table.rows[0]["lines"],
-        "members": analysis.members(),
+        "fuses": analysis.fuses,
+        "has_others": analysis.has_others,
+        "members": members,
+        "best_member": None if best is None else best["member"],
+        "without": without,
         "likeness": analysis.likeness(),
         "curve": analysis.curve(),
         "lines": analysis.lines(),
     }
-    page, style, script = (
-        (resources.files(__package__) / f"page.{kind}").read_text(encoding="utf-8")
-        for kind in ("html", "css", "js")
-    )
+    page, style = _read("page.html"), _read("page.css")
+    script = "\n".join(['"use strict";', *(_read(f"{name}.js") for name in _SCRIPTS)])
     return Template(page).substitute(
         style=style,
         script=script,
@@ -36,6 +50,10 @@ def report_page(table: Table, method: str, analysis: Analysis) -> str:
         # Without "<", no text can end the element that holds it.
         data=json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
     )
+
+
+def _read(name: str) -> str:
+    return (resources.files(__package__) / name).read_text(encoding="utf-8")
 
 
 def _hash(text: str) -> str:

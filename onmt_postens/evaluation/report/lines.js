@@ -1,0 +1,55 @@
+// One line: its texts, what fusion changed, and its candidates.
+const lines = data.lines.map((line, index) => ({
+  ...line,
+  number: index + 1,
+  fused: line.edits.length > 0,
+  candidates: line.candidates.map(([member, text, rank, score, rouge1, x, y]) => ({ member, text, rank, score, rouge1, x, y })),
+}));
+
+const authorOf = (candidate) => candidate.member || `rank ${candidate.rank}`;
+
+function showEdits(cell, line) {
+  for (const [kind, words, donor] of line.edits) {
+    add(cell, { kept: "span", cut: "del", added: "ins" }[kind], words);
+    if (donor !== null) {
+      const label = ` [${kind === "cut" ? "cut as in" : "from"} ${authorOf(line.candidates[donor])}]`;
+      add(cell, "span", label).className = "donor";
+    }
+    cell.append(" ");
+  }
+}
+
+function showContext(line, pattern) {
+  const texts = [
+    ...(line.source === null ? [] : [["Source", line.source]]),
+    ...line.references.map((reference) => ["Reference", reference]),
+    [line.fused ? "Fused" : "Selected", line.text],
+  ];
+  const fusion = line.fused ? [["Built on", authorOf(line.candidates[line.chosen])], ["Changes", ""]] : [];
+  const figures = [["ROUGE-1", fixed(line.rouge1, 1)], ["Agreement", fixed(line.agreement, 2)]];
+  const cells = fill("context", null, [...texts, ...fusion, ...figures], () => false).map((row) => row.cells[1]);
+  cells.slice(0, texts.length).forEach((cell) => highlight(cell, pattern));
+  cells[texts.length - 1].classList.add("chosen");
+  if (line.fused) showEdits(cells[texts.length + 1], line);
+}
+
+function explainRanks({ candidates, candidate_count, chosen, fused }) {
+  const { rank } = candidates[chosen];
+  return [
+    "Rank follows the method's score, and equal scores share one. R-1 uses the reference, which the method never sees.",
+    fused ? "The shaded text is the one that fusion built on." : "The shaded text was selected.",
+    rank > 1 ? `It has rank ${rank}: fusion starts from rank 1, but goes by its own measure, which preferred this text.` : "",
+    candidates.some((each) => each.rank === null) ? "A text that is empty, or has no vote or no score, has no rank." : "",
+    candidates.length < candidate_count ? `The page holds ${candidates.length} of this line's ${candidate_count} candidates.` : "",
+  ].join(" ");
+}
+
+function showLine(line, pattern) {
+  showContext(line, pattern);
+  byId("ranks-note").textContent = explainRanks(line);
+  const cells = line.candidates.map((each) => [each.rank ?? "–", each.member, each.score ?? "–", fixed(each.rouge1, 1), each.text]);
+  const rows = fill("candidates", ["Rank", "Member", "Score", "R-1", "Text"], cells, (column) => [0, 2, 3].includes(column));
+  rows[line.chosen].classList.add("chosen");
+  for (const row of rows) highlight(row.cells[4], pattern);
+  showPlane(line.candidates);
+}

@@ -1,0 +1,96 @@
+"""Single lines as the report shows them: the candidates by rank, and what fusion changed."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from onmt_postens.candidates import Candidate, Selection
+from onmt_postens.evaluation.layout import plane_layout
+from onmt_postens.evaluation.report.edits import fusion_edits
+from onmt_postens.evaluation.report.subsets import Run
+from onmt_postens.evaluation.scoreboard import Scoreboard
+from onmt_postens.metrics.rouge import F
+from onmt_postens.selection.batch import batches
+from onmt_postens.selection.features import BagOfWords
+from onmt_postens.selection.selector import TIE
+from onmt_postens.selection.tokens import default_tokens
+
+#: These two keep the page small enough to open at once.
+_BROWSED_CANDIDATES, _CANDIDATES_A_LINE = 30_000, 64
+
+
+def browsed_lines(board: Scoreboard, run: Run, selections: Sequence[Selection]) -> list[dict[str, Any]]:
+    """As many of the first lines as the page has room for."""
+    shown, room = [], _BROWSED_CANDIDATES
+    for number, (line, selection) in enumerate(zip(run.pool, selections, strict=True)):
+        if (room := room - min(len(line), _CANDIDATES_A_LINE)) < 0:
+            break
+        shown.append(_line(board, run, number, selection))
+    return shown
+
+
+def word_cosines(lines: Sequence[Sequence[str]]) -> Iterator[np.ndarray]:
+    """For each line, the bag-of-words cosines between its texts."""
+    words = BagOfWords(default_tokens)
+    return (cosines for batch in batches(lines) for cosines, _ in words.cosines(batch))
+
+
+def _line(board: Scoreboard, run: Run, number: int, selection: Selection) -> dict[str, Any]:
+    line = run.pool[number]
+    texts = [each.text for each in line]
+    *rouge1, chosen = (100 * board.line_scores(number, [*texts, selection.text])[:, 0, F]).round(1).tolist()
+    ranks = _ranks(line, selection, run.selector.is_unscaled)
+    used = selection.pieces or (selection.index,)
+    order = [*ranks, *(place for place in range(len(line)) if place not in ranks)]
+    order = [place for count, place in enumerate(order) if count < _CANDIDATES_A_LINE or place in used]
+    labels = _score_labels({ranks[place]: selection.scores[place] for place in order if place in ranks})
+    points = plane_layout(next(word_cosines([[texts[place] for place in order]]))).round(3).tolist()
+    # A list a candidate, since keys would double the page's size. lines.js names the fields.
+    candidates = [
+        [line[place].member, texts[place], ranks.get(place), labels.get(ranks.get(place, 0)), rouge1[place]]
+        + point
+        for place, point in zip(order, points, strict=True)
+    ]
+    edits = fusion_edits(selection.text, {order.index(place): texts[place] for place in selection.pieces})
+    return {
+        "source": None if run.sources is None else run.sources[number],
+        "references": [lines[number] for lines in board.rouge.references],
+        "text": selection.text,
+        "edits": edits,
+        "rouge1": chosen,
+        "missed": max(rouge1) - chosen,
+        "agreement": None if selection.agreement is None else round(selection.agreement, 3),
+        "candidates": candidates,
+        "candidate_count": len(line),
+        "chosen": order.index(selection.index),
+    }
+
+
+def _ranks(line: Sequence[Candidate], selection: Selection, is_unscaled: bool) -> dict[int, int]:
+    """Positions and their ranks by score alone, best first. Equal scores share one.
+
+    `Selector.ranking` will not do: it puts first the text that a fused one was built on, whatever its score.
+    Candidates that cannot win, being empty or without a vote, have no rank.
+    """
+    scores = selection.scores
+    able = [place for place, each in enumerate(line) if each.text.strip() and math.isfinite(scores[place])]
+    ranks, rank, least_tie = {}, 0, math.inf
+    for count, place in enumerate(sorted(able, key=lambda place: -scores[place]), 1):
+        if scores[place] < least_tie:
+            rank, least_tie = count, scores[place] - TIE * (min(abs(scores[place]), 1) if is_unscaled else 1)
+        ranks[place] = rank
+    return dict(sorted(ranks.items(), key=lambda item: (item[1], item[0] != selection.index, item[0])))
+
+
+def _score_labels(by_rank: dict[int, float]) -> dict[int, str]:
+    """Each rank's score, with enough digits to tell the ranks apart."""
+    style = (
+        "f" if 0.01 <= max(map(abs, by_rank.values()), default=0) < 1e6 or not any(by_rank.values()) else "e"
+    )
+    for digits in range(3, 17):
+        labels = {rank: f"{score:.{digits}{style}}" for rank, score in by_rank.items()}
+        if len(set(map(float, labels.values()))) == len(labels):
+            return labels
+    return {rank: repr(score) for rank, score in by_rank.items()}
