@@ -1,11 +1,18 @@
 """The HTML report, in headless Chromium."""
 
+import itertools
 import json
+import random
+import re
 import shutil
+from urllib.parse import quote
 
+import numpy as np
 import pytest
+from scipy import stats
 
-from tests.helpers import unavailable, write, write_systems
+from onmt_postens.evaluation.report.edits import fusion_edits
+from tests.helpers import WORDS, random_lines, unavailable, write, write_systems
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><!-- $data'
 SYSTEMS = {
@@ -34,8 +41,8 @@ def opened(browser, command, tmp_path):
     page.on("console", lambda message: trouble.append(message.text))
     page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
 
-    def call(*arguments):
-        reference = write(tmp_path / "ref", REFERENCES)
+    def call(*arguments, references=REFERENCES):
+        reference = write(tmp_path / "ref", references)
         result = command("compare", *arguments, "--ref", reference, "--report", tmp_path / "report.html")
         assert result.status == 0, result.err
         page.goto((tmp_path / "report.html").as_uri())
@@ -47,7 +54,40 @@ def opened(browser, command, tmp_path):
 
 
 def cells(page, table):
-    return [row.locator("td").all_text_contents() for row in page.locator(f"#{table} tr:has(td)").all()]
+    rows = page.locator(f"#{table} tr:has(td)")
+    return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.textContent))")
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def noisy(references, share, seed):
+    """The references, with this share of their words replaced."""
+    generator = random.Random(seed)
+    return [
+        " ".join(generator.choice(WORDS) if generator.random() < share else word for word in line.split())
+        for line in references
+    ]
+
+
+def noisy_systems(folder, references, shares, prefix="m"):
+    systems = {f"{prefix}{seed}": noisy(references, share, seed) for seed, share in enumerate(shares)}
+    return write_systems(folder, **systems)
+
+
+def rouge1_by_line(outputs, references):
+    """The formula written out; no word here has a stem."""
+    pairs = [(ours.split(), theirs.split()) for ours, theirs in zip(outputs, references, strict=True)]
+    hits = [sum(min(ours.count(word), theirs.count(word)) for word in set(ours)) for ours, theirs in pairs]
+    return 200 * np.array(hits) / [len(ours) + len(theirs) for ours, theirs in pairs]
+
+
+def assert_interval(text, differences):
+    """A bootstrap interval of many lines is near the normal one."""
+    low, high = map(float, re.search(r"([+-][\d.]+) to ([+-][\d.]+)", text).groups())
+    reach = 1.96 * stats.sem(differences)
+    assert (low, high) == pytest.approx(differences.mean() + np.array([-reach, reach]), abs=0.25 * reach)
 
 
 def test_the_figures(opened, command, tmp_path):
@@ -62,7 +102,7 @@ def test_the_figures(opened, command, tmp_path):
 
     assert ["PostCosB", f"{rouge1(files):.2f}"] in [row[:2] for row in cells(page, "scores")]
     change = rouge1([files[0], *files[2:]]) - rouge1(files)
-    assert cells(page, "members")[1] == ["b", "50.00", "100.0", "33.3", f"{change:+.2f}"]
+    assert cells(page, "members")[1][:5] == ["b", "50.00", "100.0", "33.3", f"{change:+.2f}"]
     assert cells(page, "likeness")[0][:3] == ["1. a", "", "89"]
     assert page.locator("#curve circle").count() == 4
     assert page.locator("#plane circle").count() == 4
@@ -93,3 +133,209 @@ def test_lines_with_any_number_of_candidates(opened, tmp_path):
     page.fill("#number", "3")
     page.press("#number", "Enter")
     assert len(cells(page, "candidates")) == 3
+    assert "no best member to compare it with" in page.text_content("#verdict")
+
+
+@pytest.mark.parametrize(
+    ("shares", "verb", "shaded"),
+    [([0.3] * 7, "beats", "PostCosB"), ([0.05, 0.6, 0.6, 0.6, 0.6], "loses to", "m0")],
+)
+def test_the_first_sentence_states_the_result(opened, command, tmp_path, shares, verb, shaded):
+    references = random_lines(120)
+    files = noisy_systems(tmp_path, references, shares)
+    page = opened(*files, "--method", "PostCosB", "--baseline", "m1", references=references)
+    members = {file.stem: rouge1_by_line(file.read_text().splitlines(), references) for file in files}
+    best = max(members, key=lambda name: members[name].mean())
+    gains = rouge1_by_line(command("select", *files).out.splitlines(), references) - members[best]
+    sentence = page.locator("p").first.text_content()
+    assert f"(PostCosB) {verb} the best member ({best}) by {abs(gains.mean()):.2f} ROUGE-1" in sentence
+    assert_interval(sentence, gains)
+    assert texts(page, "#scores .chosen td:first-child") == [shaded]
+    assert "chosen on these same lines" in page.text_content("#remarks")
+    assert ("--weights" in page.inner_text("#result")) == (verb == "loses to")
+
+
+@pytest.mark.parametrize(
+    ("systems", "said"),
+    [
+        ({"a": ["x y", "p"], "b": ["x z", "p q"], "c": ["x z", "p q"]}, "does not differ significantly"),
+        ({"a": ["x", "p q"], "b": ["y", "p q"], "c": ["y", "p q"]}, "ties with the best member (a)"),
+        ({name: ["x", "p"] for name in "abc"}, "same output as the best member (a)"),
+        ({"a": ["x y"], "b": ["x"], "c": ["x"]}, "33.33 ROUGE-1 behind, 66.67 against 100.00, which may be"),
+    ],
+)
+def test_no_winner_is_named_without_evidence(opened, tmp_path, systems, said):
+    page = opened(*write_systems(tmp_path, **systems), references=["x y", "p q"][: len(systems["a"])])
+    assert said in page.text_content("#verdict")
+    assert "onmt_postens tune" in page.inner_text("#advice")
+
+
+def test_one_member(opened, tmp_path):
+    page = opened(*write_systems(tmp_path, a=["rain"]), references=["rain falls"])
+    assert "same output as the only member (a)" in page.text_content("#verdict")
+    assert page.text_content("#summary").startswith("1 member on 1 line.")
+    assert "three or more" in page.text_content("#advice")
+
+
+def test_without_it_and_the_curve_keep_fusion_and_weights(opened, command, tmp_path):
+    references = random_lines(80)
+    files = noisy_systems(tmp_path, references, [0.3] * 4)
+
+    def flags(kept):
+        weights = {file.stem: 1 + int(file.stem[1]) / 4 for file in kept}
+        return [*kept, "--weights", write(tmp_path / "w", [json.dumps({"version": 1, "weights": weights})])]
+
+    def scores(kept, *more):
+        return rouge1_by_line(command("select", *flags(kept), *more).out.splitlines(), references)
+
+    page = opened(*flags(files), "--fuse", "--method", "PostCosB", references=references)
+    whole, rest = scores(files, "--fuse"), scores(files[1:], "--fuse")
+    *_, change, bounds = cells(page, "members")[0]
+    assert change == f"{(rest - whole).mean():+.2f}" != f"{(scores(files[1:]) - scores(files)).mean():+.2f}"
+    assert_interval(bounds, rest - whole)
+    threes = np.mean([scores(kept, "--fuse") for kept in itertools.combinations(files, 3)])
+    assert texts(page, "#curve title")[:2] == [f"4 members: {whole.mean():.2f}", f"3 members: {threes:.2f}"]
+
+
+def test_a_users_utility_is_called_within_a_bound(opened, tmp_path):
+    references = random_lines(600)
+    log = write(tmp_path / "log", [])
+    code = [
+        "def first(lines, sources):",
+        f"    with open({str(log)!r}, 'a') as log: log.write('x' * sum(map(len, lines)))",
+        "    return [[-len(text) for text in line] for line in lines]",
+    ]
+    utility = ["--utility", f"{write(tmp_path / 'mine.py', code)}:first", "--method", "PostCustom"]
+    page = opened(*noisy_systems(tmp_path, references, [0.3] * 20), *utility, references=references)
+    assert log.stat().st_size < 5 * 600 * 20  # Every subset on every line would be 38 such runs.
+    for note in ("#members-note", "#curve-note"):
+        assert re.search(r"sample of \d+ of the 600 lines", page.text_content(note))
+
+
+def test_hundreds_of_members_leave_the_page_short(opened, tmp_path):
+    references = random_lines(5)
+    page = opened(
+        *noisy_systems(tmp_path, references, [0.4] * 200), "--method=PostCosB", references=references
+    )
+    assert sum(row[4] != "–" for row in cells(page, "members")) == len(cells(page, "likeness")) == 40
+    assert "only for the 40 members" in page.text_content("#members-note")
+    assert "64 of this line's 200" in page.text_content("#ranks-note")
+    assert page.locator("#members tr:visible").count() == 1 + 40
+    page.get_by_text("Show 160 members with fewer wins").press("Enter")
+    assert page.locator("#members tr:visible").count() == 1 + 200
+
+
+def test_fused_lines_and_their_changes(opened, tmp_path):
+    systems = {
+        "a": ["rain", "the old mill burns down in leeds"],
+        "b": ["rain", "the old barn burns down in york"],
+        "c": ["rain", "one new mill burns up in york"],
+    }
+    page = opened(*write_systems(tmp_path, **systems), "--fuse", references=["rain", "mill burns"])
+    page.check("#fused")
+    assert (page.input_value("#number"), page.text_content("#position")) == ("2", "1 of 1")
+    assert cells(page, "context")[1:3] == [["Fused", "the old mill burns down in york"], ["Built on", "a"]]
+    assert texts(page, "del, ins, .donor") == ["leeds", "york", " [from b]"]
+    page.reload()
+    assert page.is_checked("#fused")
+
+
+def test_each_change_names_its_donor():
+    pieces = {4: "a b c d e f", 7: "x y c d e f", 2: "y a b c z d f"}
+    assert fusion_edits("x y c z d f", pieces) == [
+        ("cut", "a b", None),
+        ("added", "x y", 7),
+        ("kept", "c", None),
+        ("added", "z", 2),
+        ("kept", "d", None),
+        ("cut", "e", 2),
+        ("kept", "f", None),
+    ]
+
+
+def test_ranks_agree_with_scores(opened, tmp_path):
+    references = random_lines(60, words=WORDS[:6])
+    files = noisy_systems(tmp_path, references, [0.3] * 6)
+    page = opened(*files, *write_systems(tmp_path, mute=["", "w1"] * 30), "--fuse", references=references)
+    explained = 0
+    for _ in references:
+        rows = cells(page, "candidates")
+        assert all((row[0] == "–") == (row[4] == "") for row in rows)
+        scores = [float(row[2]) for row in rows if row[4]]
+        assert [int(row[0]) for row in rows if row[4]] == stats.rankdata(-np.array(scores), "min").tolist()
+        if (rank := page.text_content("#candidates .chosen td")) != "1":
+            assert f"It has rank {rank}: fusion" in page.text_content("#ranks-note")
+            explained += 1
+        page.press("#next", "Enter")
+    assert explained
+
+
+def test_the_place_lives_in_the_address(opened, tmp_path):
+    page = opened(*write_systems(tmp_path, **SYSTEMS))
+
+    def assert_at(number, search=""):
+        page.wait_for_selector(f"#context td:has-text('{REFERENCES[number - 1]}')")
+        assert (page.input_value("#number"), page.input_value("#search")) == (str(number), search)
+
+    page.press("#next", "Enter")
+    page.locator("#search").press_sequentially("markets")
+    assert page.url.endswith("#line=3&search=markets")
+    page.reload()
+    assert_at(3, "markets")
+    assert page.locator("#next").bounding_box()["y"] < page.viewport_size["height"]
+    page.go_back()
+    assert_at(2)
+    page.go_back()
+    assert_at(1)
+    page.go_forward()
+    assert_at(2)
+    page.goto(f"{page.url.split('#')[0]}#line=99&order=constructor&search={quote(MARKUP)}&%zz")
+    page.reload()
+    assert_at(2, MARKUP)
+    assert texts(page, "#context mark") == [MARKUP]
+    assert page.text_content("#position").startswith("Line 99 is not among these")
+    assert page.evaluate("[window.ran, document.querySelectorAll('img').length]") == [None, 0]
+
+
+def test_search_finds_and_marks_whole_words(opened, tmp_path):
+    lines = ["buses thus", "the US, us", "caf\u0065\u0301 (c++)", "東京でusb火事", "русский рус"]
+    page = opened(*write_systems(tmp_path, a=lines), references=["x"] * 5)
+    for query, number, marks in [
+        ("us", "2", ["US", "us"]),
+        ("caf\u00e9", "3", ["cafe\u0301"]),
+        ("(c++", "3", ["(c++"]),
+        ("京", "4", ["京"]),
+        ("usb", "4", ["usb"]),
+        ("РУС", "5", ["рус"]),
+    ]:
+        page.fill("#search", query)
+        assert (page.input_value("#number"), page.text_content("#position")) == (number, "1 of 1")
+        assert texts(page, "#context mark") == texts(page, "#candidates mark") == marks
+    page.fill("#search", "cafe")
+    assert page.text_content("#position") == "No line matches"
+    page.fill("#search", "us")
+    page.check("#inside")
+    assert page.text_content("#position") == "1 of 3"
+
+
+def test_25_systems_are_legible_at_any_width(opened, tmp_path):
+    references = [" ".join(random_lines(10, seed)) for seed in range(3)]
+    files = noisy_systems(tmp_path, references, [0.3] * 25, prefix="a_summariser_with_a_very_long_name_")
+    page = opened(*files, "--bleu", "--chrf", "--method", "PostCosB", references=references)
+
+    def boxes(selector):
+        return page.locator(selector).evaluate_all("all => all.map(e => e.getBoundingClientRect().toJSON())")
+
+    for width in (400, 600, 800, 1000, 1250, 1600):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.reload()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert texts(page, "#scores th:visible")[-2:] == ["BLEU", "chrF"]
+        assert max(box["right"] for box in boxes("#scores th, #members th")) <= width
+        assert boxes("#candidates td:last-child")[0]["width"] > min(0.8 * width, 450)
+        is_cut = boxes("#likeness")[0]["right"] > boxes(".wide")[-1]["right"] + 1
+        assert page.locator(".scroll-hint:visible").count() == is_cut
+        for one, other in itertools.combinations(boxes("svg text"), 2):
+            assert one["height"] >= 11
+            edges = [("left", "right"), ("top", "bottom")]
+            assert any(one[end] <= other[start] or other[end] <= one[start] for start, end in edges)

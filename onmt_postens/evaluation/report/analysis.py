@@ -92,17 +92,19 @@ class Analysis:
         count = len(self._names)
         if count < 2:
             return {"lines": 0, "points": []}
-        draws = {
-            size: draw_members(count, size, _STUDIED_MEMBERS if size == 1 else _DRAWS)
-            for size in sorted({1, min(3, count), *curve_sizes(count)})
-        }
-        runs = sum(size * len(own) for size, own in draws.items() if size < count) / count
+        sizes = sorted({min(3, count), *curve_sizes(count)})
+        draws = {size: draw_members(count, size, _DRAWS) for size in sizes}
+        runs = sum(size * len(own) for size, own in draws.items()) / count
         lines = self._subsets.sample(runs / _CURVE_SHARE)
-        whole, points = 100 * self._board.rouge1(self._run.row), []
+        whole = 100 * self._board.rouge1(self._run.row)
+        scores = {1: [100 * self._board.rouge1(row) for row in self._members]}
         for size, own in draws.items():
             changes = [self._subsets.changes([self._names[each] for each in draw], lines) for draw in own]
-            scores = whole + np.array(self._mean(np.stack(changes, 1)))
-            points.append({"size": size, "mean": scores.mean(), "low": scores.min(), "high": scores.max()})
+            scores[size] = [whole + change for change in self._mean(np.stack(changes, 1))]
+        points = [
+            {"size": size, "mean": np.mean(own), "low": min(own), "high": max(own)}
+            for size, own in scores.items()
+        ]
         return {"lines": len(lines), "points": points}
 
     def lines(self) -> list[dict[str, Any]]:

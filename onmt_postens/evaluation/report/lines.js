@@ -35,10 +35,13 @@ function showContext(line, pattern) {
 
 function explainRanks({ candidates, candidate_count, chosen, fused }) {
   const { rank } = candidates[chosen];
+  const why = data.fuses ?
+    "fusion starts from the method's choice, but goes by its own measure, which preferred this text" :
+    "the method found nothing to vote on in the texts above it";
   return [
     "Rank follows the method's score, and equal scores share one. R-1 uses the reference, which the method never sees.",
     fused ? "The shaded text is the one that fusion built on." : "The shaded text was selected.",
-    rank > 1 ? `It has rank ${rank}: fusion starts from rank 1, but goes by its own measure, which preferred this text.` : "",
+    rank > 1 ? `It has rank ${rank}: ${why}.` : "",
     candidates.some((each) => each.rank === null) ? "A text that is empty, or has no vote or no score, has no rank." : "",
     candidates.length < candidate_count ? `The page holds ${candidates.length} of this line's ${candidate_count} candidates.` : "",
   ].join(" ");

@@ -7,7 +7,11 @@ function showVerdict() {
   byId("verdict").textContent = sentence;
   byId("remarks").textContent = remarks.join(" ");
   byId("to-try").hidden = !advice.length;
-  for (const step of advice) add(byId("advice"), "li", step);
+  for (const step of advice) {
+    const item = add(byId("advice"), "li");
+    // A flag must not break at its dashes.
+    step.split(/(--\w+)/).forEach((part, index) => add(item, index % 2 ? "code" : "span", part));
+  }
   const members = data.members.length ? `${counted(data.members.length, "member")} on ` : "";
   byId("summary").textContent =
     `${members}${counted(data.line_count, "line")}. The sections after the scores explain ${data.method}.`;
@@ -95,9 +99,9 @@ function showLikeness() {
 function explainCurve() {
   const { lines } = data.curve;
   byId("curve-note").textContent = [
-    `The mean and the range of ${data.method} over up to ten random draws of members (forty of single members).`,
-    "The dashed line is the best member.",
+    `The mean and the range of ${data.method} over up to ten random draws of members.`,
+    "At 1 are the members' own scores, and the dashed line is the best of them.",
     lines < data.line_count ?
-      `To bound the work, each point's distance from the whole ensemble is measured on ${sampleOf(lines)}.` : "",
+      `To bound the work, the other points' distance from the whole ensemble is measured on ${sampleOf(lines)}.` : "",
   ].join(" ");
 }

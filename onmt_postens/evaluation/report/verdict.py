@@ -60,8 +60,8 @@ def _sentence(outcome: str, ours: Record, rival: Record, best: Record, member_co
     if abs(gain) < 1e-9:
         return f"{subject} ties with {member} at {ours['rouge1']:.2f} ROUGE-1{_test(best)}."
     return (
-        f"{subject} does not differ significantly from {member}: "
-        f"it is {size} ROUGE-1 {'ahead' if gain > 0 else 'behind'}, {scores}, which may be chance{_test(best)}."
+        f"{subject} does not differ significantly from {member}: it is {size} ROUGE-1 "
+        f"{'ahead' if gain > 0 else 'behind'}, {scores}, which may be chance{_test(best)}."
     )
 
 
