@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 from onmt_postens.evaluation.report.edits import fusion_edits
-from tests.helpers import WORDS, random_lines, unavailable, write, write_systems
+from tests.helpers import random_lines, unavailable, write, write_systems
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><!-- $data'
 SYSTEMS = {
@@ -21,6 +21,8 @@ SYSTEMS = {
     "<b>c": ["police arrest suspect", "rain falls", "markets rise"],
     "d": ["dog bites man", "", "markets rise"],
 }
+#: Without digits, which fusion guards.
+WORDS = [first + second for first in "bcdfghjk" for second in "aeiou"]
 REFERENCES = ["police arrest man", "rain falls", "markets fall"]
 
 
@@ -141,7 +143,7 @@ def test_lines_with_any_number_of_candidates(opened, tmp_path):
     [([0.3] * 7, "beats", "PostCosB"), ([0.05, 0.6, 0.6, 0.6, 0.6], "loses to", "m0")],
 )
 def test_the_first_sentence_states_the_result(opened, command, tmp_path, shares, verb, shaded):
-    references = random_lines(120)
+    references = random_lines(120, words=WORDS)
     files = noisy_systems(tmp_path, references, shares)
     page = opened(*files, "--method", "PostCosB", "--baseline", "m1", references=references)
     members = {file.stem: rouge1_by_line(file.read_text().splitlines(), references) for file in files}
@@ -178,7 +180,7 @@ def test_one_member(opened, tmp_path):
 
 
 def test_without_it_and_the_curve_keep_fusion_and_weights(opened, command, tmp_path):
-    references = random_lines(80)
+    references = random_lines(80, words=WORDS)
     files = noisy_systems(tmp_path, references, [0.3] * 4)
 
     def flags(kept):
@@ -198,7 +200,7 @@ def test_without_it_and_the_curve_keep_fusion_and_weights(opened, command, tmp_p
 
 
 def test_a_users_utility_is_called_within_a_bound(opened, tmp_path):
-    references = random_lines(600)
+    references = random_lines(600, words=WORDS)
     log = write(tmp_path / "log", [])
     code = [
         "def first(lines, sources):",
@@ -213,7 +215,7 @@ def test_a_users_utility_is_called_within_a_bound(opened, tmp_path):
 
 
 def test_hundreds_of_members_leave_the_page_short(opened, tmp_path):
-    references = random_lines(5)
+    references = random_lines(5, words=WORDS)
     page = opened(
         *noisy_systems(tmp_path, references, [0.4] * 200), "--method=PostCosB", references=references
     )
@@ -254,20 +256,28 @@ def test_each_change_names_its_donor():
 
 
 def test_ranks_agree_with_scores(opened, tmp_path):
-    references = random_lines(60, words=WORDS[:6])
-    files = noisy_systems(tmp_path, references, [0.3] * 6)
-    page = opened(*files, *write_systems(tmp_path, mute=["", "w1"] * 30), "--fuse", references=references)
-    explained = 0
-    for _ in references:
-        rows = cells(page, "candidates")
-        assert all((row[0] == "–") == (row[4] == "") for row in rows)
-        scores = [float(row[2]) for row in rows if row[4]]
-        assert [int(row[0]) for row in rows if row[4]] == stats.rankdata(-np.array(scores), "min").tolist()
-        if (rank := page.text_content("#candidates .chosen td")) != "1":
-            assert f"It has rank {rank}: fusion" in page.text_content("#ranks-note")
-            explained += 1
-        page.press("#next", "Enter")
-    assert explained
+    built_on_a_loser = [
+        "hit hail rain close roads roads",
+        "hit rain floods close close wind",
+        "hit wind floods close rain north",
+        "roads wind floods close towns roads",
+        "floods wind floods hail rain roads",
+    ]
+    lines = [built_on_a_loser, ["", "hail", "rain falls", "rain falls", "rain"]]
+    systems = dict(zip("abcde", zip(*lines, strict=True), strict=True))
+    page = opened(*write_systems(tmp_path, **systems), "--fuse", references=["rain", "hail"])
+    ranks, _, scores, *_ = zip(*cells(page, "candidates"), strict=True)
+    assert list(map(int, ranks)) == stats.rankdata([-float(score) for score in scores], "min").tolist()
+    rank = page.text_content("#candidates .chosen td")
+    assert f"It has rank {rank}: fusion" in page.text_content("#ranks-note")
+    page.press("#next", "Enter")
+    assert [row[:3] for row in cells(page, "candidates")] == [
+        ["1", "c", f"{(2 + 0.5**0.5) / 5:.3f}"],
+        ["1", "d", f"{(2 + 0.5**0.5) / 5:.3f}"],
+        ["3", "e", f"{(1 + 2 * 0.5**0.5) / 5:.3f}"],
+        ["4", "b", "0.200"],
+        ["–", "a", "–"],
+    ]
 
 
 def test_the_place_lives_in_the_address(opened, tmp_path):
@@ -319,7 +329,7 @@ def test_search_finds_and_marks_whole_words(opened, tmp_path):
 
 
 def test_25_systems_are_legible_at_any_width(opened, tmp_path):
-    references = [" ".join(random_lines(10, seed)) for seed in range(3)]
+    references = [" ".join(random_lines(10, seed, WORDS)) for seed in range(3)]
     files = noisy_systems(tmp_path, references, [0.3] * 25, prefix="a_summariser_with_a_very_long_name_")
     page = opened(*files, "--bleu", "--chrf", "--method", "PostCosB", references=references)
 

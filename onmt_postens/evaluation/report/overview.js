@@ -75,6 +75,7 @@ function showMembers() {
     "if all of the interval is above 0, the member does harm.",
     lines < data.line_count ? `To bound the work, it is measured on ${sampleOf(lines)}.` : "",
     changes.length < data.members.length ? `It is given only for the ${changes.length} members that win most.` : "",
+    data.members.length === 3 ? "The two that remain tie under most methods, and then the first one wins." : "",
     data.has_others ? "Candidates without a name, or from members that miss some lines, always stay in." : "",
   ].join(" ");
 }
