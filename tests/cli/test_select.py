@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from onmt_postens.selection.batch import MAX_CANDIDATES
-from tests.helpers import OURS, assert_refused, read, read_json_lines, write, write_systems
+from tests.helpers import OURS, assert_refused, random_lines, read, read_json_lines, write, write_systems
 
 SYSTEMS = {
     "a": ["police hold man", "", "café opens"],
@@ -112,3 +112,16 @@ def test_torch_is_never_imported(tmp_path, name):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, name, *files, *flags], text=True)
     assert printed.endswith("0 False\n")
+
+
+@pytest.mark.parametrize("name", ["select", "compare", "tune"])
+def test_a_member_that_is_empty_on_every_line_is_named(command, tmp_path, name):
+    systems = {f"full{seed}": random_lines(24, seed) for seed in range(3)}
+    paths = write_systems(tmp_path, **systems, crashed=["", " "] * 12)
+    flags = [] if name == "select" else ["--ref", write(tmp_path / "ref", random_lines(24, 9))]
+    flags += ["--output", tmp_path / "weights.json"] if name == "tune" else []
+    result = command(name, *paths, *flags)
+    assert result.status == 0
+    assert result.err.count("empty on every line") == 1
+    assert "crashed" in result.err
+    assert "empty on every line" not in command(name, *paths[:3], *flags).err

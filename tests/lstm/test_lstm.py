@@ -10,6 +10,8 @@ import torch
 from onmt_postens.lstm.output import best_columns
 from onmt_postens.lstm.products import Int8Product, int8_works
 from onmt_postens.lstm.shortlist import COMMON_WORDS, Shortlist
+from onmt_postens.members.lineup import separate_members
+from onmt_postens.search.settings import DecodeSettings
 from tests.helpers import SOURCES, assert_refused, random_lines, write
 from tests.models import TRANSFORMER, edited, widened
 
@@ -135,6 +137,40 @@ def test_fast_writes_only_common_words_and_the_lines_own(model, translate, tmp_p
 def test_another_language_keeps_its_whole_vocabulary():
     assert len(Shortlist(LARGE_VOCABULARY, set(LARGE_VOCABULARY), [0]).common) == COMMON_WORDS
     assert len(Shortlist(LARGE_VOCABULARY, {"other"}, [0]).common) == len(LARGE_VOCABULARY)
+
+
+def dictionary_model(path, target, translate):
+    """Without context, it writes the word `translate(id)` for a one-word line. Both sides share the words."""
+
+    def rewire(content):
+        model, size = content["model"], len(content["vocab"]["tgt"])
+        for weight in (*model.values(), *content["generator"].values()):
+            weight.zero_()
+        codes = torch.randn(size, 64, generator=torch.Generator().manual_seed(0)).sign()
+        model["encoder.embeddings.make_embedding.emb_luts.0.weight"][:] = codes
+        # The gates are input, forget, candidate and output: the state is the last word's code.
+        model["encoder.rnn.bias_ih_l0"][:] = torch.tensor([9.0, -9, 0, 9]).repeat_interleave(64)
+        model["encoder.rnn.weight_ih_l0"][128:192] = 3 * torch.eye(64)
+        model["decoder.attn.linear_out.weight"][:, :64] = 3 * torch.eye(64)
+        content["generator"]["weight"][list(map(translate, range(size)))] = codes
+
+    return edited(path, target, rewire)
+
+
+@pytest.mark.parametrize(("shift", "keeps_list"), [(0, True), (1300, False)], ids=["copies", "translates"])
+def test_the_short_list_is_only_for_models_that_copy(model, translate, tmp_path, shift, keeps_list):
+    shape = {"hidden_size": 64, "word_vec_size": 64, "encoder_type": "rnn"}
+    path = dictionary_model(
+        model(words=LARGE_VOCABULARY, **shape),
+        tmp_path / "a.pt",
+        lambda word: word if word < 6 else 6 + (word - 6 + shift) % 2598,
+    )
+    flags = ["--speed", "fast", "-max_length", 1, "--candidates_dir", tmp_path / "saved"]
+    expected = [LARGE_VOCABULARY[number + shift] for number in (900, 1100, 1250)]
+    assert translate(path, *flags, lines=["00900x", "01100x", "01250x"]) == expected
+    assert ("keeps them all" in translate.result.err) != keeps_list
+    (spec,) = separate_members([path], DecodeSettings(speed="fast"))
+    assert ("drops_short_list" in spec.fingerprint(str).settings) != keeps_list
 
 
 def test_int8_is_close_and_treats_each_row_alone():

@@ -102,6 +102,7 @@ def test_passing_failures_are_tried_again(scripted, translate, tmp_path, monkeyp
         ((401, {}), "", "token_env", 1),
         ((302, {}), "", "HTTP 302", 1),
         ((200, [[{"tgt": "too few"}]]), "", "did not answer as onmt_server does", 1),
+        ((200, [[{"tgt": "a\ud83d", "pred_score": -1}] * 2]), "", "half of a character", 1),
         ((200, {}), "id: 4", "has the model ids 3", 0),
     ],
 )

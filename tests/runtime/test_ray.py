@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from onmt_postens.runtime import cluster as adapter
 from tests.helpers import (
     OURS,
     PROJECT,
@@ -144,6 +145,17 @@ def test_a_family_trains_on_the_cluster_though_a_node_is_lost(cluster, command, 
     errors = cluster.run("train", *flags, "--out", tmp_path, losing_a_node_before=point)
     assert "a Ray worker was lost; seed0" in errors
     assert sorted(path.name for path in tmp_path.glob("Random/*.pt")) == ["seed01.pt", "seed02.pt"]
+
+
+def test_the_release_check_follows_the_code(tmp_path, monkeypatch):
+    copy = shutil.copytree(
+        PROJECT / "onmt_postens", tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc")
+    )
+    ours = adapter.release_digest()
+    monkeypatch.setattr(adapter, "__file__", str(copy / "runtime/cluster.py"))
+    assert adapter.release_digest.__wrapped__() == ours
+    write(copy / "lstm/search.py", ["# another release"])
+    assert adapter.release_digest.__wrapped__() != ours
 
 
 def test_a_bad_address_is_named(trio, command, tmp_path):
