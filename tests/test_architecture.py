@@ -16,7 +16,7 @@ from onmt_postens.selection import methods
 from onmt_postens.selection.kernels.base import Kernel
 from tests.helpers import PROJECT, write, write_systems
 
-HEAVY = {"torch", "onmt", "matplotlib", "uvicorn", "urllib3", "pydantic", "pyrouge"}
+HEAVY = {"torch", "onmt", "matplotlib", "uvicorn", "urllib3", "pydantic", "pyrouge", "yaml"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,14 +4,19 @@ import logging
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 from onmt_postens.files.words import fold
 from onmt_postens.metrics.markup import find_subword_mark, find_tags, running_text
+from onmt_postens.metrics.reasoning import reasoning_mark
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import invisible_share, sample
 
 #: Warn when ROUGE would miss this share of the letters. English with foreign names stays far below it.
 _MUCH_INVISIBLE = 0.02
+
+#: A system that has a reference's text on this share of the lines is taken for a copy of it.
+_SHARE_OF_A_COPY = 0.95
 
 #: A file's name, and its lines.
 NamedLines = tuple[str, Sequence[str]]
@@ -31,7 +36,7 @@ def warn_of_blank_references(references: Sequence[NamedLines]) -> None:
     if everywhere:
         log.warning(
             "%s is blank on %d of %d lines, first on line %d; nothing can match there, which lowers "
-            "every score, so fill in or remove those lines",
+            "the scores, so fill in or remove those lines",
             references[0][0] if len(references) == 1 else "every reference",
             *(len(everywhere), len(references[0][1]), min(everywhere)),
         )
@@ -62,6 +67,9 @@ def warn_of_markup(texts: Iterable[NamedLines], settings: RougeSettings) -> None
 def _markup_findings(lines: Sequence[str], settings: RougeSettings) -> Iterable[str]:
     if piece := find_subword_mark(lines):
         yield f"is cut into subword pieces ({piece}), which are scored as words; add --join_subwords"
+    if mark := reasoning_mark("\n".join(lines)):
+        yield f"has reasoning ({mark}), which is scored with the answers; add --strip_tags to leave it out"
+        return
     tags, marks = find_tags(lines)
     if tags:
         yield f"has tags ({' '.join(sorted(tags[:4]))}), which are scored as words; add --strip_tags"
@@ -85,8 +93,10 @@ def warn_of_references_among(
         wanted = {number: letters for number, line in enumerate(lines) if (letters := _letters(line))}
         copies = []
         for system, texts in systems.items():
-            shared = wanted.keys() & texts.keys()
-            if 2 * len(shared) > len(wanted) and all(_letters(texts[n]) == wanted[n] for n in shared):
+            shared = [number for number, text in texts.items() if number in wanted and text.strip()]
+            differing = (number for number in shared if _letters(texts[number]) != wanted[number])
+            allowed = int((1 - _SHARE_OF_A_COPY) * len(shared))
+            if 2 * len(shared) > len(wanted) and not list(islice(differing, allowed, allowed + 1)):
                 copies.append(system)
         if 2 * len(copies) > len(systems):  # The task may be to restore case or punctuation.
             copies = [
@@ -98,7 +108,7 @@ def warn_of_references_among(
             log.warning(
                 "the reference %s is also among the systems, as %s, which inflates the results; "
                 "leave it out of them",
-                *(name, ", ".join(copies[:5])),
+                *(name, ", ".join(copies[:5]) + (f" and {len(copies) - 5} more" if copies[5:] else "")),
             )
 
 

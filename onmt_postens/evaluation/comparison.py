@@ -1,8 +1,11 @@
 """Every system and every method on the same outputs."""
 
+import logging
 import statistics
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from logging.handlers import BufferingHandler
 from operator import itemgetter
 
 from onmt_postens.candidates import member_order
@@ -34,6 +37,18 @@ class ComparisonSettings:
 
 class Comparison:
     def __init__(self, files: LabelledFiles, settings: ComparisonSettings) -> None:
+        # The page travels without the terminal's output, so it carries the warnings too.
+        recorder = BufferingHandler(capacity=sys.maxsize)
+        recorder.setLevel(logging.WARNING)
+        package_log = logging.getLogger("onmt_postens")
+        package_log.addHandler(recorder)
+        try:
+            self._compare(files, settings)
+        finally:
+            package_log.removeHandler(recorder)
+        self._warnings = list(dict.fromkeys(record.getMessage() for record in recorder.buffer))
+
+    def _compare(self, files: LabelledFiles, settings: ComparisonSettings) -> None:
         self._labelled = labelled = files.read()
         pool = labelled.lines
         rouge = settings.metrics.rouge_for(labelled)
@@ -73,7 +88,7 @@ class Comparison:
         analysis = Analysis(
             self._board, self._labelled.lines, self._methods.selectors[main], self._labelled.sources
         )
-        return report_page(self.table, main, analysis)
+        return report_page(self.table, main, analysis, self._warnings)
 
 
 def _told_apart(row: Row, taken: Sequence[str]) -> Row:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.evaluation import checks
+from onmt_postens.evaluation.alignment import warn_of_shifted_lines
 from onmt_postens.evaluation.checks import NamedLines
 from onmt_postens.files.beside import read_beside
 from onmt_postens.files.pool import Pool
@@ -18,6 +19,7 @@ from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import invisible_share
 from onmt_postens.metrics.translation import TranslationMetric
 from onmt_postens.selection.batch import MAX_CANDIDATES
+from onmt_postens.selection.pieces import warn_of_mixed_pieces
 from onmt_postens.selection.silence import SilentMembers
 
 #: The share of letters outside a-z that calls for Unicode tokens. German has more, and English far less.
@@ -73,6 +75,8 @@ class LabelledFiles:
         silent = SilentMembers()
         silent.watch(lines)
         silent.warn()
+        if len(self.pool.paths) > 1:
+            warn_of_mixed_pieces(lines)
         sources = columns.pop() if self.source else None
         named = list(zip(map(display_name, paths), columns, strict=False))
         return LabelledPool(lines, named[len(self.extras) :], sources, named[: len(self.extras)])
@@ -86,16 +90,20 @@ class LabelledPool:
     extras: Sequence[NamedLines]
 
     def warn_if_misleading(self, settings: RougeSettings) -> None:
-        """Of markup that would be scored, and of a reference that is a system too."""
+        """Of markup that would be scored, of lines out of step, and of a reference that is a system too."""
         systems: dict[str, dict[int, str]] = {}
         for number, line in enumerate(self.lines):
             for each in line:
                 name = f"{each.member} (entry {each.rank + 1})" if each.rank else each.member
                 systems.setdefault(name or "a member", {}).setdefault(number, each.text)
         systems.update((name, dict(enumerate(lines))) for name, lines in self.extras)
-        outputs = [(name, list(texts.values())) for name, texts in systems.items()]
+        outputs: list[NamedLines] = [(name, list(texts.values())) for name, texts in systems.items()]
         checks.warn_of_markup([*self.references, *outputs], settings)
-        checks.warn_of_references_among(systems, self.references)
+        outputs = [(name, running_text(lines, settings)) for name, lines in outputs]
+        references = [(name, running_text(lines, settings)) for name, lines in self.references]
+        warn_of_shifted_lines(outputs, references[0][1])
+        systems = {name: dict(zip(systems[name], lines, strict=True)) for name, lines in outputs}
+        checks.warn_of_references_among(systems, references)
 
 
 def build_rouge(references: Sequence[NamedLines], settings: RougeSettings) -> Rouge:

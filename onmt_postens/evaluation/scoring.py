@@ -6,6 +6,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from onmt_postens.evaluation.alignment import warn_of_shifted_lines
 from onmt_postens.evaluation.references import MetricSettings, build_rouge, warn_if_misread
 from onmt_postens.files.lines import aligned_lines
 from onmt_postens.files.streams import display_name
@@ -41,6 +42,7 @@ def score_files(
     named = list(zip(map(display_name, paths), columns, strict=True))
     rouge = build_rouge(named[len(outputs) :], metrics.rouge)
     warn_if_misread(named, metrics.rouge)
+    warn_of_shifted_lines(named[: len(outputs)], columns[len(outputs)])
     others = metrics.translation_metrics(named[len(outputs) :])
     results = []
     for path, lines in zip(outputs, columns, strict=False):

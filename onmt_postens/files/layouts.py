@@ -1,6 +1,7 @@
 """Tells from a file's first lines that it holds something other than one bare text a line."""
 
 import csv
+import itertools
 import json
 import re
 from collections import Counter
@@ -22,6 +23,17 @@ _LOOSE_SCORES = (
     re.compile(r"^[(\[]?([-\u2212]?\d+\.\d+)(?:e-\d+)?[)\]]?[ \t,;:|]+\S"),
     re.compile(r"\S[ \t,;:|=(\[]{1,8}([-\u2212]?\d+\.\d+)(?:e-\d+)?[)\]]? *$"),
 )
+_NUMBERED = re.compile(r"(?:[A-Z]+ |[A-Za-z_-]+(?=\d{3})|[(\[])?(\d{1,12})[.:)\]]? +(?=\S)")
+_WRAPPERS = {
+    "printed Python values": (
+        re.compile(r"""(b['"].*['"]|[\[({]+['"].*[\])}])$"""),
+        "write each text itself, and not the list, dict or bytes that holds it",
+    ),
+    "texts after a language code": (
+        re.compile(r"([a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2}|>>\w{2,12}<<) ?\S"),
+        "decode with skip_special_tokens",
+    ),
+}
 #: The share of the lines that makes a rule.
 _MOST = 0.75
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
@@ -63,6 +75,15 @@ def are_ids(cells: Sequence[str]) -> bool:
     return len(set(cells)) == len(cells) and all(map(_ID.fullmatch, cells)) and not any(is_score)
 
 
+def are_texts_beside_numbers(columns: Sequence[Sequence[str]]) -> bool:
+    """False where a column of numbers may well be one system's short answers, as 7 is beside "seven"."""
+    cells = list(itertools.chain(*columns))
+    if any(" " in cell.strip() or len(cell) > 12 for cell in cells):
+        return True
+    has_scores = any(are_numbers(column) and any("." in cell for cell in column) for column in columns)
+    return has_scores and any(not any(map(_NUMBER.fullmatch, column)) for column in columns)
+
+
 def is_column_name(cell: str) -> bool:
     return bool(_COLUMN_NAME.fullmatch(cell.strip()))
 
@@ -74,7 +95,7 @@ def is_details(line: str) -> bool:
 
 def score_columns(lines: Sequence[str]) -> ScoreColumns | None:
     """The columns of scores that these non-blank lines have beside a text, as from `-with_score`."""
-    for separator in ("\t", " ||| "):
+    for separator in ("\t", " ||| ", "|||"):
         rows = [line.split(separator) for line in lines if not _NUMBER.fullmatch(line)]
         width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         if width < 2 or any(map(_is_header, rows[:4])):
@@ -87,6 +108,8 @@ def score_columns(lines: Sequence[str]) -> ScoreColumns | None:
             texts = [0]  # The answers are numbers themselves.
         # Ids may come in another order in each file.
         if len(texts) == 1 and not (texts[0] and are_ids(numbers[0])):
+            if any(map(_are_shuffled_ids, numbers)):
+                return None
             return ScoreColumns(separator, texts[0], width - 1 - texts[0])
     return None
 
@@ -107,6 +130,8 @@ def other_layout(lines: Sequence[str], *, is_named_csv: bool) -> Finding | None:
         return Finding("JSON", "write the texts one a line, as `jq -r .text FILE` does", False)
     if table := _table(lines, is_named_csv):
         return table
+    if wrapping := _wrapping(lines):
+        return wrapping
     if _has_loose_scores(lines):
         return Finding("texts with a score each", "remove the scores, or set them off with a tab", False)
     if len(lines) > 1 and is_column_name(lines[0]) and any(" " in line for line in lines[1:]):
@@ -118,8 +143,29 @@ def other_layout(lines: Sequence[str], *, is_named_csv: bool) -> Finding | None:
     return None
 
 
+def _are_shuffled_ids(cells: Sequence[str]) -> bool:
+    """Whole scores would neither count through a range, nor all differ on many lines."""
+    if len(cells) < 3 or not (are_ids(cells) and all(cell.strip().isdecimal() for cell in cells)):
+        return False
+    ids = list(map(int, cells))
+    return ids != sorted(ids) and (len(ids) >= 20 or max(ids) - min(ids) < len(ids))
+
+
+def _wrapping(lines: Sequence[str]) -> Finding | None:
+    """What a program printed around each text."""
+    labels = [match for match in map(_NUMBERED.match, lines) if match]
+    steps = [int(second[1]) - int(first[1]) for first, second in itertools.pairwise(labels)]
+    if len(lines) > 4 and steps.count(1) >= _MOST * len(lines):
+        return Finding(f"numbered texts ({labels[0][0].strip()} ...)", "remove the numbers", False)
+    for found, (pattern, remedy) in _WRAPPERS.items():
+        if len(lines) > 1 and all(map(pattern.match, lines)):
+            return Finding(found, remedy, False)
+    return None
+
+
 def _table(lines: Sequence[str], is_named_csv: bool) -> Finding | None:
     findings = []
+    lines = [re.sub(r"<\|\w+\|>", "", line) for line in lines]  # The bars of a chat model's tags.
     for separator, plural in _SEPARATORS.items():
         if not any(separator in line for line in lines[:4]):
             continue
@@ -133,10 +179,14 @@ def _table(lines: Sequence[str], is_named_csv: bool) -> Finding | None:
         remedy = (
             "save the column of texts alone, one a line, with no header and in the same order as the others"
         )
+        # Lists of key phrases, and sentences that begin with a year, have the other separators too.
+        is_saved_as_table = is_named_csv or separator == "\t"
         if header:
-            findings.append(Finding(f"{found} ({', '.join(header)[:60]})", remedy, True))
+            are_names = all(is_column_name(cell) and " " not in cell for cell in header if cell)
+            found += f" ({', '.join(header)[:60]})"
+            findings.append(Finding(found, remedy, is_saved_as_table or are_names))
         elif _has_ids(rows) and (is_tight or len(rows) > 4) and (len(rows) > 1 or separator == "\t"):
-            findings.append(Finding(f"{found} and ids in the first", remedy, True))
+            findings.append(Finding(f"{found} and ids in the first", remedy, is_saved_as_table or is_tight))
         elif is_even and is_named_csv:
             findings.append(Finding(found, remedy, is_tight))
         elif (is_even and is_tight and len(rows) > 2) or (separator == "\t" and _have_tabs(lines)):

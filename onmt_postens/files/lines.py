@@ -32,7 +32,10 @@ class EncodingError(InputError):
         self.problem = problem
 
     def __str__(self) -> str:
-        return f"{self.problem}; name the file's encoding with --encoding (such as cp1252 or shift_jis)"
+        return (
+            f"{self.problem}; name the file's encoding with --encoding.\nIt follows the language: cp1252 "
+            "Western, cp1251 Cyrillic, gb18030 Chinese, shift_jis Japanese, and so on; or utf-16-le."
+        )
 
 
 def read_lines(path: FilePath, encoding: str | None = None) -> Iterator[str]:
@@ -133,7 +136,15 @@ def aligned_blocks(
 def unequal_lengths(names: Sequence[str], lengths: Sequence[int]) -> InputError:
     """The error for files that should be aligned, with each one's number of lines."""
     counts = ", ".join(f"{name} has {length}" for name, length in zip(names, lengths, strict=True))
-    return InputError(f"the files differ in their number of lines: {counts}; each needs one line an input")
+    hint = ""
+    times, rest = divmod(max(lengths), min(lengths) or 1)
+    if max(lengths) == min(lengths) + 1:
+        hint = ", so look for a title row"
+    elif min(lengths) > 1 and not rest:
+        hint = f", but select, compare and tune read n-best lists with --n_best {times}"
+    return InputError(
+        f"the files differ in their number of lines: {counts}; each needs one line an input{hint}"
+    )
 
 
 def one_line(text: str) -> str:

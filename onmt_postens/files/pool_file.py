@@ -4,7 +4,14 @@ import logging
 import re
 from collections.abc import Sequence
 
-from onmt_postens.files.layouts import are_ids, is_column_name, is_details, other_toolkit, score_columns
+from onmt_postens.files.layouts import (
+    are_ids,
+    are_texts_beside_numbers,
+    is_column_name,
+    is_details,
+    other_toolkit,
+    score_columns,
+)
 from onmt_postens.files.lines import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS, Blocks, read_blocks
 from onmt_postens.files.streams import FilePath, display_name, is_regular, suffix
 from onmt_postens.files.texts import sampled, texts_in
@@ -77,5 +84,5 @@ def _is_one_system(sample: Sequence[str]) -> bool:
     if {len(row) for row in rows} != {2}:
         return False
     body = rows[1:] if any(map(is_column_name, rows[0])) else rows
-    has_words = any(" " in cell or len(cell) > 12 for row in body for cell in row)
+    has_words = are_texts_beside_numbers(list(zip(*body, strict=True)))
     return has_words and bool(score_columns(list(map("\t".join, body))) or are_ids([row[0] for row in body]))

@@ -9,7 +9,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.layouts import are_ids, are_numbers, is_column_name, other_layout
+from onmt_postens.files.layouts import (
+    are_ids,
+    are_numbers,
+    are_texts_beside_numbers,
+    is_column_name,
+    other_layout,
+)
 from onmt_postens.files.lines import Blocks
 from onmt_postens.files.streams import FilePath, display_name, is_regular
 
@@ -48,7 +54,13 @@ class TsvFile:
         self._width = len(self._sample[0]) if sample else None
         is_all_quoted = len(sample) > 2 and all(map(_is_in_quotes, itertools.chain(*plain)))
         is_uneven = any(len(row) != self._width for row in plain)
-        self._is_quoted = fits_sample and (is_all_quoted or is_uneven or any(map(_doubles_quotes, sample)))
+        shows_quoting = is_uneven or any(map(_doubles_quotes, sample))
+        self._is_quoted = fits_sample and (is_all_quoted or shows_quoting)
+        if self._is_quoted and not shows_quoting:
+            log.warning(
+                "%s: the quotes around every cell are removed; to keep them, give one file a system",
+                self._name,
+            )
 
     def header(self) -> list[str]:
         """Takes the first row as the columns' names."""
@@ -77,7 +89,7 @@ class TsvFile:
                 *(self._name, ", ".join(first)[:60]),
             )
         columns = list(zip(*(rest if looks_like_header else self._sample), strict=False))
-        has_words = any(" " in cell.strip() or len(cell) > 12 for cell in itertools.chain(*columns))
+        has_words = are_texts_beside_numbers(columns)
         for place, column in enumerate(columns):
             is_named = looks_like_header and _NO_SYSTEM.fullmatch(first[place].strip())
             if is_named or (has_words and (are_numbers(column) or are_ids(column))):

@@ -1,10 +1,11 @@
-"""What a pipeline leaves in a text that is no part of it: sentence tags and marks, and subword pieces."""
+"""What a pipeline leaves in a text: tags, sentence marks, reasoning and subword pieces."""
 
 import re
 import string
 from collections import Counter
 from collections.abc import Sequence
 
+from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.metrics.settings import RougeSettings
 
 #: Markup on a smaller share of the lines is taken for the text's own, such as a quoted HTML tag.
@@ -13,7 +14,7 @@ _LEAST_SHARE = 0.02
 # An unknown word stands for a word of the text, so it is no tag.
 _TAG = re.compile(
     r"(?=[<\[\\|_#N¶⏎↵])(?!.(?i:unk|oov)\W)"
-    r"(?:</?[A-Za-z][\w-]{0,23}(?: ?/)?>|<\|\w{1,24}\|>"
+    r"""(?:</?[A-Za-z][\w-]{0,23}(?: [\w:-]+=(?:"[^"<>]*"|'[^'<>]*'|[\w.-]+))*(?: ?/)?>|<\|\w{1,24}\|>"""
     r"|\[(?:/?[A-Z][A-Z_\d]{0,23}|(?:\w_)?sep|cls|unused\d+)\]"
     r"|\\n|\|\|\||__[A-Za-z]{1,24}__|##[A-Z]{1,24}##|NEWLINE_CHAR|[¶⏎↵])"
 )
@@ -27,6 +28,7 @@ _PIECES = {
     "@@": re.compile(r"(?<=[^\s@])@@(?: |$)|(?<=\S) @@(?=\w)"),
     "￭": re.compile(" ?￭ ?"),
     "▁": re.compile("▁"),
+    "</w>": re.compile(r"(?<=\S)</w>"),
     "##": re.compile(rf" ##(?![A-Z]+##)(?=[^\s{re.escape(string.punctuation)}])"),
 }
 # Gigaword writes each digit as #, so "##th" and "##kg" are numbers there.
@@ -39,7 +41,7 @@ def without_markup(lines: Sequence[str], settings: RougeSettings) -> Sequence[st
         marks = ["@@", "￭", "##"] if _has_wordpieces(lines) else ["@@", "￭"]
         lines = [_joined(line, marks) for line in lines]
     if settings.strip_tags:
-        lines = [_without_tags(line, settings.sentence_separator) for line in lines]
+        lines = [_without_tags(without_reasoning(line), settings.sentence_separator) for line in lines]
     return lines
 
 
@@ -103,8 +105,9 @@ def _has_wordpieces(lines: Sequence[str]) -> bool:
 
 
 def _joined(line: str, marks: Sequence[str]) -> str:
-    if "▁" in line:
-        return line.replace(" ", "").replace("▁", " ").strip()
+    for word_edge in ("▁", "</w>"):
+        if word_edge in line and "<w>" not in line:
+            return line.replace(" ", "").replace(word_edge, " ").strip()
     for mark in marks:
         line = _PIECES[mark].sub("", line)
     return line

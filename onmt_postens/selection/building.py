@@ -6,10 +6,10 @@ import logging
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
+from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, f_beta
 from onmt_postens.selection.post_ensemble import PostEnsemble
-from onmt_postens.selection.reasoning import without_reasoning
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
 

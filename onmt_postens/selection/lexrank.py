@@ -53,7 +53,7 @@ class LexRank(Selector):
         self._idf: dict[str, float] = {}
         self._unseen_idf = 1.0
         if corpus is None:
-            log.warning("LexRank has no --idf_corpus, so all words but stop words weigh the same")
+            log.info("LexRank has no --idf_corpus, so all words but stop words weigh the same")
         else:
             self._learn(corpus)
 

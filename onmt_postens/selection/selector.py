@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from onmt_postens.candidates import Selection
+from onmt_postens.metrics.reasoning import reasoning_mark
 from onmt_postens.selection.agreement import mean_cosines
 from onmt_postens.selection.batch import Batch, Line, Sources, VotingPart, batches
-from onmt_postens.selection.reasoning import reasoning_mark
 
 #: Scores this close to the best are equal, and the earliest of them wins.
 TIE = 1e-9

@@ -16,6 +16,7 @@ from onmt_postens.selection.baselines import MissingField
 from onmt_postens.selection.batch import Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, warn_if_too_few
 from onmt_postens.selection.methods import METHODS
+from onmt_postens.selection.pieces import warn_of_mixed_pieces
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.silence import SilentMembers
@@ -41,6 +42,8 @@ def select_from_files(
     silent = SilentMembers(member_names(pool.paths) if len(pool.paths) > 1 else ())
     for lines, columns in blocks_beside(pool, beside, named=details is not None or selector.needs_names):
         sources = columns[0] if columns else None
+        if not done and len(pool.paths) > 1:
+            warn_of_mixed_pieces(lines)
         if selector.needs_names:
             members.update(member_order(cast(Sequence[Sequence[Candidate]], lines)))
             if not done and len(pool.paths) > 1:  # Files have every member on every line.

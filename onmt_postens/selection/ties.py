@@ -15,23 +15,34 @@ def most_voted(
         return tied[0]
     first = seen(texts[tied[0]])
     alike = [position for position in tied if seen(texts[position]) == first]
-    _, positions = _copies_by_votes(texts, votes, alike)[0]
-    return positions[0]
+    for spelling in (_loose_spelling, _exact_spelling):
+        _, alike = _copies_by_votes(texts, votes, alike, spelling)[0]
+    return alike[0]
 
 
 def leading_copies(texts: Sequence[str], votes: Sequence[float]) -> list[int]:
-    """The positions of the text that has more votes than any other; none if two lead."""
-    (most, positions), *others = _copies_by_votes(texts, votes, range(len(texts)))
-    return [] if others and others[0][0] == most else positions
+    """The positions of the text that has half of the votes or more; none if another has as many."""
+    (most, positions), *others = _copies_by_votes(texts, votes, range(len(texts)), _exact_spelling)
+    leads = not others or others[0][0] < most
+    return positions if leads and most >= round(sum(votes) / 2, 12) else []
+
+
+def _exact_spelling(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _loose_spelling(text: str) -> str:
+    """Neither case nor a final stop changes an answer."""
+    return _exact_spelling(text.casefold()).rstrip(" .!。！")
 
 
 def _copies_by_votes(
-    texts: Sequence[str], votes: Sequence[float], positions: Sequence[int]
+    texts: Sequence[str], votes: Sequence[float], positions: Sequence[int], spelling: Callable[[str], str]
 ) -> list[tuple[float, list[int]]]:
     """Each distinct text's votes and positions: the most votes first, and the earliest among equals."""
     copies: dict[str, list[int]] = defaultdict(list)
     for position in positions:
-        copies[" ".join(texts[position].split())].append(position)
+        copies[spelling(texts[position])].append(position)
     # Rounded, so that equal votes stay equal in whatever order they are added.
     totals = [(round(sum(votes[position] for position in own), 12), own) for own in copies.values()]
     return sorted(totals, key=lambda total: -total[0])

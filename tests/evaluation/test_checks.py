@@ -64,7 +64,7 @@ def test_a_reference_among_the_systems_is_named(judge, tmp_path, way):
 
 def test_good_systems_are_not_taken_for_the_reference(judge, tmp_path):
     reference = write(tmp_path / "ref", REFERENCES)
-    nearly = write_systems(tmp_path, **SYSTEMS, good=[*REFERENCES[:-1], "north wind"])
+    nearly = write_systems(tmp_path, **SYSTEMS, good=[*REFERENCES[:-4], *["north wind"] * 4])
     assert not judge(*nearly, "--ref", reference).err
     cased = {case.__name__: map(case, REFERENCES) for case in (str.lower, str.upper, str.title)}
     assert not judge(*write_systems(tmp_path, **cased), "--ref", reference).err
@@ -183,3 +183,12 @@ def test_clean_data_draws_no_warning(shared, caplog, systems):
     for name, lines in named:
         bleu.warn_if_tokenized(lines, name)
     assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    "copy", [["", *REFERENCES[1:]], ["another", *REFERENCES[1:]], [f"<t> {line} </t>" for line in REFERENCES]]
+)
+def test_a_near_copy_of_the_reference_is_found(judge, tmp_path, copy):
+    files = write_systems(tmp_path, **SYSTEMS, near=copy)
+    result = judge(*files, "--ref", write(tmp_path / "ref", REFERENCES), "--strip_tags")
+    assert "among the systems, as near" in result.err

@@ -349,3 +349,11 @@ def test_25_systems_are_legible_at_any_width(opened, tmp_path):
             assert one["height"] >= 11
             edges = [("left", "right"), ("top", "bottom")]
             assert any(one[end] <= other[start] or other[end] <= one[start] for start, end in edges)
+
+
+def test_the_page_carries_the_warnings(opened, tmp_path):
+    references = random_lines(30, words=WORDS)
+    files = noisy_systems(tmp_path, references, [0.3] * 3)
+    assert opened(*files, references=references).is_hidden("#warned")
+    page = opened(*files, *write_systems(tmp_path, leak=references), references=references)
+    assert "among the systems, as leak" in page.inner_text("#warned")

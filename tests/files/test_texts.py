@@ -204,3 +204,73 @@ def test_positive_log_probabilities_get_one_warning(command, tmp_path, flag, met
         for form in ([*files, flag, scores, scores], [write(tmp_path / "p.jsonl", records)]):
             result = command("select", *form, "--method", method)
             assert (result.status, result.err.count("losses")) == (0, warnings)
+
+
+@pytest.mark.parametrize("texts", [["大雨警报", "港口关闭"], ["yes", "no"]])
+def test_scores_beside_short_texts_in_a_tsv(command, tmp_path, texts):
+    path = write(tmp_path / "a.tsv", [f"{text}\t-0.5" for text in texts])
+    assert command("select", path, path, path).out.splitlines() == texts
+
+
+def test_scores_after_bars_without_spaces(score, tmp_path):
+    assert rouge1(score(write(tmp_path / "out", [f"{text}|||-1.5" for text in TEXTS]))) == 100
+
+
+@pytest.mark.parametrize("form", ["{t}\t{i}", "-0.5\t{i}\t{t}"])
+def test_shuffled_ids_are_not_taken_for_scores(score, tmp_path, form):
+    result = score(write(tmp_path / "out", [form.format(t=TEXTS[i], i=i) for i in (2, 0, 3, 1)]))
+    assert "in the same order" in result.err
+    assert "column of scores" not in result.err
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["language model;speech translation", "beam search;pruning", "parsing;grammar"],
+        ["model,corpus,noise", "beam search,pruning", "parsing,grammar"],
+        [f"{1990 + year}, the harbour froze" for year in range(6)],
+    ],
+)
+def test_plain_text_that_resembles_a_table_is_not_refused(command, tmp_path, lines):
+    path = write(tmp_path / "out.txt", lines)
+    assert rouge1(command("score", path, "--ref", path, "--json")) == 100
+
+
+@pytest.mark.parametrize(
+    ("form", "found"),
+    [
+        ("PRED {n}: {t}", "numbered texts"),
+        ("{n}. {t}", "numbered texts"),
+        ("utt000{n} {t}", "numbered texts"),
+        ("deu_Latn {t}", "language code"),
+        ("[{{'summary_text': '{t}'}}]", "Python values"),
+        ("b'{t}'", "Python values"),
+    ],
+)
+def test_what_a_program_printed_around_each_text_is_named(command, tmp_path, form, found):
+    reference = write(tmp_path / "ref", TEXTS * 2)
+    path = write(tmp_path / "out", [form.format(n=n, t=text) for n, text in enumerate(TEXTS * 2, 1)])
+    assert found in command("score", path, "--ref", reference).err
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '<seg id="4">{}</seg>',
+        "{}<|im_end|>",
+        "<think>the lead says it all</think> {}",
+    ],
+)
+def test_strip_tags_is_named_and_leaves_the_bare_text(score, tmp_path, form):
+    path = write(tmp_path / "out", map(form.format, TEXTS))
+    assert "--strip_tags" in score(path).err
+    result = score(path, "--strip_tags")
+    assert (rouge1(result), result.err) == (100, "")
+
+
+def test_pieces_with_word_ends_are_joined_for_scores_and_named_in_a_vote(command, score, reference, tmp_path):
+    lines = [" ".join(f"{word[0]} {word[1:]}</w>" for word in text.split()) for text in TEXTS]
+    path = write(tmp_path / "out", lines)
+    assert rouge1(score(path, "--join_subwords")) == 100
+    assert "candidate 2 of each line is cut" in command("select", reference, path, reference).err
+    assert command("select", path, path, path).err == ""

@@ -26,6 +26,7 @@ def test_scores_agree_with_the_lexrank_package():
 
 
 def test_english_stop_words_and_punctuation_link_nothing(caplog):
+    caplog.set_level("INFO", "onmt_postens")
     outputs = ["the rain of , #", "the snow of , #", "snow wind", "wind"]
     assert build_selector("LexRank").select(outputs).scores == pytest.approx([1, 6 / 7, 9 / 7, 6 / 7])
     assert "no --idf_corpus" in caplog.text

@@ -9,8 +9,8 @@ import pytest
 import sacrebleu
 
 from onmt_postens import PostEnsembleError, select, select_many
+from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.kernels import overlap
-from onmt_postens.selection.reasoning import without_reasoning
 from tests.helpers import random_lines, write_systems
 
 LONE_AND_COMMON = [
@@ -128,3 +128,13 @@ def test_chrf_on_a_huge_line_is_against_the_mean_reference(monkeypatch, caplog, 
         assert 100 * np.array(found[1].scores) == pytest.approx(exact, abs=1e-3)
     else:
         assert np.corrcoef(found[1].scores, exact)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("method", ["PostRouge", "LexRank"])
+def test_case_and_a_final_stop_do_not_split_the_votes_of_a_blind_tie(method):
+    assert "-3" in select(["It is 3.", "It is -3.", "it is -3", "It is -3"], method).text
+
+
+def test_a_few_copies_of_punctuation_do_not_beat_real_texts():
+    texts = ["storm shuts schools", "storm shuts the port", "gales close schools", "ferries stay in port"]
+    assert select([*texts, "!", "!"], "PostRouge").text in texts

@@ -6,6 +6,8 @@ function showVerdict() {
   byId("result").className = outcome;
   byId("verdict").textContent = sentence;
   byId("remarks").textContent = remarks.join(" ");
+  byId("warned").hidden = !data.warnings.length;
+  for (const warning of data.warnings) add(byId("warnings"), "li", warning);
   byId("to-try").hidden = !advice.length;
   for (const step of advice) {
     const item = add(byId("advice"), "li");

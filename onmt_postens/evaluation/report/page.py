@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
 from importlib import resources
 from string import Template
 
@@ -14,7 +15,7 @@ from onmt_postens.files.tables import Table, for_reading
 _SCRIPTS = ("elements", "plots", "overview", "search", "lines", "page")
 
 
-def report_page(table: Table, method: str, analysis: Analysis) -> str:
+def report_page(table: Table, method: str, analysis: Analysis, warnings: Sequence[str] = ()) -> str:
     """Users' text travels only as JSON, and the script only ever shows it as text."""
     columns, (heading, *cells) = for_reading(table)
     members, best, without = analysis.members(), analysis.against_best(), analysis.without()
@@ -29,6 +30,7 @@ def report_page(table: Table, method: str, analysis: Analysis) -> str:
             {"cells": own, **{key: row[key] for key in ("name", "kind", "rouge1")}}
             for own, row in zip(cells, table.rows, strict=True)
         ],
+        "warnings": list(warnings),
         "notes": list(table.notes),
         "line_count": table.rows[0]["lines"],
         "fuses": analysis.fuses,

@@ -60,7 +60,7 @@ class RougeKernel(TextKernel):
     def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
         """ROUGE gives "yes" half marks against itself and ">" none, so a lone longer text would beat them.
 
-        Where such an answer has more votes than any other text, its copies match each other in full.
+        Where such an answer leads with half of the votes or more, its copies match each other in full.
         """
         shares = batch.equal_votes() if shares is None else shares
         scores = []

@@ -1,4 +1,4 @@
-"""The reasoning that language models write before an answer, which should have no say in the vote."""
+"""The reasoning that language models write before an answer, which should neither vote nor be scored."""
 
 import re
 
