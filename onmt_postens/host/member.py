@@ -13,7 +13,6 @@ from onmt.constants import DefaultTokens, ModelTask
 from onmt.decoders.ensemble import EnsembleModel
 from onmt.inputters.text_utils import _addcopykeys, numericalize, tensorify, text_sort_key
 from onmt.translate import GNMTGlobalScorer, Translation
-from onmt.translate.translator import GeneratorLM
 from onmt.utils.alignment import build_align_pharaoh
 from onmt.utils.misc import report_matrix, set_random_seed
 
@@ -22,7 +21,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.text import TextPipeline
-from onmt_postens.host.translator import PatchedTranslator
+from onmt_postens.host.translator import PatchedGenerator, PatchedTranslator
 from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
@@ -64,7 +63,7 @@ class HostMember:
         answers = [empty_answer(self._search.member) for _ in chunk.sources]
         reports = {}
         for group in self._batches(examples):
-            left_pad = isinstance(self._translator, GeneratorLM)
+            left_pad = isinstance(self._translator, PatchedGenerator)
             batch = tensorify(self._vocabs, [(example, 0) for example in group], self._device, left_pad)
             if self._options.tgt_file_prefix and "tgt" not in batch:
                 raise InputError("-tgt_file_prefix needs -tgt, or the prefix transform with -tgt_prefix.")
@@ -100,7 +99,10 @@ class HostMember:
                 source["feats"] = [_cut(feature) for feature in source["feats"]]
         if self._translator.copy_attn:
             _addcopykeys(self._vocabs, example)
-        return numericalize(self._vocabs, example)
+        example = numericalize(self._vocabs, example)
+        if self._options.tgt_file_prefix and example["tgt"] and not example["tgt"]["tgt"]:
+            del example["tgt"]["tgt_ids"][1:-1]  # The host takes an empty prefix for one unknown word.
+        return example
 
     def _batches(self, examples: Sequence[Example]) -> Iterator[list[Example]]:
         """Lines share a batch only where the host cannot let one affect another."""
@@ -146,19 +148,26 @@ class HostMember:
         ]
         if tokens[-1] == DefaultTokens.EOS:
             tokens.pop()
-        if self._options.replace_unk:
-            prefix = (
-                example["tgt"]["tgt"].split(" ") if self._options.tgt_file_prefix and example["tgt"] else []
-            )
-            for step, token in enumerate(tokens):
-                if token == DefaultTokens.UNK and step < len(prefix) and prefix[step]:
-                    tokens[step] = prefix[step]
-                elif token == DefaultTokens.UNK:
-                    weights = attention[step].tolist()
-                    # The empty token between two spaces is no word to copy.
-                    best = max(range(len(source)), key=lambda at: weights[at] if source[at] else -1.0)
-                    tokens[step] = self._pipeline.phrase_table.get(source[best], source[best])
+        options = self._options
+        prefix = example["tgt"]["tgt"] if options.tgt_file_prefix and example["tgt"] else ""
+        given = prefix.split(" ") if prefix else []
+        for step, token in enumerate(tokens):
+            if token != DefaultTokens.UNK:
+                continue
+            if step < len(given) and (options.replace_unk or options.ban_unk_token):
+                tokens[step] = given[step]
+            elif options.replace_unk:
+                tokens[step] = self._copied(source, attention[step].tolist(), tokens)
         return tokens
+
+    def _copied(self, source: list[str], attention: list[float], output: list[str]) -> str:
+        """The most attended source word; under -block_ngram_repeat 1, of those that the output lacks."""
+        options, words = self._options, [self._pipeline.phrase_table.get(word, word) for word in source]
+        blocks_words = options.block_ngram_repeat == 1 and not self._search.settings.samples
+        used = set(output).difference(options.ignore_when_blocking) if blocks_words else ()
+        # The empty token between two spaces is no word to copy.
+        places = [at for at, word in enumerate(words) if source[at] and word not in used]
+        return words[max(places, key=attention.__getitem__)] if places else DefaultTokens.UNK
 
     def _candidates(self, translation: Translation, results: dict[str, Any], line: int) -> list[Candidate]:
         candidates = []
@@ -226,7 +235,9 @@ def _build_translator(
         scorer = GNMTGlobalScorer.from_opt(options)
     for complaint in complaints:
         log.warning("%s", complaint.message)
-    kind = GeneratorLM if first.model_options.model_task == ModelTask.LANGUAGE_MODEL else PatchedTranslator
+    kind = (
+        PatchedGenerator if first.model_options.model_task == ModelTask.LANGUAGE_MODEL else PatchedTranslator
+    )
     translator = kind.from_opt(
         model,
         first.vocabs,

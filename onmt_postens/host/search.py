@@ -8,6 +8,17 @@ from onmt.translate.beam_search import BeamSearch
 from onmt.translate.greedy_search import GreedySearch
 
 
+def block_repeats(search: Any, log_probs: torch.Tensor) -> None:
+    """The host's `block_ngram_repeats`, which never blocks single words, and overflows in half precision."""
+    if search.block_ngram_repeat <= 0:
+        return
+    never = max(-1e21, torch.finfo(log_probs.dtype).min)
+    first = max(0, len(search) - search.block_ngram_repeat + 1)
+    for row, last_words in enumerate(search.alive_seq[:, first:].tolist()):
+        if forbidden := search.forbidden_tokens[row].get(tuple(last_words)):
+            log_probs[row, list(forbidden)] = never
+
+
 class _PerLine:
     """Gives each line its own length cap, and keeps each hypothesis's summed log-probability.
 
@@ -15,9 +26,8 @@ class _PerLine:
     """
 
     alive_seq: Any
+    target_prefix: torch.Tensor | None
     max_length: int
-    block_ngram_repeat: int
-    forbidden_tokens: list[Any]
     is_finished_list: list[list[bool]]
 
     def __init__(self, length_caps: Sequence[int], **options: Any) -> None:
@@ -33,6 +43,19 @@ class _PerLine:
         """The line of each live row. The host passes it on to the translator's step."""
         raise NotImplementedError
 
+    @property
+    def _is_in_prefix(self) -> bool:
+        """Then no rule may forbid the given word. A batch's prefixes are equally long, with an end mark."""
+        return self.target_prefix is not None and self.alive_seq.size(1) < self.target_prefix.size(1)
+
+    def block_ngram_repeats(self, log_probs: torch.Tensor) -> None:
+        if not self._is_in_prefix:
+            block_repeats(self, log_probs)
+
+    def ensure_unk_removed(self, log_probs: torch.Tensor) -> None:
+        if not self._is_in_prefix:
+            super().ensure_unk_removed(log_probs)  # type: ignore[misc]
+
     def _at_cap(self, line: int) -> bool:
         return self.alive_seq.size(1) > self.max_length - self._steps_short[line]
 
@@ -41,17 +64,6 @@ class _PerLine:
         for index, line in enumerate(self.batch_offset[::width].tolist()):
             if self._at_cap(line):
                 self.is_finished_list[index] = [True] * width
-
-    def block_ngram_repeats(self, log_probs: torch.Tensor) -> None:
-        """The host's blocks no unigram, and its penalty overflows half precision."""
-        size = self.block_ngram_repeat
-        if not 0 < size <= self.alive_seq.size(1):
-            return
-        penalty = max(-10e20, torch.finfo(log_probs.dtype).min)
-        contexts = self.alive_seq[:, self.alive_seq.size(1) - size + 1 :].tolist()
-        for row, context in enumerate(contexts):
-            if forbidden := self.forbidden_tokens[row].get(tuple(context)):
-                log_probs[row, list(forbidden)] = penalty
 
     def _extend_sums(self, step_log_probs: torch.Tensor, parents: torch.Tensor) -> None:
         gained = step_log_probs[parents, self.alive_seq[:, -1]].float()
@@ -106,7 +118,7 @@ class LineBeamSearch(_PerLine, BeamSearch):
         assert self._summed is not None
         self._summed = self._summed[rows]
         # The host leaves these in place, so that a line inherits a finished line's blocked n-grams.
-        self.forbidden_tokens = [self.forbidden_tokens[row] for row in rows]
+        self.forbidden_tokens: list[Any] = [self.forbidden_tokens[row] for row in rows]
 
 
 class LineSampling(_PerLine, GreedySearch):

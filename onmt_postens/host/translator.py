@@ -1,5 +1,6 @@
 """The patched translator: the host's search loop over one model or several, with our own step."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,9 +8,9 @@ import torch
 from onmt.decoders.decoder import InputFeedRNNDecoder
 from onmt.decoders.ensemble import EnsembleDecoderOutput, EnsembleModel
 from onmt.modules import CopyGenerator
-from onmt.translate.translator import Translator
+from onmt.translate.translator import GeneratorLM, Translator
 
-from onmt_postens.host.search import LineBeamSearch, LineSampling
+from onmt_postens.host.search import LineBeamSearch, LineSampling, block_repeats
 from onmt_postens.search.combining import combine, require_numbers
 from onmt_postens.search.settings import DecodeSettings
 
@@ -26,6 +27,16 @@ class _Copying(NamedTuple):
 
     source_map: torch.Tensor  # [tokens, source, distinct words], one-hot
     output_ids: torch.Tensor  # [tokens, distinct words]: the word's target id, or one past the vocabulary
+
+
+class PatchedGenerator(GeneratorLM):
+    """For a language model: the host's own search, with our blocking of repeats."""
+
+    def _translate_batch_with_strategy(
+        self, batch: dict[str, Any], search: Any, left_pad: bool = True
+    ) -> Any:
+        search.block_ngram_repeats = functools.partial(block_repeats, search)
+        return super()._translate_batch_with_strategy(batch, search, left_pad)
 
 
 class PatchedTranslator(Translator):

@@ -150,7 +150,10 @@ class CheckpointSpec(MemberSpec):
         options = self.settings.host_options
         if options.get("block_ngram_repeat") == 1:
             yield "blocks_unigrams"
-        if options.get("tgt_file_prefix") and self.settings.replace_unk:
+        alters_prefix = (
+            self.settings.replace_unk or self.settings.ban_unk_token or "block_ngram_repeat" in options
+        )
+        if options.get("tgt_file_prefix") and alters_prefix:
             yield "keeps_prefix_words"
         if self.settings.speed == "fast" and not self._why_patched_translator():
             from onmt_postens.lstm.member import drops_short_list

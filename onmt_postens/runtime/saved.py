@@ -45,10 +45,7 @@ class SavedCandidates:
         """`members` are names with their `Identity.key`, or with None if they could not be reached."""
         self._folder = Path(folder)
         self._members = [{"name": name, "key": key} for name, key in members]
-        self._chunks = [
-            {"key": digest([chunk.sources, chunk.targets, chunk.first_line]), "lines": len(chunk.sources)}
-            for chunk in chunks
-        ]
+        self._chunks = [{"key": _chunk_key(chunk), "lines": len(chunk.sources)} for chunk in chunks]
 
     def holds(self, slot: Slot) -> bool:
         member, _ = slot
@@ -118,6 +115,14 @@ class SavedRun(Pool):
 def digest(value: Any) -> str:
     """32 hexadecimal digits that stand for any JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _chunk_key(chunk: Chunk) -> str:
+    """Text saved without the mark has an unknown word for each blank prefix, and must not be reused."""
+    targets = chunk.targets
+    has_blank = targets and any(not targets[position].strip() for position in chunk.filled_sources())
+    mends = ["blank prefix"] if has_blank else []
+    return digest([chunk.sources, targets, chunk.first_line, *mends])
 
 
 def _read_run(path: str | os.PathLike[str]) -> Iterator[Candidates]:

@@ -142,12 +142,25 @@ def test_a_pool_of_samples_follows_the_models_distribution(model, translate, tmp
     assert share == pytest.approx(float(torch.tensor(likeliest["log_prob"]).exp()), abs=0.04)
 
 
-def test_an_unknown_word_of_a_prefix_is_kept(model, translate, tmp_path):
-    prefixes = write(tmp_path / "prefixes", ["w3 Oslo w4", "Bergen"])
-    flags = ["-tgt", prefixes, "-tgt_file_prefix", "-replace_unk"]
-    first, second = translate(model(), *flags, lines=["w3 Lima w4 w5", "Quito w7 w8"])
-    assert first.split()[:3] == ["w3", "Oslo", "w4"]
-    assert second.split()[0] == "Bergen"
+def test_no_word_comes_twice_through_a_copy(model, translate):
+    for line in translate(model(), "-block_ngram_repeat", 1, "-min_length", 6, "-replace_unk"):
+        assert len(set(line.split())) == len(line.split())
+
+
+@pytest.mark.parametrize("flags", ["-replace_unk", "-ban_unk_token", "-replace_unk -block_ngram_repeat 1"])
+def test_a_prefix_is_written_as_given(model, translate, tmp_path, flags):
+    prefixes = ["w3 Oslo w3", "Lima", ""]
+    given = ["-tgt", write(tmp_path / "prefix", prefixes), "-tgt_file_prefix"]
+    found = translate(model(), *given, *flags.split(), lines=SOURCES[:3])
+    assert all(map(str.startswith, found, prefixes))
+    assert found[2] == translate(model(), *flags.split(), lines=SOURCES[:3])[2]
+
+
+def test_a_selection_error_gives_the_line_of_the_file(trio, command, tmp_path):
+    code = ["def mine(lines, sources):", "    return [[1 / (source != 'w2')] * 3 for source in sources]"]
+    flags = ["--post_ensemble", "--utility", f"{write(tmp_path / 'mine.py', code)}:mine", "--workers", 1]
+    files = ["-src", write(tmp_path / "in", [*[""] * 1203, "w2", "w1"]), "-output", tmp_path / "out"]
+    assert_refused(command("translate", "-model", *trio, *files, *flags), "line 1204")
 
 
 @ENGINES
