@@ -40,7 +40,9 @@ def requirements(package: str, extras: list[str]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch", default="torch>=2.6", help="the torch requirement (default: %(default)s)")
-    parser.add_argument("--extra", action="append", default=[], help="an extra of this package; repeatable")
+    parser.add_argument(
+        "--extra", action="append", default=[], help="extras of this package, as in test,serve"
+    )
     parser.add_argument("--editable", action="store_true", help="link to the checkout and do not copy it")
     options = parser.parse_args()
 
@@ -53,7 +55,8 @@ def main() -> None:
     pip_install("--no-deps", "OpenNMT-py==3.5.1")
     # After the host, so that our onmt_translate replaces its own.
     pip_install("--no-deps", "--force-reinstall", *(["--editable"] if options.editable else []), str(PROJECT))
-    pip_install(*requirements("OpenNMT-py", []), *requirements("onmt_postens", options.extra))
+    extras = ",".join(options.extra).split(",")
+    pip_install(*requirements("OpenNMT-py", []), *requirements("onmt_postens", extras))
 
 
 if __name__ == "__main__":
