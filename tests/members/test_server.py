@@ -1,58 +1,26 @@
 """Members that are real onmt_server processes, and a scripted server for the ways that they fail."""
 
-import json
-import os
 import socket
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
-import psutil
 import pytest
 
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.server import ServerSpec
 from onmt_postens.search.member import Chunk
 from onmt_postens.search.settings import DecodeSettings
-from tests.helpers import SOURCES, assert_refused, is_healthy, kill, read_json_lines, wait_until, write
-from tests.servers import CUT_OFF
-
-
-def listening_port(server):
-    """The server picks its own: one that we had found free could be taken before it binds."""
-
-    def ports():
-        assert server.poll() is None
-        return [each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN]
-
-    return wait_until(ports)[0]
+from tests.helpers import SOURCES, assert_refused, is_healthy, read_json_lines, write
+from tests.servers import CUT_OFF, onmt_server
 
 
 @pytest.mark.slow
 def test_three_real_servers_select_as_their_checkpoints_do(trio, translate, command, tmp_path):
     with ExitStack() as stack:
-        servers = []
-        for path in trio:
-            entry = {"id": 7, "model": path.name, "load": True, "opt": {"beam_size": 3, "min_length": 2}}
-            config = write(
-                tmp_path / f"{path.stem}.json",
-                [json.dumps({"models_root": str(path.parent), "models": [entry]})],
-            )
-            start = [
-                Path(sys.executable).with_name("onmt_server"),
-                "--ip",
-                "127.0.0.1",
-                "--port",
-                "0",
-                "--model_config",
-                config,
-            ]
-            environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
-            servers.append(stack.enter_context(psutil.Popen(start, cwd=tmp_path, env=environment)))
-            stack.callback(kill, servers[-1])
-        urls = [f"http://127.0.0.1:{listening_port(server)}/translator" for server in servers]
+        options = {"beam_size": 3, "min_length": 2}
+        servers = [stack.enter_context(onmt_server(path, options, tmp_path)) for path in trio]
+        urls = [server.url for server in servers]
         assert all(map(is_healthy, urls))
         entries = [f"- {{url: '{url}', name: s{number}, retries: 1}}" for number, url in enumerate(urls)]
         remote = ["--post_ensemble", "--members", write(tmp_path / "members.yaml", entries)]
