@@ -1,5 +1,7 @@
 """The errors that a user can mend."""
 
+from collections.abc import Sequence
+
 
 class PostEnsembleError(Exception):
     """The message names the file, line or flag, what was found and what to do, in one or two lines."""
@@ -32,3 +34,8 @@ def reworded(error: PostEnsembleError, message: str) -> PostEnsembleError:
 def blames_the_lines(error: Exception) -> bool:
     """Whether other lines may fare better, so that the member is well."""
     return isinstance(error, InputError) and not isinstance(error, MemberError)
+
+
+def first_few(names: Sequence[str], count: int = 4) -> str:
+    """Names for a message, which must stay short however many there are."""
+    return ", ".join(names[:count]) + (f" and {len(names) - count:,} more" if len(names) > count else "")

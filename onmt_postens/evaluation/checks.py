@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
+from onmt_postens.errors import first_few
 from onmt_postens.files.words import fold
 from onmt_postens.metrics.markup import find_subword_mark, find_tags, running_text
 from onmt_postens.metrics.reasoning import reasoning_mark
@@ -108,7 +109,7 @@ def warn_of_references_among(
             log.warning(
                 "the reference %s is also among the systems, as %s, which inflates the results; "
                 "leave it out of them",
-                *(name, ", ".join(copies[:5]) + (f" and {len(copies) - 5} more" if copies[5:] else "")),
+                *(name, first_few(copies, 5)),
             )
 
 

@@ -9,6 +9,7 @@ from logging.handlers import BufferingHandler
 from operator import itemgetter
 
 from onmt_postens.candidates import member_order
+from onmt_postens.errors import first_few
 from onmt_postens.evaluation.methods import compared_methods
 from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, build_rouge
 from onmt_postens.evaluation.report.analysis import Analysis
@@ -101,8 +102,7 @@ def _members_left_out(pool: Pool, members: Sequence[Row]) -> list[str]:
     if not named:
         return ['Left out the systems, Mean, Max and Min: give each candidate a "member" name.']
     partial = sorted(set(named) - {row.name for row in members})
-    shown = ", ".join(partial[:5]) + (f" and {len(partial) - 5:,} more" if len(partial) > 5 else "")
-    return [f"Left out the rows of members that miss some lines: {shown}."] if partial else []
+    return [f"Left out the rows of members that miss some lines: {first_few(partial, 5)}."] if partial else []
 
 
 def _leading_metric(table: Table, others: Sequence[str], baseline: str | None) -> str:

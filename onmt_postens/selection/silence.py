@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 
 from onmt_postens.candidates import Candidate
+from onmt_postens.errors import first_few
 from onmt_postens.selection.batch import Line
 
 log = logging.getLogger(__name__)
@@ -31,8 +32,9 @@ class SilentMembers:
         """Call it after the last line."""
         silent = [name for name, has_written in self._has_written.items() if not has_written]
         if silent and len(silent) < len(self._has_written) and self._lines > 1:
-            shown = ", ".join(silent[:4]) + (f" and {len(silent) - 4} more" if len(silent) > 4 else "")
-            log.warning("%s: empty on every line, and so without a say; check it, or leave it out", shown)
+            log.warning(
+                "%s: empty on every line, and so without a say; check it, or leave it out", first_few(silent)
+            )
 
     def _name(self, place: int) -> str:
         return self._names[place] if place < len(self._names) else f"candidate {place + 1}"

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.errors import InputError
+from onmt_postens.errors import InputError, first_few
 from onmt_postens.files.validation import validated
 from onmt_postens.files.weights import WeightsFile, checked_weights
 from onmt_postens.selection.batch import Batch, LineError
@@ -52,9 +52,9 @@ class Votes:
         absent = [name for name, weight in self._by_name.items() if weight and name not in names]
         problems = []
         if unknown:
-            problems.append(f"has no weight for {_listed(unknown)}")
+            problems.append(f"has no weight for {first_few(unknown)}")
         if absent:
-            problems.append(f"weighs {_listed(absent)}, not among the members")
+            problems.append(f"weighs {first_few(absent)}, not among the members")
         if problems:
             raise InputError(
                 f"{self._source} {', and '.join(problems)}; give the members it was made for, or tune again"
@@ -108,7 +108,7 @@ class Votes:
                 if member in self._by_name:
                     votes[position] = self._by_name[member]
                 elif member or batch.filled[position]:
-                    known = _listed(list(self._by_name))
+                    known = first_few(list(self._by_name))
                     raise batch.error(position, f"is from none of the members of {self._source}: {known}")
         return votes
 
@@ -126,7 +126,3 @@ def _mean_log_prob(candidate: Candidate) -> float:
     if candidate.log_prob is None:
         return math.nan if candidate.text.strip() else -math.inf
     return candidate.log_prob / (candidate.length or len(candidate.text.split()) + 1)
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
