@@ -41,6 +41,10 @@ class Selection:
     pieces: tuple[int, ...] = ()
     #: A fused text that the members found too unlikely, so that `text` is the winner's own.
     vetoed: str | None = None
+    #: Under a learned selector: the position of the best candidate with another text, if there is one.
+    runner_up: int | None = None
+    #: What put the winner ahead of it: (cause, amount), the largest first. They sum to its lead in `scores`.
+    reasons: tuple[tuple[str, float], ...] = ()
 
     @property
     def fused(self) -> bool:
