@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import logging
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from onmt_postens.files import tsv
 from onmt_postens.files.details import parse_candidates, positive_score
 from onmt_postens.files.lines import MAX_LINE_CHARACTERS, aligned_blocks, read_blocks, read_lines
 from onmt_postens.files.names import member_names
+from onmt_postens.files.numbers import parse_number
 from onmt_postens.files.pool_file import PoolFile
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.texts import read_sources, read_texts
@@ -168,11 +168,8 @@ class _RowReader:
             # A row holds every system's text, and then every system's number for each field in turn.
             text = row[place * len(paths) + column].strip()
             if text or row[column].strip():
-                try:
-                    fields[field] = float(text.replace("\u2212", "-"))
-                except ValueError:
-                    fields[field] = math.nan
-                if math.isnan(fields[field]):
+                fields[field] = parse_number(text)
+                if fields[field] is None:
                     raise InputError(
                         f"{display_name(paths[column])}, line {number}: found {text[:40]!r}; "
                         "expected one number, such as -4.25"
