@@ -1,7 +1,7 @@
 """What members write and selectors pick."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from onmt_postens.errors import InputError
 
@@ -24,6 +24,8 @@ class Candidate:
     lm_score: float | None = None
     #: Whether it was drawn at random, so that its probability has counted already.
     sampled: bool = False
+    #: Others' scores of the text by name, such as a quality estimator's, for a learned selector.
+    outside_scores: Mapping[str, float] | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.errors import InputError, UsageError
+from onmt_postens.files.outside_scores import score_names
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.pool_file import FORMATS
 from onmt_postens.files.streams import FilePath, refuse_missing
@@ -32,6 +33,14 @@ def add_pool_flags(parser: Parser) -> None:
     )
     add_flag(group, "log_probs", nargs="+", metavar="FILE", help="for MaxLik: one file of numbers a system")
     add_flag(group, "lm_scores", nargs="+", metavar="FILE", help="for LMRank: one file of numbers a system")
+    add_flag(
+        group,
+        "outside_scores",
+        nargs="+",
+        action="extend",
+        metavar="FOLDER",
+        help="for a learned selector: a score named after each folder, which has a file of numbers a member",
+    )
 
 
 def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()) -> Pool:
@@ -41,6 +50,7 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
     paths = options.files or ["-"]
     other_inputs = [*other_inputs, *filter(None, [options.src])]
     numbers = {name: files for name, flag in NUMBER_FLAGS.items() if (files := getattr(options, flag))}
+    folders = list(score_names(options.outside_scores or ()).values())
     if saved := [path for path in paths if not options.input_format and is_saved_run(path)]:
         if len(paths) > 1:
             raise UsageError(
@@ -50,7 +60,7 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
         if numbers or options.n_best > 1:
             raise UsageError(f"{saved[0]} holds its own ranks and scores; leave out the flags that give them")
         refuse_missing(other_inputs)
-        return SavedRun(paths, encoding=options.encoding, source=options.src)
+        return SavedRun(paths, encoding=options.encoding, source=options.src, outside_scores=folders)
     if len(paths) * options.n_best > MAX_CANDIDATES:
         raise InputError(
             f"{len(paths) * options.n_best:,} candidates a line is over the limit of {MAX_CANDIDATES:,}"
@@ -61,6 +71,6 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
                 f"--{NUMBER_FLAGS[name]} names {len(files)} files for {len(paths)} systems; "
                 "give one each, in order"
             )
-    pool = Pool(paths, options.input_format, options.n_best, numbers, options.encoding, options.src)
+    pool = Pool(paths, options.input_format, options.n_best, numbers, options.encoding, options.src, folders)
     refuse_missing([*pool.files, *other_inputs])
     return pool

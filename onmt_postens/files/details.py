@@ -20,7 +20,7 @@ _ROUNDING = 1e-4
 _OPTIONAL = {
     field.name: field.default
     for field in dataclasses.fields(Candidate)
-    if field.name not in ("text", "member")
+    if field.name not in ("text", "member", "outside_scores")
 }
 _WRITTEN_TYPES: dict[str, Any] = dict.fromkeys(_OPTIONAL, float) | {
     "text": str,
@@ -28,6 +28,7 @@ _WRITTEN_TYPES: dict[str, Any] = dict.fromkeys(_OPTIONAL, float) | {
     "rank": int,
     "length": int,
     "sampled": bool,
+    "outside_scores": dict,
 }
 # What json leaves raw, though some readers split lines at it or UTF-8 cannot hold it.
 _UNSAFE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
@@ -43,6 +44,8 @@ def details_line(line_number: int, method: str, candidates: Sequence[Candidate],
             if (value := getattr(candidate, key)) != default:
                 kind = _WRITTEN_TYPES[key]
                 entry[key] = _finite(value) if kind is float else kind(value)
+        if candidate.outside_scores:
+            entry["outside_scores"] = {name: _finite(own) for name, own in candidate.outside_scores.items()}
         entries.append(entry)
     record: dict[str, Any] = {
         "version": VERSION,
@@ -57,9 +60,19 @@ def details_line(line_number: int, method: str, candidates: Sequence[Candidate],
         record["pieces"] = selection.pieces
     if selection.vetoed is not None:
         record["vetoed"] = selection.vetoed
+    if selection.reasons:
+        record |= explanation(selection)
     record["candidates"] = entries
     text = json.dumps(record, ensure_ascii=False, allow_nan=False)
     return text if text.isascii() else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def explanation(selection: Selection) -> dict[str, Any]:
+    """The keys that say why it won, as JSON holds them."""
+    reasons = [
+        {"cause": cause, "amount": _finite(float(f"{amount:.6g}"))} for cause, amount in selection.reasons
+    ]
+    return {"runner_up": selection.runner_up, "reasons": reasons}
 
 
 def parse_candidates(line: str) -> list[Candidate] | list[str]:
@@ -143,10 +156,17 @@ def _fields_as_written(entry: dict[str, Any]) -> dict[str, Any] | None:
                 type(value) is not kind
                 or (kind is int and value < 0)
                 or (kind is float and math.isnan(value))
+                or (kind is dict and not _are_plain_scores(value))
             ):
                 return None
-            fields[key] = value
+            fields[key] = dict(value) if kind is dict else value
     return fields if "text" in fields else None
+
+
+def _are_plain_scores(scores: dict[Any, Any]) -> bool:
+    return bool(scores) and all(
+        type(name) is str and type(score) is float and math.isfinite(score) for name, score in scores.items()
+    )
 
 
 def _finite(number: float) -> float | None:

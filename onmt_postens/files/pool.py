@@ -4,16 +4,24 @@ import dataclasses
 import itertools
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
-from onmt_postens.candidates import Candidate
+from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError
 from onmt_postens.files import tsv
 from onmt_postens.files.details import parse_candidates, positive_score
-from onmt_postens.files.lines import MAX_LINE_CHARACTERS, aligned_blocks, read_blocks, read_lines
+from onmt_postens.files.lines import (
+    MAX_LINE_CHARACTERS,
+    _allow_open_files,
+    aligned_blocks,
+    read_blocks,
+    read_lines,
+)
 from onmt_postens.files.names import member_names
 from onmt_postens.files.numbers import parse_number
+from onmt_postens.files.outside_scores import with_outside_scores
 from onmt_postens.files.pool_file import PoolFile
+from onmt_postens.files.score_folder import score_files
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.texts import read_sources, read_texts
 
@@ -36,10 +44,16 @@ class Pool:
     encoding: str | None = None
     #: The file of the inputs themselves, if there is one.
     source: FilePath | None = None
+    #: Folders that each give the candidates one of their `outside_scores`.
+    outside_scores: Sequence[FilePath] = ()
 
     @property
     def files(self) -> list[FilePath]:
-        """All that is read: `paths`, then the files of numbers."""
+        """All that may be read: `paths`, then the files of numbers and those of outside scores."""
+        return [*self._aligned_files, *itertools.chain.from_iterable(map(score_files, self.outside_scores))]
+
+    @property
+    def _aligned_files(self) -> list[FilePath]:
         return [*self.paths, *itertools.chain.from_iterable(self.numbers.values())]
 
     def place(self, number: int) -> str:
@@ -61,10 +75,18 @@ class Pool:
         With `named`, each is a `Candidate` with a member's name. Otherwise a bare text may stay a string,
         which is much faster.
         """
+        if not self.outside_scores:
+            return self._own_blocks(named=named)
+        _allow_open_files(len(self.files))
+        blocks = cast(Iterator[Candidates], self._own_blocks(named=True))
+        return with_outside_scores(blocks, self.outside_scores, self.encoding)
+
+    def _own_blocks(self, *, named: bool) -> Iterator[Sequence[Sequence[Candidate | str]]]:
+        paths = self._aligned_files
         files = [PoolFile(self.format, is_alone=len(self.paths) == 1) for _ in self.paths]
-        readers = [file.read for file in files] + [read_blocks] * (len(self.files) - len(files))
+        readers = [file.read for file in files] + [read_blocks] * (len(paths) - len(files))
         reader = _RowReader(self, files, named or self.lines_per_input > 1)
-        for rows in self._whole_inputs(aligned_blocks(self.files, self.encoding, readers), files):
+        for rows in self._whole_inputs(aligned_blocks(paths, self.encoding, readers), files):
             yield reader.read(rows)
 
     def _whole_inputs(self, blocks: Iterator[list[Row]], files: Sequence[PoolFile]) -> Iterator[list[Row]]:

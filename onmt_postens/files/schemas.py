@@ -25,9 +25,18 @@ def _as_name(value: Any) -> Any:
     return str(value) if isinstance(value, (int, float)) else value
 
 
+def _rated(scores: dict[str, float | None] | None) -> dict[str, float] | None:
+    """Null and NaN stand for a score that the candidate lacks."""
+    rated = {name: own for name, own in (scores or {}).items() if own is not None and not math.isnan(own)}
+    if any(map(math.isinf, rated.values())):
+        raise ValueError("expected finite numbers")
+    return rated or None
+
+
 Number = Annotated[float, BeforeValidator(_as_number)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_as_number)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_as_number)]
+OutsideScores = Annotated[dict[str, float | None] | None, AfterValidator(_rated)]
 
 
 class CandidateObject(TypedDict):
@@ -41,6 +50,7 @@ class CandidateObject(TypedDict):
     search_score: NotRequired[Number | None]
     lm_score: NotRequired[Number | None]
     sampled: NotRequired[Annotated[bool | None, AfterValidator(bool)]]
+    outside_scores: NotRequired[OutsideScores]
 
 
 class WeightsObject(TypedDict):

@@ -29,7 +29,7 @@ class ScoreFile:
 
     def __init__(self, path: Path, member: str, encoding: str | None) -> None:
         self._path, self._member, self._encoding = path, member, encoding
-        self._name = display_name(path)
+        self.name = display_name(path)
         self._lines = self._numbered_lines()
         #: Whether a line stands for an input. None while both layouts agree, as with one candidate an input.
         self._has_rows: bool | None = None
@@ -50,15 +50,19 @@ class ScoreFile:
             return self._next_scores(count, count, may_end)
         return [self._next_scores(1, count, may_end)[0] for _ in range(count)]
 
-    def finish(self, inputs: int, *, is_cut: bool) -> None:
-        """`is_cut` says that the candidates go on past these `inputs`, so the file may too."""
-        if is_cut:
-            if self._is_guess:
-                log.warning(
-                    "%s is taken to have %s line where %r has no candidate; leave out --lines to check that",
-                    *(self._name, "a" if self._has_rows else "no", self._member),
-                )
-            return
+    def cut(self) -> range | None:
+        """Ends it where the candidates go on. Gives how many inputs may be left, if its lines show any."""
+        if self._is_guess:
+            log.warning(
+                "%s is taken to have %s line where %r has no candidate; leave out --lines to check that",
+                *(self.name, "a" if self._has_rows else "no", self._member),
+            )
+        is_filled = bytes(bool(line.strip()) for _, line in self._lines)
+        filled = len(is_filled.rstrip(b"\0"))
+        return range(filled, len(is_filled) + 1) if filled and self._has_rows is not False else None
+
+    def finish(self, inputs: int) -> None:
+        """Refuses it if it has more scores than go with so many `inputs`."""
         rest = [(number, line) for number, line in self._lines if any(_cells(line))]
         extra = rest[-1][0] - self._line_number if rest else 0
         if extra > inputs - self._inputs or not all(_is_unrated(_cells(line)) for _, line in rest):
@@ -66,8 +70,8 @@ class ScoreFile:
             raise self._wrong_count(self._used + extra, f"for {inputs} inputs", hint)
         if self._first_blank and self._first_blank == self._line_number:
             log.warning(
-                "%s, line %d: only the last score is blank, so a line may be lost; if it is unrated, write NA",
-                *(self._name, self._line_number),
+                "%s, line %d: only the last score is blank, so a line may be lost; if not, write NA",
+                *(self.name, self._line_number),
             )
 
     def _numbered_lines(self) -> Iterator[tuple[int, str]]:
@@ -143,12 +147,12 @@ class ScoreFile:
         return (cell for _, line in self._numbered_lines() for cell in _cells(line) if cell)
 
     def _error(self, found: str, problem: str) -> InputError:
-        return InputError(f"{self._name}, line {self._line_number}: found {found.strip()[:40]!r}; {problem}")
+        return InputError(f"{self.name}, line {self._line_number}: found {found.strip()[:40]!r}; {problem}")
 
     def _wrong_count(self, lines: int, where: str, hint: str) -> InputError:
         need = "one line an input" if self._has_rows else "one line a candidate"
         return InputError(
-            f"{self._name} has {lines} lines of scores, but {self._member!r} has {self._candidates} "
+            f"{self.name} has {lines} lines of scores, but {self._member!r} has {self._candidates} "
             f"candidates {where}; it needs {need}, with NA where there is no score{hint}"
         )
 

@@ -1,11 +1,12 @@
 """A folder with one file of scores for each member, found by the member's name."""
 
+import logging
+import math
 import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from math import nan
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.lines import _allow_open_files
 from onmt_postens.files.score_file import ScoreFile
 from onmt_postens.files.streams import FilePath, display_name, unreadable
+
+log = logging.getLogger(__name__)
 
 
 def read_scores(
@@ -26,7 +29,10 @@ def read_scores(
     """
     reader = ScoreFolder(folder, encoding)
     scores = [np.array(reader.scores(line), dtype=float) for line in lines]
-    reader.finish(is_cut=len(lines) == first)
+    if len(lines) == first:
+        reader.cut()
+    else:
+        reader.finish()
     return scores
 
 
@@ -38,7 +44,7 @@ def score_files(folder: FilePath) -> list[Path]:
 
     if os.path.isfile(folder):
         raise InputError(
-            f"{display_name(folder)} is a file; give a folder with one file of scores for each member, by name"
+            f"{display_name(folder)} is a file; give a folder with a file of scores for each member"
         )
     files = []
     for parent, folders, names in os.walk(folder, onerror=refuse):
@@ -74,7 +80,7 @@ class ScoreFolder:
             self._files |= {member: ScoreFile(self._path(member), member, self._encoding) for member in new}
         # As among the pool's own files, blank lines may go on past the end of this one.
         may_end = not any(candidate.text.strip() for candidate in line)
-        scores = [nan] * len(line)
+        scores = [math.nan] * len(line)
         for member, own in places.items():
             found = self._files[member].scores(self._count, len(own), may_end=may_end)
             for place, score in zip(own, found, strict=True):
@@ -82,10 +88,21 @@ class ScoreFolder:
         self._count += 1
         return scores
 
-    def finish(self, *, is_cut: bool = False) -> None:
-        """Refuses a file that has more scores, unless `is_cut` says that there are more lines too."""
+    def finish(self) -> None:
+        """Refuses a file that has more scores."""
         for file in self._files.values():
-            file.finish(self._count, is_cut=is_cut)
+            file.finish(self._count)
+
+    def cut(self) -> None:
+        """Ends it where there are more lines. The files can then be measured only against each other."""
+        rests = {file.name: rest for file in self._files.values() if (rest := file.cut())}
+        longest = max(rests, key=lambda name: rests[name].start, default="")
+        if shorter := [name for name, rest in rests.items() if rests[longest].start not in rest]:
+            log.warning(
+                "%s has more lines than %s, so the first %d may not belong together; "
+                "look for a title or a lost line",
+                *(longest, shorter[0], self._count),
+            )
 
     def _path(self, member: str) -> Path:
         name = _composed(member)

@@ -108,7 +108,7 @@ def is_saved_run(path: str | os.PathLike[str]) -> bool:
 class SavedRun(Pool):
     """A `--candidates_dir` folder or one of its run files, as the one entry of `paths`."""
 
-    def blocks(self, *, named: bool) -> Iterator[Candidates]:
+    def _own_blocks(self, *, named: bool) -> Iterator[Candidates]:
         return _read_run(self.paths[0])
 
 

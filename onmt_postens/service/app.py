@@ -101,8 +101,8 @@ def _routes(
 
 
 def _json(content: Any) -> Response:
-    """An infinite score becomes null, where the default encoder would fail."""
-    return Response(_ANYTHING.dump_json(content), media_type="application/json")
+    """An infinite score becomes null, where the default encoder would fail. Unset keys are left out."""
+    return Response(_ANYTHING.dump_json(content, exclude_unset=True), media_type="application/json")
 
 
 def _explain(_request: Request, error: Exception) -> Response:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from onmt_postens.candidates import Candidate
 from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.errors import InputError
+from onmt_postens.files.details import explanation
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.building import build_selector, canonical_method
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
@@ -72,6 +73,7 @@ class Backend:
                 scores=list(each.scores),
                 agreement=each.agreement,
                 fused=each.fused,
+                **(explanation(each) if each.reasons else {}),
             )
             for each in selections
         ]

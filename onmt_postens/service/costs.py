@@ -4,7 +4,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.service.backend import PostedLine
 
 #: The methods that go through both texts of every pair of candidates, or may.
-_PAIRWISE = ("PostChrf", "PostCustom")
+_PAIRWISE = ("PostChrf", "PostCustom", "Learned")
 
 
 def translation_cost(source: str) -> float:

@@ -2,11 +2,14 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
+
+from onmt_postens.files.schemas import OutsideScores
 
 MOST_LINES = 1000
 MOST_CHARACTERS = 20_000
 MOST_CANDIDATES = 256
+MOST_OUTSIDE_SCORES, MOST_NAME_CHARACTERS = 32, 255
 
 Text = Annotated[str, Field(max_length=MOST_CHARACTERS)]
 
@@ -37,6 +40,19 @@ class PostedCandidate(BaseModel):
     lm_score: float | None = None
     rank: int = Field(0, ge=0)
     length: int | None = Field(None, ge=0, le=10**9)
+    outside_scores: OutsideScores = Field(None, description="Others' scores by name, for a learned selector.")
+
+    @field_validator("outside_scores", mode="before")
+    @classmethod
+    def _few_scores(cls, scores: Any) -> Any:
+        """pydantic would describe every mistake in a dict before it looked at its size."""
+        if isinstance(scores, dict) and (
+            len(scores) > MOST_OUTSIDE_SCORES or any(len(name) > MOST_NAME_CHARACTERS for name in scores)
+        ):
+            raise ValueError(
+                f"at most {MOST_OUTSIDE_SCORES} scores, with names of up to {MOST_NAME_CHARACTERS} characters"
+            )
+        return scores
 
 
 TextOrCandidate = Annotated[
@@ -73,12 +89,23 @@ class SelectRequest(BaseModel):
         return {key: body[key] for key in (*known, unknown) if key in body}
 
 
+class Reason(BaseModel):
+    cause: str
+    amount: float | None
+
+
 class Selected(BaseModel):
     text: str
     winner: int = Field(description="The winner's position among the line's candidates, from 0.")
     scores: list[float | None]
     agreement: float | None
     fused: bool
+    runner_up: int | None = Field(
+        default=None, description="Only with `reasons`: the position of the best candidate with another text."
+    )
+    reasons: list[Reason] | None = Field(
+        default=None, description="Only from a learned selector: what put its choice, before fusing, ahead."
+    )
 
 
 class Refusal(BaseModel):

@@ -117,6 +117,15 @@ def test_longer_files_go_only_with_the_first_lines(scores, caplog):
     assert "no line where 'a' has no candidate" in caplog.text
 
 
+def test_the_first_lines_of_unequal_files_get_a_warning(tmp_path, caplog):
+    for name, lines in {"a": [1, 2, ""], "b": [1, 2, 3], "c": [1], "d": [2, 3]}.items():
+        write(tmp_path / name, lines)
+    read_scores(tmp_path, [[Candidate("text", name) for name in "abc"]], encoding=None, first=1)
+    assert not caplog.text
+    read_scores(tmp_path, [[Candidate("text", name) for name in "abcd"]], encoding=None, first=1)
+    assert f"{tmp_path / 'b'} has more lines than {tmp_path / 'd'}" in caplog.text
+
+
 def test_files_are_found_by_their_members_names(tmp_path):
     files = {"m": "m.scores", "m.big": "m.big", "v1.5": "v1.5.txt.gz", "x/out": "x/out.txt", "é": "e\u0301"}
     (tmp_path / "x").mkdir()
