@@ -39,7 +39,7 @@ def details_line(line_number: int, method: str, candidates: Sequence[Candidate],
     """One line of strict JSON, without its newline. `line_number` counts from 1, "winner" from 0."""
     entries = []
     for candidate, score in zip(candidates, selection.scores, strict=True):
-        entry = {"text": candidate.text, "member": candidate.member, "score": _finite(score)}
+        entry: dict[str, Any] = {"text": candidate.text, "member": candidate.member, "score": _finite(score)}
         for key, default in _OPTIONAL.items():
             if (value := getattr(candidate, key)) != default:
                 kind = _WRITTEN_TYPES[key]

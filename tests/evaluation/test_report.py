@@ -1,5 +1,6 @@
 """The HTML report, in headless Chromium."""
 
+import dataclasses
 import itertools
 import json
 import random
@@ -12,6 +13,8 @@ import pytest
 from scipy import stats
 
 from onmt_postens.evaluation.report.edits import fusion_edits
+from onmt_postens.selection.methods import METHODS, Method
+from tests.explained import Longest
 from tests.helpers import random_lines, unavailable, write, write_systems
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><!-- $data'
@@ -110,6 +113,37 @@ def test_the_figures(opened, command, tmp_path):
     assert page.locator("#plane circle").count() == 4
 
 
+class FusedOnAnother(Longest):
+    """Fusion may build on another candidate than the one that the reasons are about."""
+
+    def selections(self, batch):
+        change = {"text": "dog bites suspect", "index": 3, "pieces": (3, 2)}
+        first, *rest = super().selections(batch)
+        return [dataclasses.replace(first, **change), *rest]
+
+
+@pytest.mark.parametrize(
+    ("kind", "opening"), [(Longest, ""), (FusedOnAnother, "The choice before fusing was ")]
+)
+def test_why_a_learned_selector_chose(opened, tmp_path, monkeypatch, kind, opening):
+    monkeypatch.setitem(METHODS, "Learned", Method(lambda settings: kind()))
+    page = opened(*write_systems(tmp_path, **SYSTEMS), "--method", "Learned")
+
+    def why():
+        return dict(cells(page, "context")).get("Why", "").replace("\xa0", " ")
+
+    assert why() == f'{opening}ahead of b (rank 2) by 4: length +4.33, has "police arrest suspect" -0.333'
+    assert "selector was learned on these lines" in page.inner_text("body")
+    assert "alone is the simpler choice" in page.inner_text("#advice")
+    assert "onmt_postens learn" not in page.inner_text("#advice")
+    page.click("#next")
+    assert why().startswith("ahead of <b>c")
+    assert MARKUP in why()
+    assert page.evaluate("[window.ran, document.querySelectorAll('img, b').length]") == [None, 0]
+    page.click("#next")
+    assert not why()
+
+
 def test_browsing_and_text_that_stays_text(opened, tmp_path):
     page = opened(
         *write_systems(tmp_path, **SYSTEMS), "--src", write(tmp_path / "src", ["one", MARKUP, "three"])
@@ -154,7 +188,7 @@ def test_the_first_sentence_states_the_result(opened, command, tmp_path, shares,
     assert_interval(sentence, gains)
     assert texts(page, "#scores .chosen td:first-child") == [shaded]
     assert "chosen on these same lines" in page.text_content("#remarks")
-    assert ("--weights" in page.inner_text("#result")) == (verb == "loses to")
+    assert ("--selector" in page.inner_text("#result")) == (verb == "loses to")
 
 
 @pytest.mark.parametrize(
@@ -169,7 +203,7 @@ def test_the_first_sentence_states_the_result(opened, command, tmp_path, shares,
 def test_no_winner_is_named_without_evidence(opened, tmp_path, systems, said):
     page = opened(*write_systems(tmp_path, **systems), references=["x y", "p q"][: len(systems["a"])])
     assert said in page.text_content("#verdict")
-    assert "onmt_postens tune" in page.inner_text("#advice")
+    assert "onmt_postens learn" in page.inner_text("#advice")
 
 
 def test_one_member(opened, tmp_path):

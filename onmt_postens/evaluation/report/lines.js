@@ -19,6 +19,18 @@ function showEdits(cell, line) {
   }
 }
 
+// A cause in a right-to-left script would draw its amount into itself, so each is isolated.
+function showWhy(cell, { fused, why: { rival, lead, reasons } }) {
+  cell.append(fused ? "The choice before fusing was " : "", lead === null ? "level with " : "ahead of ");
+  add(cell, "bdi", rival?.member || "the next best");
+  cell.append(rival?.rank ? ` (rank ${rival.rank})` : "", lead === null ? ": " : ` by ${lead}: `);
+  reasons.forEach(([cause, amount], place) => {
+    cell.append(place ? ", " : "");
+    add(cell, "bdi", cause);
+    cell.append(`\u00a0${amount}`);
+  });
+}
+
 function showContext(line, pattern) {
   const texts = [
     ...(line.source === null ? [] : [["Source", line.source]]),
@@ -26,11 +38,13 @@ function showContext(line, pattern) {
     [line.fused ? "Fused" : "Selected", line.text],
   ];
   const fusion = line.fused ? [["Built on", authorOf(line.candidates[line.chosen])], ["Changes", ""]] : [];
+  const why = line.why ? [["Why", ""]] : [];
   const figures = [["ROUGE-1", fixed(line.rouge1, 1)], ["Agreement", fixed(line.agreement, 2)]];
-  const cells = fill("context", null, [...texts, ...fusion, ...figures], () => false).map((row) => row.cells[1]);
+  const cells = fill("context", null, [...texts, ...fusion, ...why, ...figures], () => false).map((row) => row.cells[1]);
   cells.slice(0, texts.length).forEach((cell) => highlight(cell, pattern));
   cells[texts.length - 1].classList.add("chosen");
   if (line.fused) showEdits(cells[texts.length + 1], line);
+  if (line.why) showWhy(cells[texts.length + fusion.length], line);
 }
 
 function explainRanks({ candidates, candidate_count, chosen, fused }) {

@@ -65,7 +65,23 @@ def _line(board: Scoreboard, run: Run, number: int, selection: Selection) -> dic
         "candidates": candidates,
         "candidate_count": len(line),
         "chosen": order.index(selection.index),
+        **({"why": _why(line, selection, ranks)} if selection.reasons else {}),
     }
+
+
+def _why(line: Sequence[Candidate], selection: Selection, ranks: dict[int, int]) -> dict[str, Any]:
+    """The lead is the reasons' sum, since `index` may be another candidate once fusion has been at work."""
+    rival = selection.runner_up
+    lead = sum(amount for _, amount in selection.reasons)
+    return {
+        "rival": None if rival is None else {"member": line[rival].member, "rank": ranks.get(rival)},
+        "lead": None if abs(lead) < TIE else _amount(lead).removeprefix("+"),
+        "reasons": [[cause, _amount(amount)] for cause, amount in selection.reasons],
+    }
+
+
+def _amount(number: float) -> str:
+    return np.format_float_positional(number, precision=3, fractional=False, trim="-", sign=True)
 
 
 def _ranks(line: Sequence[Candidate], selection: Selection, is_unscaled: bool) -> dict[int, int]:

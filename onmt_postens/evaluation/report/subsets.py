@@ -21,6 +21,8 @@ _FUSION_COST = 60
 _COSTLY_METHODS, _MODEL_COST = ("PostSent", "PostCustom"), 1000
 #: These never compare pairs of candidates.
 _LINEAR_METHODS = ("PostCosB", "MajVote", "MaxLik", "LMRank")
+#: It grows with the candidates as those do, but does more with each.
+_LEARNED_COST = 30
 #: Fewer lines give no interval worth reading.
 _FEWEST_LINES = 20
 
@@ -69,6 +71,8 @@ class Subsets:
 def _line_cost(selector: Selector, pool: Pool) -> float:
     characters = sum(len(each.text) + 1 for line in pool for each in line) / len(pool)
     cost = 1 if selector.name in _LINEAR_METHODS else max(map(len, pool))
+    if selector.name == "Learned":
+        cost = _LEARNED_COST
     if selector.name in _COSTLY_METHODS:
         cost += _MODEL_COST
     if isinstance(selector, Fuser):

@@ -87,6 +87,8 @@ def _remarks(ours: Record, members: Sequence[Record]) -> list[str]:
         remarks.append("The best member is chosen on these same lines, which flatters it a little.")
     if "weights" in ours["name"].split("+"):
         remarks.append("If the weights were fitted on these lines, that flatters the ensemble.")
+    if "Learned" in ours["name"].split("+"):
+        remarks.append("If the selector was learned on these lines, that flatters the ensemble.")
     return remarks
 
 
@@ -96,12 +98,12 @@ def _advice(
     method, *additions = ours["name"].split("+")
     untried = set(METHODS[method].options) - set(additions)
     advice = []
-    if member_count < 3:
+    if member_count < (2 if method == "Learned" else 3):
         advice.append("Add members: selection needs three or more.")
-    elif "weights" in untried:
+    if method != "Learned" and member_count > 1:
         advice.append(
-            "Give the better members more of the vote: run “onmt_postens tune” on other lines than these, "
-            "and pass the file that it writes to --weights."
+            "Learn what to prefer: run “onmt_postens learn” on other lines than these, "
+            "and pass the file that it writes to --selector."
         )
     if harmful := [each for each in changes if each["low"] > 0 and member_count > 3]:
         worst = max(harmful, key=lambda each: each["mean"])
