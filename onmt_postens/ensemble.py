@@ -26,6 +26,8 @@ from onmt_postens.selection.building import build_selector, resolved, warn_if_to
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.fusion.veto import FusionVeto
 from onmt_postens.selection.given import candidate_lines
+from onmt_postens.selection.learned.evidence import Needs
+from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
@@ -68,8 +70,8 @@ class Output:
 class Ensemble:
     """Several members, loaded and ready. It can be shared between threads, whose calls take turns.
 
-    `method` is a selection method, "EnsSum" or "EnsMul"; by default the one that `weights` or `utility`
-    imply, or PostCosB. `members` is a `--members` file, whose members follow `models`. The other arguments
+    `method` is a selection method, "EnsSum" or "EnsMul"; by default the one that `weights`, `selector` or
+    `utility` imply, or PostCosB. `members` is a `--members` file, whose members follow `models`. The other arguments
     are the flags of `onmt_translate` without their dashes, such as `beam_size=10` or `kappa=2`.
     """
 
@@ -135,7 +137,10 @@ class Ensemble:
         if sources is not None and len(sources) != len(candidates):
             log.warning("%d sources do not match %d lines, and are left out", len(sources), len(candidates))
             sources = None
-        return self._choose(cast(Candidates, candidate_lines(candidates)), sources)[1]
+        lines = cast(Candidates, candidate_lines(candidates))
+        if self._selector and not self.member_names:  # Its own members were checked, and may miss lines.
+            self._selector.check_lines(lines)
+        return self._choose(lines, sources)[1]
 
     def answers(
         self, rows: Iterable[tuple[str, ...]], progress: RunProgress | None = None
@@ -182,7 +187,7 @@ class Ensemble:
         if plan.selection is not None:
             settings = _with_members_parts(resolved(plan.selection), plan.members)
             self.method = settings.method
-            _require_language_model(str(settings.method), plan.language_model)
+            _require_scores(settings, plan)
             self._selector = build_selector(settings)
             if plan.members:
                 self._selector.check_members(self.member_names)
@@ -255,11 +260,20 @@ def _with_members_parts(settings: SelectionSettings, members: Sequence[MemberSpe
     return settings
 
 
-def _require_language_model(method: str, path: FilePath | None) -> None:
-    is_needed = METHODS[method].field == "lm_score"
-    if is_needed and path is None:
-        raise InputError("LMRank needs --lm, a language model's checkpoint (see docs/training.md).")
-    if path is not None and not is_needed:
+def _require_scores(settings: SelectionSettings, plan: Plan) -> None:
+    method = str(settings.method)
+    learned = settings.selector if isinstance(settings.selector, SelectorFile) else None
+    needs = learned.setting.needs if learned else Needs()
+    if learned and plan.members and needs.outside_scores:
+        raise InputError(
+            f"{learned.name} needs the outside score {needs.outside_scores[0]}, which no member gives; write "
+            "--details, score those, and run `onmt_postens select`; or learn with that score as a --utility."
+        )
+    if plan.language_model is None:
+        if METHODS[method].field == "lm_score" or (plan.members and "lm_score" in needs.fields):
+            user = learned.name if learned else method
+            raise InputError(f"{user} needs --lm, a language model's checkpoint (see docs/training.md).")
+    elif METHODS[method].field != "lm_score" and not learned:
         raise InputError(f"--lm has no effect on {method}; leave it out, or use LMRank.")
 
 

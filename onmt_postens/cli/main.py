@@ -20,6 +20,7 @@ COMMANDS = {
     "select": "pick the best line from several systems' output files",
     "score": "score output files against references",
     "compare": "score every system and every method on the same outputs",
+    "learn": "learn which output to prefer, from references or from scores",
     "tune": "fit member weights on a small labelled set",
     "serve": "answer requests over HTTP",
     "train": "train a family of models",

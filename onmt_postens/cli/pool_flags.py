@@ -25,7 +25,7 @@ def add_pool_flags(parser: Parser) -> None:
     )
     group = parser.add_argument_group("input")
     add_flag(
-        group, "src", metavar="FILE", help="the source lines, one an input, for --utility and the report"
+        group, "src", metavar="FILE", help="the source lines, one an input, for a selector or the report"
     )
     add_flag(group, "input_format", choices=FORMATS, help="default: by each file's suffix and first lines")
     add_flag(

@@ -1,4 +1,4 @@
-"""The flags that `score`, `compare` and `tune` share."""
+"""The flags that `score`, `compare`, `tune` and `learn` share."""
 
 import argparse
 from dataclasses import replace
@@ -18,11 +18,13 @@ _HELP = {
     "backend": "pyrouge runs the real ROUGE-1.5.5.pl",
 }
 _FLAG_NAMES = {"tokens": "rouge_tokens"}
-_DEFAULTS = {"tokens": "perl, but compare and tune take unicode where the text needs it"}
+_DEFAULTS = {"tokens": "perl, but compare, tune and learn take unicode where the text needs it"}
 
 
-def add_reference_flags(parser: Parser) -> None:
-    add_flag(parser, "ref", nargs="+", action="extend", required=True, metavar="REF", help="reference files")
+def add_reference_flags(parser: "argparse._ActionsContainer", required: bool = True) -> None:
+    add_flag(
+        parser, "ref", nargs="+", action="extend", required=required, metavar="REF", help="reference files"
+    )
     add_flag(parser, "encoding", help="the encoding of files that are neither UTF-8 nor UTF-16")
 
 

@@ -17,7 +17,7 @@ def run(argv: list[str]) -> None:
     args = _parser().parse_args(argv)
     pool = open_pool(args, selector_files(args))
     settings = resolved(selection_settings(args, args.method))
-    if args.details is None:
+    if args.details is None and args.selector is None:
         _refuse_unused_numbers(pool, str(settings.method))
     if args.output == args.details == "-":
         raise UsageError("the winners and --details cannot share standard output; give --output a file")
@@ -43,6 +43,8 @@ def _parser() -> Parser:
 
 
 def _refuse_unused_numbers(pool: Pool, method: str) -> None:
+    if pool.outside_scores:
+        raise UsageError(f"--outside_scores has no effect on {method}; leave it out, or add --selector")
     for field in pool.numbers:
         if METHODS[method].field != field:
             user = next(name for name, entry in METHODS.items() if entry.field == field)

@@ -24,13 +24,17 @@ _FLAGS = {
     "idf_corpus": ("FILE", "text with one document a line, from which LexRank takes its idf"),
     "stop_words": ("FILE", "words that LexRank ignores, in place of its English list"),
     "f_beta": ("B", "above 1 favours recall, and so length, in PostRouge (1), PostChrf (2) and --fuse"),
-    "sentence_model": ("MODEL", "for PostSent: a sentence-transformers model's name or folder"),
+    "sentence_model": (
+        "MODEL",
+        "for PostSent or a learned selector: a sentence-transformers model's name or folder",
+    ),
     "utility": (
         _CODE,
-        "for PostCustom: your own kernel or reranker, a function of many lines' texts and their sources",
+        "for PostCustom or a learned selector: your own kernel or reranker, a function of many lines",
     ),
     "similarity": (_CODE, "for PostCustom: your own function of two texts"),
     "weights": ("FILE", "member weights from `onmt_postens tune`; they also set the default method"),
+    "selector": ("FILE", "a selector from `onmt_postens learn`; it sets the method"),
     "pool_temperature": ("T", "lower gives more of a member's vote to the top of its n-best list"),
     "skip_reasoning": (
         "",

@@ -5,8 +5,9 @@ from onmt_postens.cli.pool_flags import add_pool_flags, open_pool
 from onmt_postens.cli.scoring_flags import add_reference_flags, add_rouge_flags, rouge_metric_settings
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
+from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.references import LabelledFiles
-from onmt_postens.evaluation.tuning import TARGETS, tune
+from onmt_postens.evaluation.tuning import tune
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.tables import render
 from onmt_postens.selection.building import resolved
@@ -41,6 +42,6 @@ def _parser() -> Parser:
     add_flag(parser, "method", help=f"{', '.join(_TUNABLE)} (default: {DEFAULT_METHOD})")
     add_flag(parser, "metric", type=str.lower, choices=TARGETS, default="rouge", help="default: rouge")
     add_flag(parser, "lines", type=positive_int, metavar="N", help="use only the first N lines")
-    add_selection_flags(parser.add_argument_group("selection"), without=("weights", "fuse"))
+    add_selection_flags(parser.add_argument_group("selection"), without=("weights", "selector", "fuse"))
     add_rouge_flags(parser)
     return parser

@@ -11,6 +11,7 @@ from onmt_postens.evaluation.scoreboard import Pool
 from onmt_postens.files.vectors import VectorFile
 from onmt_postens.selection.building import build_selector, refuse_unused, resolved, warn_if_too_few
 from onmt_postens.selection.kernels.custom import load_utility
+from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
@@ -37,6 +38,8 @@ class ComparedMethods:
 
 def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettings) -> ComparedMethods:
     """Those that were asked for, or else all that can run. `settings` hold the options for all of them."""
+    if asked and settings.selector is not None and LEARNED not in asked:
+        asked = [*asked, LEARNED]
     usable: list[str] = []
     lacking: dict[str, list[str]] = {}
     most_candidates = max(map(len, pool))
@@ -68,10 +71,14 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
     if settings.utility is not None:
         settings = dataclasses.replace(settings, utility=load_utility(settings.utility))
 
+    # Weights that were given beside a selector show on the method that they were fitted for.
+    leading = [main, resolved(dataclasses.replace(settings, method=None, selector=None)).method]
     selectors = {}
     main_row = main
     for name in usable:
-        for row, own in _rows(name, settings, with_additions=name in (asked or [main])):
+        for row, own in _rows(
+            name, settings, with_additions=name in (asked or leading[: 2 if settings.weights else 1])
+        ):
             selectors[row] = build_selector(own)
             selectors[row].check_members(member_order(pool))
             if name == main:

@@ -16,7 +16,7 @@ from onmt_postens.files.streams import display_name
 from onmt_postens.metrics.markup import running_text
 from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import invisible_share
+from onmt_postens.metrics.tokens import clean, invisible_share
 from onmt_postens.metrics.translation import TranslationMetric
 from onmt_postens.selection.batch import MAX_CANDIDATES
 from onmt_postens.selection.pieces import warn_of_mixed_pieces
@@ -63,11 +63,13 @@ class LabelledFiles:
     source: str | None = None
     #: Outputs that are scored, but not selected from.
     extras: Sequence[str] = ()
+    #: The name of each line's document.
+    documents: str | None = None
 
     def read(self, first: int | None = None) -> "LabelledPool":
         """With `first`, only so many lines."""
-        paths = [*self.extras, *self.references, *filter(None, [self.source])]
-        lines, columns = read_beside(self.pool, paths, first)
+        paths = [*self.extras, *self.references, *filter(None, [self.source, self.documents])]
+        lines, columns = read_beside(replace(self.pool, documents=self.documents), paths, first)
         for number, line in enumerate(lines, 1):
             if len(line) > MAX_CANDIDATES:
                 place = self.pool.place(number)
@@ -77,9 +79,10 @@ class LabelledFiles:
         silent.warn()
         if len(self.pool.paths) > 1:
             warn_of_mixed_pieces(lines)
+        documents = _document_names(self.documents, columns.pop()) if self.documents else None
         sources = columns.pop() if self.source else None
         named = list(zip(map(display_name, paths), columns, strict=False))
-        return LabelledPool(lines, named[len(self.extras) :], sources, named[: len(self.extras)])
+        return LabelledPool(lines, named[len(self.extras) :], sources, named[: len(self.extras)], documents)
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ class LabelledPool:
     references: Sequence[NamedLines]
     sources: Sequence[str] | None
     extras: Sequence[NamedLines]
+    documents: Sequence[str] | None = None
 
     def warn_if_misleading(self, settings: RougeSettings) -> None:
         """Of markup that would be scored, of lines out of step, and of a reference that is a system too."""
@@ -104,6 +108,13 @@ class LabelledPool:
         warn_of_shifted_lines(outputs, references[0][1])
         systems = {name: dict(zip(systems[name], lines, strict=True)) for name, lines in outputs}
         checks.warn_of_references_among(systems, references)
+
+
+def _document_names(path: str, lines: Sequence[str]) -> list[str]:
+    names = [clean(line).strip() for line in lines]
+    if "" in names:
+        raise InputError(f"{display_name(path)}, line {names.index('') + 1}: is blank; name its document")
+    return names
 
 
 def build_rouge(references: Sequence[NamedLines], settings: RougeSettings) -> Rouge:

@@ -100,7 +100,7 @@ def aligned_blocks(
 ) -> Generator[list[tuple[str, ...]], None, None]:
     """`aligned_lines` in non-empty lists, with a reader for each file."""
     refuse_missing(paths)
-    _allow_open_files(len(paths))
+    allow_open_files(len(paths))
     # The files share half a megabyte, in reads of 4 to 64 kB.
     chunk = max(1 << 12, (1 << 19) // max(len(paths), 8))
     readers = [read(path, encoding, chunk=chunk) for path, read in zip(paths, block_readers, strict=True)]
@@ -198,7 +198,7 @@ def _cleaned(lines: list[str], whole: str, name: str, before: int, limit: int) -
     return lines
 
 
-def _allow_open_files(count: int) -> None:
+def allow_open_files(count: int) -> None:
     """Lift the soft limit on open files, often 256 or 1,024, where a pool of files needs it."""
     if sys.platform != "win32":
         import resource

@@ -12,8 +12,8 @@ from onmt_postens.files import tsv
 from onmt_postens.files.details import parse_candidates, positive_score
 from onmt_postens.files.lines import (
     MAX_LINE_CHARACTERS,
-    _allow_open_files,
     aligned_blocks,
+    allow_open_files,
     read_blocks,
     read_lines,
 )
@@ -46,6 +46,8 @@ class Pool:
     source: FilePath | None = None
     #: Folders that each give the candidates one of their `outside_scores`.
     outside_scores: Sequence[FilePath] = ()
+    #: The file that names each input's document. Ids and columns belong there, so it draws no warning.
+    documents: FilePath | None = None
 
     @property
     def files(self) -> list[FilePath]:
@@ -63,7 +65,7 @@ class Pool:
 
     def lines_beside(self, path: FilePath) -> Iterator[str]:
         """The lines of the source, or the texts of a reference or another system, with warnings at most."""
-        if self.format == "text":
+        if self.format == "text" or path == self.documents:
             return read_lines(path, self.encoding)
         if path == self.source:
             return itertools.chain.from_iterable(read_sources(path, self.encoding))
@@ -77,7 +79,7 @@ class Pool:
         """
         if not self.outside_scores:
             return self._own_blocks(named=named)
-        _allow_open_files(len(self.files))
+        allow_open_files(len(self.files))
         blocks = cast(Iterator[Candidates], self._own_blocks(named=True))
         return with_outside_scores(blocks, self.outside_scores, self.encoding)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import _allow_open_files
+from onmt_postens.files.lines import allow_open_files
 from onmt_postens.files.score_file import ScoreFile
 from onmt_postens.files.streams import FilePath, display_name, unreadable
 
@@ -67,7 +67,7 @@ class ScoreFolder:
         self._members: set[str] = set()
         self._files: dict[str, ScoreFile] = {}
         self._count = 0
-        _allow_open_files(len(self._names))
+        allow_open_files(len(self._names))
 
     def scores(self, line: Sequence[Candidate]) -> list[float]:
         """One for each of the next line's candidates. One without a member is unrated."""

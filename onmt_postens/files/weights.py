@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import read_lines
+from onmt_postens.files.json_file import read_json
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.validation import refuse_other_version, validated
 
@@ -32,17 +32,9 @@ class WeightsFile:
 def read_weights(path: FilePath, encoding: str | None = None) -> WeightsFile:
     """The checked content of a weights file."""
     name = display_name(path)
-    text = ""
-    for line in read_lines(path, encoding):
-        text += line + "\n"
-        if len(text) > _MOST_CHARACTERS:
-            raise InputError(f"{name} is over {_MOST_CHARACTERS:,} characters long; {_SHAPE}")
+    content = read_json(path, encoding, _MOST_CHARACTERS, _SHAPE)
     try:
-        record = _checked_record(json.loads(text, object_pairs_hook=_without_repeats, parse_int=float))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}); {_SHAPE}") from None
-    except RecursionError:
-        raise InputError(f"{name} is nested too deeply; {_SHAPE}") from None
+        record = _checked_record(content)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     weights = checked_weights(record["weights"], name)
@@ -67,17 +59,10 @@ def _checked_record(record: Any) -> dict[str, Any]:
     from onmt_postens.files.schemas import WeightsObject
 
     if isinstance(record, dict):
+        if "model" in record and "weights" not in record:
+            raise InputError("holds a learned selector; give it to --selector")
         refuse_other_version(record, VERSION)
     try:
         return validated(WeightsObject, record)
     except InputError as error:
         raise InputError(f"{str(error).removesuffix('.')}; {_SHAPE}") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    content: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in content:
-            raise InputError(f"{key!r} is given twice; keep one")
-        content[key] = value
-    return content

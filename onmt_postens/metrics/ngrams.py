@@ -59,6 +59,7 @@ class Ngrams:
     """
 
     def __init__(self, texts: Texts, vocabulary_size: int) -> None:
+        self._texts = texts
         self._vocabulary_size = vocabulary_size
         self._span = (vocabulary_size + 1) * vocabulary_size  # How many n-grams there can be.
         self._keys = self._sorted_keys(texts)
@@ -79,6 +80,23 @@ class Ngrams:
         """One number for each pair of an n-gram and its `repeats`, whatever the text."""
         return self.repeats * self._span + self._ngrams
 
+    @property
+    def first_words(self) -> np.ndarray:
+        return np.where(self.is_bigram, self._ngrams // self._vocabulary_size - 1, self._ngrams)
+
+    @property
+    def last_words(self) -> np.ndarray:
+        """In a unigram, the same as `first_words`."""
+        return self._ngrams % self._vocabulary_size
+
+    @property
+    def starts(self) -> np.ndarray:
+        """How many words of its text come before each occurrence."""
+        lengths = self._texts.lengths
+        places = joined_ranges(np.zeros_like(lengths), lengths)
+        unsorted = np.concatenate([places, places[places > 0] - 1])
+        return unsorted[np.argsort(self._unsorted_keys(self._texts), kind="stable")]
+
     def matched_in(self, others: Texts) -> np.ndarray:
         """Whether the text in the same row of `others` holds each occurrence too."""
         other_keys = self._sorted_keys(others)
@@ -87,6 +105,11 @@ class Ngrams:
         return with_end_mark.take(places, mode="clip") == self._keys
 
     def _sorted_keys(self, texts: Texts) -> np.ndarray:
+        keys = self._unsorted_keys(texts)
+        keys.sort()
+        return keys
+
+    def _unsorted_keys(self, texts: Texts) -> np.ndarray:
         """A key has three digits: the text, the word before plus 1 (0 in a unigram), and the word."""
         if len(texts.lengths) * self._span >= 2**63:
             raise OverflowError("too many texts and distinct words to count n-grams in 64 bits")
@@ -94,9 +117,7 @@ class Ngrams:
         unigrams = rows * self._span + texts.words
         bigrams = unigrams[1:] + (texts.words[:-1] + 1) * self._vocabulary_size
         within_a_text = rows[1:] == rows[:-1]
-        keys = np.concatenate([unigrams, bigrams[within_a_text]])
-        keys.sort()
-        return keys
+        return np.concatenate([unigrams, bigrams[within_a_text]])
 
 
 def paired_hits(outputs: Texts, references: Texts) -> np.ndarray:

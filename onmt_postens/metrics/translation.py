@@ -1,9 +1,13 @@
-"""Corpus BLEU and chrF, from sacrebleu."""
+"""BLEU and chrF, from sacrebleu."""
 
+import copy
 import logging
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from onmt_postens.errors import InputError
 from onmt_postens.metrics.markup import running_text, sentence_mark
@@ -42,8 +46,9 @@ class TranslationMetric:
     ) -> None:
         from sacrebleu.metrics import CHRF  # Slow to import, and most runs want ROUGE alone.
 
+        self._name = name
         self._markup = markup = markup or RougeSettings()
-        columns = list(map(self._prepared, references))
+        self._columns = columns = list(map(self._prepared, references))
         some = [line for lines in columns for line in sample(lines) if line.strip()]
         self._expects_raw_text = name == "bleu" and _is_raw(some)
         present = _without_blanks(columns)
@@ -57,6 +62,27 @@ class TranslationMetric:
         self.warn_if_tokenized(lines, name)
         return self._metric.corpus_score(lines, None).score
 
+    def sentence_scores(self, outputs: Sequence[str], line: int) -> np.ndarray:
+        """From 0 to 100, for several outputs that answer one line. All are 0 if its references are blank."""
+        references = [lines[line] for lines in self._columns if lines[line].strip()]
+        texts = self._prepared(outputs)
+        distinct = list(dict.fromkeys(texts))
+        if not references:
+            scores = [0.0] * len(distinct)
+        elif self._name == "bleu":
+            scores = [self._sentence_bleu.sentence_score(text, references).score for text in distinct]
+        else:
+            scores = np.max(pairwise_chrf(distinct, references), axis=1).tolist()
+        by_text = dict(zip(distinct, scores, strict=True))
+        return np.array([by_text[text] for text in texts])
+
+    @cached_property
+    def _sentence_bleu(self) -> Any:
+        """Without `effective_order`, a line of under four words would score 0."""
+        metric: Any = copy.copy(self._metric)
+        metric.effective_order = True
+        return metric
+
     def warn_if_tokenized(self, lines: Sequence[str], name: str) -> None:
         if self._expects_raw_text and _is_tokenized(lines):
             self._expects_raw_text = False  # One warning is enough.
@@ -68,6 +94,18 @@ class TranslationMetric:
 
     def _prepared(self, lines: Sequence[str]) -> list[str]:
         return list(map(clean, running_text(lines, self._markup)))
+
+
+def pairwise_chrf(texts: Sequence[str], references: Sequence[str], beta: float = 2.0) -> np.ndarray:
+    """[texts, references]: sentence chrF from 0 to 100, as sacrebleu gives it but far faster."""
+    import fastchrf
+
+    return np.array(fastchrf.pairwise_chrf([encodable(texts)], [encodable(references)], beta=beta)[0])
+
+
+def encodable(texts: Sequence[str]) -> list[str]:
+    """For fastchrf, which takes only valid UTF-8."""
+    return [clean(text).encode(errors="replace").decode() for text in texts]
 
 
 def _without_blanks(columns: Sequence[Sequence[str]]) -> list[Any]:

@@ -16,7 +16,7 @@ def select(
     """The best of one input's candidates. `source` is that input.
 
     They are a list of strings, `Candidate`s or dicts with a "text", or a dict of those by member.
-    `method` is PostCosB unless it is given, or `weights` or `utility` imply another. `options` are the
+    `method` is PostCosB unless it is given, or `weights`, `selector` or `utility` imply another. `options` are the
     selection flags without their dashes, such as `kappa=2`, `weights=[2, 1, 1]` or `fuse=True`.
     """
     if not isinstance(source, str | None):
@@ -37,4 +37,6 @@ def select_many(
     if isinstance(sources, Mapping):
         raise InputError("sources: found a dict; give a list, in the order of the lines.")
     selector = build_selector(SelectionSettings(method, **options))
-    return selector.select_many(candidate_lines(lines), None if sources is None else source_list(sources))
+    candidates = candidate_lines(lines)
+    selector.check_lines(candidates)
+    return selector.select_many(candidates, None if sources is None else source_list(sources))

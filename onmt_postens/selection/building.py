@@ -8,6 +8,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
 from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.fusion.fuser import Fuser
+from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, f_beta
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.selector import Selector
@@ -45,11 +46,13 @@ def build_selector(settings: SelectionSettings) -> Selector:
 
 
 def resolved(settings: SelectionSettings) -> SelectionSettings:
-    """With the weights read, and the method named: the one given, or else the one that the options imply."""
-    settings = settings.with_weights_read()
+    """With its files read, and the method named: the one given, or else the one that the options imply."""
+    settings = settings.with_files_read()
     fitted_for = _fitted_method(settings)
     if settings.method is not None:
         method = canonical_method(settings.method)
+    elif settings.selector is not None:
+        method = LEARNED
     elif settings.utility is not None or settings.similarity is not None:
         method = "PostCustom"
     else:
@@ -80,6 +83,8 @@ def refuse_unused(method: str, option: str) -> None:
 def warn_if_too_few(settings: SelectionSettings, candidates: int) -> None:
     """Warn if this many candidates a line leave the method nothing to decide. Call it once a run."""
     ranks_each_alone = METHODS[str(settings.method)].field or settings.utility is not None
+    if settings.method == LEARNED:
+        return
     if candidates == 1:
         log.warning("with one candidate a line there is nothing to select from; give three or more")
     elif candidates == 2 and settings.method in _TWO_ALWAYS_TIE:

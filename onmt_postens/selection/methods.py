@@ -18,6 +18,8 @@ from onmt_postens.selection.kernels.overlap import ChrfKernel, RougeKernel
 from onmt_postens.selection.kernels.same_text import SameText
 from onmt_postens.selection.kernels.sentence import SentenceKernel
 from onmt_postens.selection.kernels.vmf import VonMisesFisher, parse_kappa
+from onmt_postens.selection.learned.selector import LEARNED
+from onmt_postens.selection.learned_method import learned_selector
 from onmt_postens.selection.lexrank import LexRank
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.selector import Selector
@@ -122,6 +124,11 @@ METHODS = {
     "PostSent": _post(lambda settings: SentenceKernel(str(settings.sentence_model)), need=_MODEL),
     "PostCustom": _post(
         lambda settings: custom_kernel(settings.utility, settings.similarity), need=_FUNCTION
+    ),
+    LEARNED: Method(
+        learned_selector,
+        ("selector", "utility", "sentence_model", "fuse", "skip_reasoning"),
+        Need(("selector",), "add --selector with a file from `onmt_postens learn`"),
     ),
 }
 DEFAULT_METHOD = "PostCosB"

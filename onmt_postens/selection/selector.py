@@ -39,6 +39,9 @@ class Selector(abc.ABC):
     def check_members(self, names: Sequence[str]) -> None:  # noqa: B027
         """Raise InputError if the selector was set up for other members than these."""
 
+    def check_lines(self, lines: Sequence[Line]) -> None:  # noqa: B027
+        """Raise InputError if these lines, which are all of a caller's, lack a member that it cannot spare."""
+
     @abc.abstractmethod
     def score(self, batch: Batch) -> np.ndarray:
         """One score a candidate; higher is better."""

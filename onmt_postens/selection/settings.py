@@ -10,6 +10,7 @@ from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.weights import WeightsFile, read_weights
 from onmt_postens.files.words import WordVectors
 from onmt_postens.selection.kernels.custom import Similarity, Utility
+from onmt_postens.selection.learned.selector_file import SelectorFile, read_selector
 from onmt_postens.selection.votes import Weights
 
 
@@ -30,6 +31,8 @@ class SelectionSettings:
     similarity: Similarity | str | None = None
     #: A file from `tune`, a dict by member's name, or a list by position.
     weights: FilePath | WeightsFile | Weights | None = None
+    #: A file from `learn`.
+    selector: FilePath | SelectorFile | None = None
     pool_temperature: float | str | None = None
     fuse: bool | None = None
     skip_reasoning: bool | None = None
@@ -45,12 +48,15 @@ class SelectionSettings:
         values["skip_reasoning"] = self.skip_reasoning or None
         return {name: value for name, value in values.items() if value is not None}
 
-    def with_weights_read(self) -> "SelectionSettings":
-        """With the weights file's content in place of its name: a pipe can be read only once."""
-        if not isinstance(self.weights, str | os.PathLike):
-            return self
-        content = read_weights(self.weights, self.encoding)
-        return dataclasses.replace(self, weights=content, weights_source=display_name(self.weights))
+    def with_files_read(self) -> "SelectionSettings":
+        """With the weights and the selector in place of their files' names: a pipe can be read only once."""
+        read: dict[str, Any] = {}
+        if isinstance(self.weights, str | os.PathLike):
+            read["weights"] = read_weights(self.weights, self.encoding)
+            read["weights_source"] = display_name(self.weights)
+        if isinstance(self.selector, str | os.PathLike):
+            read["selector"] = read_selector(self.selector, self.encoding)
+        return dataclasses.replace(self, **read)
 
 
 #: The settings that only some methods take.

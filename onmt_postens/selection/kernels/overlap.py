@@ -9,7 +9,8 @@ import numpy as np
 
 from onmt_postens.metrics.ngrams import ORDERS, Texts, pairwise_hits
 from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import clean, rouge_tokens
+from onmt_postens.metrics.tokens import rouge_tokens
+from onmt_postens.metrics.translation import encodable, pairwise_chrf
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import TextKernel
 from onmt_postens.selection.ties import leading_copies
@@ -81,10 +82,7 @@ class ChrfKernel(TextKernel):
         self.seen = lambda text: "".join(text.split())
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
-        from fastchrf import pairwise_chrf
-
-        cleaned = _encodable(texts)
-        return np.array(pairwise_chrf([cleaned], [cleaned], beta=self._beta)[0]) / 100
+        return pairwise_chrf(texts, texts, self._beta) / 100
 
     def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray | None:
         """A line of very many texts takes linear time: each is scored against the mean of their n-grams."""
@@ -105,7 +103,7 @@ class ChrfKernel(TextKernel):
         """Reference aggregation (Vamvas and Sennrich 2024)."""
         from fastchrf import aggregate_chrf
 
-        cleaned = _encodable(texts)
+        cleaned = encodable(texts)
         # The library takes no weights, so each text is a reference as often as its share says.
         evenly_spaced = (np.arange(len(texts)) + 0.5) / len(texts)
         references = [cleaned[place] for place in np.searchsorted(np.cumsum(shares), evenly_spaced)]
@@ -114,7 +112,3 @@ class ChrfKernel(TextKernel):
 
 def _stems(text: str) -> tuple[str, ...]:
     return tuple(terms(text.split()))
-
-
-def _encodable(texts: list[str]) -> list[str]:
-    return [clean(text).encode(errors="replace").decode() for text in texts]

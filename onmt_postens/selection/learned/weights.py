@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.selection.batch import Sources
@@ -70,7 +69,7 @@ def label_lines(
 
 def fit_weights(lines: Sequence[LabelledLine]) -> Fit:
     """Needs at least `FOLDS` lines. The held-out scores repeat the whole choice of the ridge in each fold."""
-    folds = np.array([_products(lines[fold::FOLDS]) for fold in range(FOLDS)])
+    folds = _folds(lines)
     without = [_cross_validated(np.delete(folds, fold, axis=0)) for fold in range(FOLDS)]
     equal = np.ones(folds.shape[1])
     return Fit(
@@ -78,6 +77,16 @@ def fit_weights(lines: Sequence[LabelledLine]) -> Fit:
         np.array([line.chosen_score(equal) for line in lines]),
         np.array([line.chosen_score(without[number % FOLDS]) for number, line in enumerate(lines)]),
     )
+
+
+def member_weights(lines: Sequence[LabelledLine]) -> np.ndarray:
+    """`Fit.weights` alone, for a caller that holds lines out itself."""
+    return _cross_validated(_folds(lines))
+
+
+def _folds(lines: Sequence[LabelledLine]) -> np.ndarray:
+    count = min(FOLDS, len(lines))
+    return np.array([_products(lines[fold::count]) for fold in range(count)])
 
 
 def _products(lines: Sequence[LabelledLine]) -> np.ndarray:
@@ -100,6 +109,8 @@ def _cross_validated(folds: np.ndarray) -> np.ndarray:
 
 
 def _ridge(products: np.ndarray, pull: float) -> np.ndarray:
+    from scipy.optimize import nnls  # Slow to import, and only fitting needs it.
+
     gram, size = products[:, :-1], len(products)
     penalty = pull * (np.eye(size) - 1 / size) + 1e-6 * np.eye(size)
     root = np.linalg.cholesky(gram + max(np.trace(gram) / size, 1e-12) * penalty)

@@ -1,0 +1,70 @@
+"""What a selector should prefer: a number for each candidate, from references or from a folder."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from onmt_postens.evaluation.line_scores import TARGETS, LineScorer
+from onmt_postens.evaluation.references import LabelledPool, MetricSettings
+from onmt_postens.metrics.aggregate import paired_t_test
+from onmt_postens.metrics.markup import running_text
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Labels:
+    #: By line and candidate. Higher is better, and NaN is unrated.
+    scores: Sequence[np.ndarray]
+    #: What they are, in words.
+    title: str
+    #: -1 where the user's scores were negated, since lower is better.
+    sign: int = 1
+    #: By line, those that are not blank; empty if the scores were given.
+    references: Sequence[Sequence[str]] = ()
+    belong_to_the_lines: bool = True
+    signature: str | None = None
+
+
+def given_labels(scores: Sequence[np.ndarray], folder: str, lower_is_better: bool) -> Labels:
+    sign, better = (-1, "lower") if lower_is_better else (1, "higher")
+    return Labels([sign * each for each in scores], f"those in {folder}, where {better} is better", sign)
+
+
+def reference_labels(pool: LabelledPool, target: str, metrics: MetricSettings) -> Labels:
+    """A line whose references are all blank is unrated."""
+    scorer = LineScorer(pool, target, metrics)
+    texts = [[each.text for each in line] for line in pool.lines]
+    columns = [running_text(lines, metrics.rouge) for _, lines in pool.references]
+    references = [list(filter(str.strip, line)) for line in zip(*columns, strict=True)]
+    scores = scorer.scores(texts, range(len(texts)))
+    scores = [
+        own if given else np.full(len(own), np.nan) for own, given in zip(scores, references, strict=True)
+    ]
+    belong = _belong_to_the_lines(scorer, texts, scores)
+    if not belong:
+        log.warning(
+            "the outputs match other lines' references as well as their own, so only the best member is "
+            "chosen; check that %s is for these lines, in this order",
+            pool.references[0][0],
+        )
+    return Labels(scores, f"{TARGETS[target]} in percent", 1, references, belong, scorer.signature)
+
+
+def _belong_to_the_lines(
+    scorer: LineScorer, texts: Sequence[Sequence[str]], scores: Sequence[np.ndarray]
+) -> bool:
+    """From unrelated references a model would learn to like common words, and seem to gain by it."""
+    rated = np.flatnonzero([not np.isnan(own).all() for own in scores])
+    if len(rated) < 2:
+        return True
+    some = [np.linspace(0, len(texts[line]) - 1, 4).astype(int) for line in rated]
+    order = np.random.default_rng(0).permutation(len(rated))
+    others = np.empty_like(rated)
+    others[order] = rated[np.roll(order, 1)]
+    sampled = [[texts[line][place] for place in places] for line, places in zip(rated, some, strict=True)]
+    elsewhere = np.mean(scorer.scores(sampled, others.tolist()), axis=1)
+    at_home = np.array([scores[line][places].mean() for line, places in zip(rated, some, strict=True)])
+    return bool(paired_t_test(at_home, elsewhere) < 0.01)

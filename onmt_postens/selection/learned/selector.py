@@ -1,0 +1,122 @@
+"""Selects with a model from `learn`, and says why each winner won."""
+
+import dataclasses
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from onmt_postens.candidates import Selection
+from onmt_postens.errors import InputError, first_few
+from onmt_postens.selection.batch import Batch, Line
+from onmt_postens.selection.learned.evidence import Evidence
+from onmt_postens.selection.learned.model import Judgement
+from onmt_postens.selection.learned.observer import Observer
+from onmt_postens.selection.learned.selector_file import SelectorFile
+from onmt_postens.selection.selector import Selector
+
+LEARNED = "Learned"
+_MOST_REASONS = 6
+
+#: None for a line without any text.
+Judged = tuple[Evidence, Judgement] | None
+
+log = logging.getLogger(__name__)
+
+
+class LearnedSelector(Selector):
+    """A member may miss some lines, as under --min_members. The others then decide."""
+
+    needs_names = True
+    is_unscaled = True  # Scores are in the labels' own units.
+
+    def __init__(self, learned: SelectorFile, observer: Observer) -> None:
+        super().__init__(LEARNED)
+        self.learned = learned
+        self._observer = observer
+        #: Scores, reasons and fusion all come from one look at a batch.
+        self._judged: WeakKeyDictionary[Batch, list[Judged]] = WeakKeyDictionary()
+        self._has_checked_pool = False
+
+    def check_members(self, names: Sequence[str]) -> None:
+        members, weights = self.learned.setting.members, self.learned.model.weights()
+        unknown = [name for name in names if name not in members]
+        absent = [name for name, weight in zip(members, weights, strict=True) if weight and name not in names]
+        problems = []
+        if unknown:
+            problems.append(f"does not know {first_few(unknown)}")
+        if absent:
+            problems.append(f"needs {first_few(absent)}, not among the members")
+        if problems:
+            remedy = 'if only names changed, edit its "members"' if unknown and absent else "or learn again"
+            raise InputError(
+                f"{self.learned.name} {', and '.join(problems)}; give the members it was learned on; {remedy}"
+            )
+
+    def check_lines(self, lines: Sequence[Line]) -> None:
+        names = {getattr(each, "member", "") for line in lines for each in line}
+        if names and "" not in names:  # Those without a name are refused later, by their line.
+            self.check_members(sorted(names))
+
+    def judged(self, batch: Batch) -> list[Judged]:
+        if batch not in self._judged:
+            lines = list(self._observer.lines(batch))
+            self._warn_of_another_pool(list(filter(None, lines)))
+            self._judged[batch] = [(line, self.learned.model.judge(line)) if line else None for line in lines]
+        return self._judged[batch]
+
+    def score(self, batch: Batch) -> np.ndarray:
+        scores = np.full(len(batch.texts), -np.inf)
+        for start, judged in zip(batch.bounds, self.judged(batch), strict=False):
+            if judged:
+                line, judgement = judged
+                scores[start + line.places] = judgement.scores
+        return scores
+
+    def selections_of(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[Selection]:
+        selections = super().selections_of(batch, scores, best)
+        # Under fusion, `best` may be other texts than the winners: those that it built on.
+        winners = (self.winners(batch, scores) - batch.bounds[:-1]).tolist()
+        return [
+            _explained(selection, winner, *judged) if judged else selection
+            for selection, winner, judged in zip(selections, winners, self.judged(batch), strict=True)
+        ]
+
+    def _warn_of_another_pool(self, lines: Sequence[Evidence]) -> None:
+        if self._has_checked_pool or not lines:
+            return
+        self._has_checked_pool = True
+        found, learned = pool_size(lines), self.learned.setting.pool_size
+        if not learned / 2 < found <= 1.5 * learned:
+            log.warning(
+                "%s was learned on up to %d candidates a member, and these lines have %d; "
+                "it works best on what it was learned on, so decode alike or learn again",
+                *(self.learned.name, learned, found),
+            )
+
+
+def pool_size(lines: Sequence[Evidence]) -> int:
+    """The most candidates that one member has on a line."""
+    return max(max(Counter(line.owners.tolist()).values()) for line in lines)
+
+
+def _explained(selection: Selection, place: int, line: Evidence, judgement: Judgement) -> Selection:
+    winner = int(np.searchsorted(line.places, place))
+    others = np.flatnonzero(line.rows != line.rows[winner])
+    if not len(others):
+        return selection
+    runner_up = int(others[judgement.scores[others].argmax()])
+    causes = [
+        (cause, float(amount)) for cause, amount in judgement.causes(winner, runner_up).items() if amount
+    ]
+    causes.sort(key=lambda reason: -abs(reason[1]))
+    reasons, rest = causes[:_MOST_REASONS], causes[_MOST_REASONS:]
+    if rest:
+        reasons.append(("all else", sum(amount for _, amount in rest)))
+    return dataclasses.replace(
+        selection,
+        runner_up=int(line.places[runner_up]),
+        reasons=tuple(reasons or [("a tie, and first", 0.0)]),
+    )

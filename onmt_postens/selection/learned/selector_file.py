@@ -1,0 +1,91 @@
+"""The file that `learn` writes and `--selector` reads. It holds numbers and names, and no code."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.json_file import read_json
+from onmt_postens.files.streams import FilePath, display_name
+from onmt_postens.files.validation import refuse_other_version, validated
+from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
+from onmt_postens.selection.learned.model import Model
+from onmt_postens.selection.learned.ranker import Ranker
+from onmt_postens.selection.learned.rivals import BestMember, Consensus
+from onmt_postens.selection.learned.word_chances import WordChances
+
+VERSION = 1
+_MODELS = {model.family: model for model in (BestMember, Consensus, Ranker, WordChances)}
+_MOST_CHARACTERS = 1 << 26
+_SHAPE = "expected a selector, as `onmt_postens learn` writes"
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of `learn` that decide how a line is read."""
+
+    tokenizer: str | None = None
+    pool_temperature: float | None = None
+    skip_reasoning: bool = False
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the lines must be like."""
+
+    #: The model's numbers by member follow this order.
+    members: tuple[str, ...]
+    #: The most candidates that one member gave for a line.
+    pool_size: int = 1
+    needs: Needs = Needs()
+    options: Options = Options()
+
+
+@dataclass(frozen=True)
+class SelectorFile:
+    setting: Setting
+    model: Model
+    #: What messages call it.
+    name: str = field(default="the selector", compare=False)
+
+    def to_json(self, report: Mapping[str, Any]) -> str:
+        """The file's text. `report` is for people; nothing reads it back."""
+        model = dataclasses.asdict(self.model)  # type: ignore[call-overload]
+        record = {"version": VERSION, **dataclasses.asdict(self.setting), "learning": report, "model": model}
+        return json.dumps(record, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def read_selector(path: FilePath, encoding: str | None = None) -> SelectorFile:
+    """The checked content of a selector file."""
+    name = display_name(path)
+    record = read_json(path, encoding, _MOST_CHARACTERS, _SHAPE)
+    try:
+        return SelectorFile(*_checked(record), name)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _checked(record: Any) -> tuple[Setting, Model]:
+    if not isinstance(record, dict):
+        raise InputError(_SHAPE)
+    if "weights" in record:
+        raise InputError("holds member weights; give it to --weights, or learn a selector")
+    refuse_other_version(record, VERSION)
+    stored = record.get("model")
+    family = stored.get("family") if isinstance(stored, dict) else None
+    if "version" not in record or not isinstance(family, str):
+        raise InputError(f'found no "version", or no "model" with a "family"; {_SHAPE}')
+    if family not in _MODELS:
+        raise InputError(f"the family {family[:40]!r} is none of {', '.join(_MODELS)}; upgrade onmt_postens")
+    try:
+        setting, model = validated(Setting, record), validated(_MODELS[family], stored, "model")
+    except InputError as error:
+        raise InputError(f"{str(error).removesuffix('.')}; {_SHAPE}") from None
+    weights = model.weights()
+    if not len(weights) == len(setting.members) == len(set(setting.members)):
+        raise InputError(f'"members" must be {len(weights)} different names, in the order that they had')
+    if weights.min(initial=0) < 0 or not weights.any() or not set(setting.needs.fields) <= set(SCORE_FIELDS):
+        raise InputError(f"its members' votes or its needs are damaged; {_SHAPE}")
+    return setting, model
