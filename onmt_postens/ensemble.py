@@ -71,8 +71,8 @@ class Ensemble:
     """Several members, loaded and ready. It can be shared between threads, whose calls take turns.
 
     `method` is a selection method, "EnsSum" or "EnsMul"; by default the one that `weights`, `selector` or
-    `utility` imply, or PostCosB. `members` is a `--members` file, whose members follow `models`. The other arguments
-    are the flags of `onmt_translate` without their dashes, such as `beam_size=10` or `kappa=2`.
+    `utility` imply, or PostCosB. `members` is a `--members` file, whose members follow `models`. The other
+    arguments are the flags of `onmt_translate` without their dashes, such as `beam_size=10` or `kappa=2`.
     """
 
     def __init__(

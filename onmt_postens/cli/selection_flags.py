@@ -41,6 +41,11 @@ _FLAGS = {
         "leave <think>...</think> and its like out of the vote; the winner is written whole",
     ),
     "fuse": ("", "write a new output from the candidates' pieces; it can change the meaning"),
+    "min_gain": (
+        "POINTS",
+        "the expected ROUGE that each splice of --fuse must gain; more changes fewer lines",
+    ),
+    "careful_splices": ("", "let --fuse make only small changes that the members or the source vouch for"),
 }
 
 

@@ -14,6 +14,7 @@ from onmt_postens.selection.building import resolved
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 
 _TUNABLE = [name for name, method in METHODS.items() if "weights" in method.options]
+_UNUSED = ("weights", "selector", "fuse", "min_gain", "careful_splices")
 
 
 def run(argv: list[str]) -> None:
@@ -42,6 +43,6 @@ def _parser() -> Parser:
     add_flag(parser, "method", help=f"{', '.join(_TUNABLE)} (default: {DEFAULT_METHOD})")
     add_flag(parser, "metric", type=str.lower, choices=TARGETS, default="rouge", help="default: rouge")
     add_flag(parser, "lines", type=positive_int, metavar="N", help="use only the first N lines")
-    add_selection_flags(parser.add_argument_group("selection"), without=("weights", "selector", "fuse"))
+    add_selection_flags(parser.add_argument_group("selection"), without=_UNUSED)
     add_rouge_flags(parser)
     return parser

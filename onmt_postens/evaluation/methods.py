@@ -14,7 +14,7 @@ from onmt_postens.selection.kernels.custom import load_utility
 from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.selector import Selector
-from onmt_postens.selection.settings import SelectionSettings
+from onmt_postens.selection.settings import FUSION_OPTIONS, SelectionSettings
 
 _FIELD_REMEDIES = {
     "log_prob": "give --log_probs, or what onmt_translate --details writes",
@@ -55,7 +55,7 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
         else:
             usable.append(name)
     for option in settings.given():
-        for_fusion = option == "f_beta" and settings.fuse
+        for_fusion = option in FUSION_OPTIONS and settings.fuse
         if not for_fusion and not any(option in METHODS[name].options for name in usable):
             refuse_unused(usable[0], option)
     settings = resolved(dataclasses.replace(settings, method=asked[0] if asked else None))
@@ -101,7 +101,9 @@ def _rows(
             name, own = rows[-1]
             own = dataclasses.replace(own, **{addition: getattr(settings, addition)})
             if addition == "fuse":
-                own = dataclasses.replace(own, f_beta=settings.f_beta)
+                own = dataclasses.replace(
+                    own, **{option: getattr(settings, option) for option in FUSION_OPTIONS}
+                )
             rows.append((f"{name}+{addition}", own))
     return rows
 

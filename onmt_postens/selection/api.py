@@ -16,8 +16,8 @@ def select(
     """The best of one input's candidates. `source` is that input.
 
     They are a list of strings, `Candidate`s or dicts with a "text", or a dict of those by member.
-    `method` is PostCosB unless it is given, or `weights`, `selector` or `utility` imply another. `options` are the
-    selection flags without their dashes, such as `kappa=2`, `weights=[2, 1, 1]` or `fuse=True`.
+    `method` is PostCosB unless it is given, or `weights`, `selector` or `utility` imply another.
+    `options` are the selection flags without their dashes, such as `kappa=2` or `weights=[2, 1, 1]`.
     """
     if not isinstance(source, str | None):
         raise InputError(f"source: expected a string, found a {type(source).__name__}.")

@@ -7,12 +7,14 @@ import logging
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
 from onmt_postens.metrics.reasoning import without_reasoning
+from onmt_postens.selection.fusible import FusibleSelector
 from onmt_postens.selection.fusion.fuser import Fuser
-from onmt_postens.selection.learned.selector import LEARNED
+from onmt_postens.selection.fusion.search import FusionSettings
+from onmt_postens.selection.learned.selector import LEARNED, LearnedSelector
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS, f_beta
-from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.selector import Selector
-from onmt_postens.selection.settings import SelectionSettings
+from onmt_postens.selection.settings import FUSION_OPTIONS, SelectionSettings
+from onmt_postens.selection.votes import number_between
 
 #: The options that a weights file records. None of them names a file or code.
 RECORDED_OPTIONS = ("tokenizer", "kappa", "f_beta", "pool_temperature")
@@ -27,22 +29,34 @@ def build_selector(settings: SelectionSettings) -> Selector:
     settings = _with_fitted_options(resolved(settings))
     name = str(settings.method)
     for option in settings.given():
-        # Fusion has a beta of its own, whichever method it starts from.
-        if not (option == "f_beta" and settings.fuse):
+        if not (option in FUSION_OPTIONS and settings.fuse):
             refuse_unused(name, option)
     if remedy := METHODS[name].remedy(settings):
         raise InputError(f"{name} cannot run yet: {remedy}")
     selector = METHODS[name].build(settings)
     if settings.skip_reasoning:
-        if settings.fuse:
-            raise InputError(
-                "--fuse would splice answers apart from their reasoning; drop it or --skip_reasoning"
-            )
         selector.voting_part = without_reasoning
+    if selector.voting_part and settings.fuse:
+        raise InputError(
+            "--fuse would splice answers apart from their reasoning; drop it or --skip_reasoning"
+        )
     if not settings.fuse:
         return selector
-    assert isinstance(selector, PostEnsemble)
-    return Fuser(selector, f_beta(settings, 1.0))
+    if isinstance(selector, LearnedSelector) and not selector.learned.model.can_fuse:
+        log.warning(
+            "--fuse does nothing here: %s has no word chances to aim at, and the members' votes would undo "
+            "what it learned",
+            selector.learned.name,
+        )
+        return selector
+    assert isinstance(selector, FusibleSelector)
+    return Fuser(selector, _fusion_settings(settings))
+
+
+def _fusion_settings(settings: SelectionSettings) -> FusionSettings:
+    beta = None if settings.f_beta is None else f_beta(settings, 1.0)
+    least_gain = None if settings.min_gain is None else number_between("min_gain", settings.min_gain, 0, 100)
+    return FusionSettings(beta, least_gain, bool(settings.careful_splices))
 
 
 def resolved(settings: SelectionSettings) -> SelectionSettings:
@@ -77,6 +91,8 @@ def refuse_unused(method: str, option: str) -> None:
     """Raise InputError unless `method` can use the option."""
     if option not in METHODS[method].options:
         users = [name for name, entry in METHODS.items() if option in entry.options]
+        if not users:
+            raise InputError(f"--{option} has no effect without --fuse; add that, or leave it out")
         raise InputError(f"--{option} has no effect on {method}; leave it out, or use {' or '.join(users)}")
 
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from onmt_postens.selection.agreement import from_cosine_sums, mean_cosines
 from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.fusible import FusibleSelector
 from onmt_postens.selection.kernels.base import Kernel
-from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.ties import most_voted
 from onmt_postens.selection.tokens import Tokenizer
 from onmt_postens.selection.votes import Votes
@@ -30,7 +30,7 @@ def mean_similarities(kernel: Kernel, batch: Batch, shares: np.ndarray) -> np.nd
     return np.concatenate(scores)
 
 
-class PostEnsemble(Selector):
+class PostEnsemble(FusibleSelector):
     """Algorithm 1 with any kernel and any votes. A candidate with no vote wins only if no other can."""
 
     def __init__(self, name: str, kernel: Kernel, votes: Votes, tokenizer: Tokenizer) -> None:
@@ -45,8 +45,11 @@ class PostEnsemble(Selector):
     def check_members(self, names: Sequence[str]) -> None:
         self.votes.check_members(names)
 
+    def shares(self, batch: Batch) -> np.ndarray | None:
+        return self.votes.shares(batch)
+
     def score(self, batch: Batch) -> np.ndarray:
-        shares = self.votes.shares(batch)
+        shares = self.shares(batch)
         scores = self.similarities(batch, shares)
         return scores if shares is None else np.where(shares > 0, scores, -np.inf)
 
@@ -59,12 +62,12 @@ class PostEnsemble(Selector):
 
     def break_ties(self, batch: Batch, tied: list[list[int]]) -> list[int]:
         assert self.kernel.seen
-        shares = self.votes.shares(batch)
+        shares = self.shares(batch)
         votes = (batch.equal_votes() if shares is None else shares).tolist()
         return [most_voted(batch.texts, votes, positions, self.kernel.seen) for positions in tied]
 
     def agreements(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[float | None]:
-        shares = self.votes.shares(batch)
+        shares = self.shares(batch)
         if shares is None and self.kernel.is_word_cosine:
             return from_cosine_sums(batch, scores[best] * batch.sizes)  # The scores hold it already.
         return mean_cosines(batch, best, shares, self._tokenizer)

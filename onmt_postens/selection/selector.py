@@ -40,7 +40,7 @@ class Selector(abc.ABC):
         """Raise InputError if the selector was set up for other members than these."""
 
     def check_lines(self, lines: Sequence[Line]) -> None:  # noqa: B027
-        """Raise InputError if these lines, which are all of a caller's, lack a member that it cannot spare."""
+        """Raise InputError if all of a caller's lines together lack a member that it cannot spare."""
 
     @abc.abstractmethod
     def score(self, batch: Batch) -> np.ndarray:

@@ -35,6 +35,8 @@ class SelectionSettings:
     selector: FilePath | SelectorFile | None = None
     pool_temperature: float | str | None = None
     fuse: bool | None = None
+    min_gain: float | str | None = None
+    careful_splices: bool | None = None
     skip_reasoning: bool | None = None
     #: That of the named files that are not Unicode.
     encoding: str | None = None
@@ -44,8 +46,8 @@ class SelectionSettings:
     def given(self) -> dict[str, Any]:
         """The options that were given, by name."""
         values = {name: getattr(self, name) for name in OPTIONS}
-        values["fuse"] = self.fuse or None
-        values["skip_reasoning"] = self.skip_reasoning or None
+        for switch in ("fuse", "careful_splices", "skip_reasoning"):
+            values[switch] = values[switch] or None
         return {name: value for name, value in values.items() if value is not None}
 
     def with_files_read(self) -> "SelectionSettings":
@@ -59,6 +61,8 @@ class SelectionSettings:
         return dataclasses.replace(self, **read)
 
 
+#: Fusion takes these, whichever method it starts from.
+FUSION_OPTIONS = ("f_beta", "min_gain", "careful_splices")
 #: The settings that only some methods take.
 OPTIONS = tuple(
     field.name

@@ -115,11 +115,13 @@ class Votes:
 
 def positive_number(flag: str, value: Any, default: float) -> float:
     """The value of `--flag`, which may come as text."""
-    if value is None:
-        return default
+    return default if value is None else number_between(flag, value, 1e-6, 1e6)
+
+
+def number_between(flag: str, value: Any, least: float, most: float) -> float:
     from annotated_types import Interval
 
-    return validated(Annotated[float, Interval(ge=1e-6, le=1e6)], value, f"--{flag}")
+    return validated(Annotated[float, Interval(ge=least, le=most)], value, f"--{flag}")
 
 
 def _mean_log_prob(candidate: Candidate) -> float:

@@ -7,8 +7,8 @@ import pytest
 
 from onmt_postens import select, select_many
 from onmt_postens.metrics.rouge import F, Rouge
-from onmt_postens.selection.fusion.fuser import MOST_WORDS
 from onmt_postens.selection.fusion.guards import allowed
+from onmt_postens.selection.fusion.search import MOST_WORDS
 from onmt_postens.selection.fusion.splices import BIGRAM_WEIGHT, ExpectedRouge, splices
 from tests.helpers import read
 
@@ -160,3 +160,16 @@ def test_fusion_beats_the_papers_method_on_the_strong_pool(shared):
         rouge.score([each.text for each in select_many(lines, fuse=fuse)]) for fuse in (True, False)
     )
     assert (100 * (fused - plain)[:, :2, F].mean(axis=0) >= 0.25).all()
+
+
+@pytest.mark.parametrize("points", [1, 3])
+def test_a_fused_text_gains_at_least_min_gain(points):
+    lines = list(synthetic_lines(300))
+    results = zip(lines, select_many(lines, fuse=True, min_gain=points), select_many(lines), strict=True)
+    gains = [
+        100 * (expected_rouge(each.text, line) - expected_rouge(plain.text, line))
+        for line, each, plain in results
+        if each.fused
+    ]
+    assert points < min(gains)
+    assert len(gains) < sum(each.fused for each in select_many(lines, fuse=True))

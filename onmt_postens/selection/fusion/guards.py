@@ -61,6 +61,10 @@ def _paired_marks(word: str) -> tuple[str, ...]:
     )
 
 
+def has_unknown_word(words: Words) -> bool:
+    return any(word in ("<unk>", "UNK", "[UNK]") for word in words)
+
+
 def allowed(new: Words, current: Words, donor: Words) -> bool:
     """Whether `new`, which is `current` with a piece of `donor` put in, passes every guard."""
     return all(

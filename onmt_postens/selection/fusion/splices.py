@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onmt_postens.metrics.ngrams import Ngrams, Texts, joined_ranges
+from onmt_postens.selection.fusible import LikelyReference
 from onmt_postens.selection.kernels.overlap import f_scores, word_terms
 
 Words = tuple[str, ...]
@@ -18,6 +19,8 @@ _Run = tuple[int, int, int]
 _MOST_RUNS = 16
 #: ROUGE-2's weight beside ROUGE-1's. On development data 1 gave the same ROUGE-2, and less ROUGE-1.
 BIGRAM_WEIGHT = 0.5
+#: With learned chances, 2 was no worse on validation lines, and it keeps more of the members' phrases whole.
+LEARNED_BIGRAM_WEIGHT = 2.0
 
 
 def splices(current: Words, donor: Words) -> list[Splice]:
@@ -61,12 +64,26 @@ def _shared_runs(current: Words, donor: Words) -> list[_Run]:
     return runs
 
 
-class ExpectedRouge:
-    """The weighted mean of ROUGE-1 and ROUGE-2 F against a reference drawn from `texts` by their `votes`."""
+def _spelled(ngrams: Ngrams, stems: Sequence[str]) -> list[tuple[str, int]]:
+    """Each occurrence as a key of `LikelyReference.chances`."""
+    columns = (ngrams.first_words, ngrams.last_words, ngrams.is_bigram, ngrams.repeats)
+    return [
+        (f"{stems[first]} {stems[last]}" if is_bigram else stems[first], repeats)
+        for first, last, is_bigram, repeats in zip(*(column.tolist() for column in columns), strict=True)
+    ]
 
-    def __init__(self, texts: Sequence[Words], votes: Sequence[float], beta: float) -> None:
+
+class ExpectedRouge:
+    """The weighted mean of ROUGE-1 and ROUGE-2 F against a reference drawn from `texts` by their `votes`.
+
+    With `aim`, it is against that one uncertain reference instead.
+    """
+
+    def __init__(
+        self, texts: Sequence[Words], votes: Sequence[float], beta: float, aim: LikelyReference | None = None
+    ) -> None:
         self._beta = beta
-        self._probabilities = np.array(votes) / sum(votes)
+        self._bigram_weight = LEARNED_BIGRAM_WEIGHT if aim else BIGRAM_WEIGHT
         numbers: dict[str, int] = {}
         self._terms = {
             word: [numbers.setdefault(term, len(numbers)) for term in word_terms(word)]
@@ -76,32 +93,36 @@ class ExpectedRouge:
         stream, self._offsets = self._laid_out(texts)
         word_bounds = list(itertools.accumulate(map(len, texts), initial=0))
         self._first_words = dict(zip(texts, word_bounds, strict=False))
-        self._references = Texts(stream, np.diff(self._offsets[word_bounds]))
+        self._donors = Texts(stream, np.diff(self._offsets[word_bounds]))
 
-        ngrams = Ngrams(self._references, self._vocabulary_size)
+        ngrams = Ngrams(self._donors, self._vocabulary_size)
         self._ids, id_rows = np.unique(ngrams.ids, return_inverse=True)
         # [ids + 1, references]: which holds which n-gram. The last row is for those that none holds.
-        self._holds = np.zeros((len(self._ids) + 1, len(texts)))
-        self._holds[id_rows, ngrams.rows] = 1
+        self._holds = np.zeros((len(self._ids) + 1, 1 if aim else len(texts)))
+        if aim:
+            self._holds[id_rows, 0] = [aim.chances.get(each, 0.0) for each in _spelled(ngrams, list(numbers))]
+            self._probabilities, self._lengths = np.ones(1), np.array([max(aim.length, 2)])
+        else:
+            self._holds[id_rows, ngrams.rows] = 1
+            self._probabilities, self._lengths = np.array(votes) / sum(votes), self._donors.lengths
 
     def of_splices(self, current: Words, options: Sequence[tuple[Words, Splice]]) -> np.ndarray:
         """The value of each (donor, splice), without building its text."""
         spliced = self._spliced(current, options)
         hits = self._hits(spliced)
-        references = self._references
-        rouge1 = f_scores(hits[:, 0], spliced.ngram_totals(1), references.ngram_totals(1), self._beta)
-        rouge2 = f_scores(hits[:, 1], spliced.ngram_totals(2), references.ngram_totals(2), self._beta)
-        return (rouge1 + BIGRAM_WEIGHT * rouge2) @ self._probabilities / (1 + BIGRAM_WEIGHT)
+        rouge1 = f_scores(hits[:, 0], spliced.ngram_totals(1), self._lengths, self._beta)
+        rouge2 = f_scores(hits[:, 1], spliced.ngram_totals(2), np.maximum(self._lengths - 1, 0), self._beta)
+        return (rouge1 + self._bigram_weight * rouge2) @ self._probabilities / (1 + self._bigram_weight)
 
     def _spliced(self, current: Words, options: Sequence[tuple[Words, Splice]]) -> Texts:
         """The terms of `current[:a] + donor[c:d] + current[b:]` for each option."""
         donors, cuts = zip(*options, strict=True)
         a, b, c, d = np.array(cuts).T
         first_words = np.array([self._first_words[donor] for donor in donors])
-        # All three pieces are cut from one stream: the references' terms, and then those of `current`.
+        # All three pieces are cut from one stream: the donors' terms, and then those of `current`.
         own_terms, own_offsets = self._laid_out([current])
-        stream = np.concatenate([self._references.words, own_terms])
-        own_offsets += len(self._references.words)
+        stream = np.concatenate([self._donors.words, own_terms])
+        own_offsets += len(self._donors.words)
 
         starts = np.empty((len(options), 3), np.int64)  # [options, pieces]
         stops = np.empty_like(starts)

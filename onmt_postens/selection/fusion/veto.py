@@ -49,5 +49,5 @@ class FusionVeto:
         for number, texts in texts_by_line.items():
             fused, *pieces = (next(log_probs) for _ in texts)
             if fused < min(pieces) - MARGIN:
-                reviewed[number] = self._fuser.undone(lines[number], chosen[number])
+                reviewed[number] = self._fuser.undone(lines[number], sources[number], chosen[number])
         return reviewed

@@ -65,7 +65,7 @@ def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
     kept = next(
         name for name in eligible if not _exceeds(labels[leader] - labels[name], _CLEAR_LEAD, documents)
     )
-    return Choice(kept, FAMILIES[kept](TrainingSet(examples)), trials)
+    return Choice(kept, TrainingSet(examples).final_model(kept), trials)
 
 
 def held_out_scores(examples: Sequence[Example], families: Sequence[str]) -> dict[str, list[np.ndarray]]:

@@ -25,6 +25,12 @@ class TrainingSet:
     def words(self) -> tuple[WordChances, list[Forecast]]:
         return fit_word_chances(self.examples, self.tilt)
 
+    def final_model(self, family: str) -> Model:
+        """A ranker gets word chances for fusion's sake, where there are references."""
+        if family == RANKER and self.examples[0].references:
+            return fit_ranker(self.examples, self.tilt, self.words[0])
+        return FAMILIES[family](self)
+
 
 #: From the simplest on.
 FAMILIES: dict[str, Callable[[TrainingSet], Model]] = {

@@ -38,7 +38,12 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def weights(self) -> np.ndarray:
-        """Each member's vote in fusion and in the agreement. One of 0 may be left out of a run."""
+        """Each member's vote in fusion. A member with none may be left out of a run."""
+
+    @property
+    def can_fuse(self) -> bool:
+        """Whether fusion would aim where the model does."""
+        return True
 
     def needs(self, offered: Needs) -> Needs:
         """What it reads of all that was offered while it was learned."""

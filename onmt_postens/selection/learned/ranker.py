@@ -32,7 +32,7 @@ class Ranker(Model):
     priors: tuple[float, ...]
     #: By feature: its scale, and the weight of the scaled feature.
     terms: dict[str, tuple[float, float]]
-    #: Its forecasts are among the features.
+    #: Fusion aims at its forecasts, and the terms may use them.
     words: WordChances | None = None
     family: Literal["ranker"] = "ranker"
 
@@ -42,10 +42,12 @@ class Ranker(Model):
         if any(scale <= 0 for scale, _ in self.terms.values()):
             raise ValueError("a term needs a scale above 0")
 
-    def judge(self, line: Evidence) -> Judgement:
-        return self.judge_with(line, self.words.forecast(line) if self.words else None)
+    @property
+    def can_fuse(self) -> bool:
+        return self.words is not None
 
-    def judge_with(self, line: Evidence, forecast: Forecast | None) -> Judgement:
+    def judge(self, line: Evidence) -> Judgement:
+        forecast = self.words.forecast(line) if self.words else None
         features = candidate_features(line, self.weights(), forecast)
         refuse_unknown(self.terms, features)
         scales, weights = np.reshape(list(self.terms.values()), (-1, 2)).T

@@ -24,6 +24,10 @@ class BestMember(Model):
     def best(self) -> int:
         return int(np.argmin(self.places))
 
+    @property
+    def can_fuse(self) -> bool:
+        return False
+
     def judge(self, line: Evidence) -> Judgement:
         return Judgement.of_parts(
             {"better member": 0.0 - np.take(self.places, line.owners), "rank": -line.ranks * len(self.places)}

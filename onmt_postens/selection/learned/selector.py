@@ -11,11 +11,11 @@ import numpy as np
 from onmt_postens.candidates import Selection
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.selection.batch import Batch, Line
+from onmt_postens.selection.fusible import FusibleSelector, LikelyReference
 from onmt_postens.selection.learned.evidence import Evidence
 from onmt_postens.selection.learned.model import Judgement
 from onmt_postens.selection.learned.observer import Observer
 from onmt_postens.selection.learned.selector_file import SelectorFile
-from onmt_postens.selection.selector import Selector
 
 LEARNED = "Learned"
 _MOST_REASONS = 6
@@ -26,7 +26,7 @@ Judged = tuple[Evidence, Judgement] | None
 log = logging.getLogger(__name__)
 
 
-class LearnedSelector(Selector):
+class LearnedSelector(FusibleSelector):
     """A member may miss some lines, as under --min_members. The others then decide."""
 
     needs_names = True
@@ -75,6 +75,17 @@ class LearnedSelector(Selector):
                 scores[start + line.places] = judgement.scores
         return scores
 
+    def shares(self, batch: Batch) -> np.ndarray:
+        shares, weights = np.zeros(len(batch.texts)), self.learned.model.weights()
+        for start, judged in zip(batch.bounds, self.judged(batch), strict=False):
+            if judged:
+                line, _ = judged
+                shares[start + line.places] = line.votes(weights if weights[line.owners].any() else None)
+        return shares
+
+    def likely_references(self, batch: Batch) -> list[LikelyReference | None]:
+        return [_likely_reference(*judged) if judged else None for judged in self.judged(batch)]
+
     def selections_of(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[Selection]:
         selections = super().selections_of(batch, scores, best)
         # Under fusion, `best` may be other texts than the winners: those that it built on.
@@ -100,6 +111,14 @@ class LearnedSelector(Selector):
 def pool_size(lines: Sequence[Evidence]) -> int:
     """The most candidates that one member has on a line."""
     return max(max(Counter(line.owners.tolist()).values()) for line in lines)
+
+
+def _likely_reference(line: Evidence, judgement: Judgement) -> LikelyReference | None:
+    if judgement.forecast is None:
+        return None
+    ngrams = zip(line.words.spellings, line.words.repeats.tolist(), strict=True)
+    chances = dict(zip(ngrams, judgement.forecast.chances.tolist(), strict=True))
+    return LikelyReference(chances, judgement.forecast.length)
 
 
 def _explained(selection: Selection, place: int, line: Evidence, judgement: Judgement) -> Selection:

@@ -1,0 +1,150 @@
+"""One line's fusion: the winner, improved by one splice at a time.
+
+A splice swaps what lies between two of the text's words for what another candidate has between the same two
+words; the start and the end count as words. So every pair of neighbours in the result is one that a member
+wrote. The search climbs the expected ROUGE, with the candidates in the place of the reference, or against
+the reference that a learned selector finds likely.
+"""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from onmt_postens.selection.fusible import LikelyReference
+from onmt_postens.selection.fusion.guards import allowed, has_unknown_word
+from onmt_postens.selection.fusion.splices import ExpectedRouge, Splice, Words, splices
+from onmt_postens.selection.fusion.support import Support
+
+MOST_SPLICES = 4
+#: These two bound a line's time. Longer texts are left out, and so are the texts with the least votes.
+MOST_WORDS, MOST_DONORS = 400, 64
+#: In points. A splice that gains less is rounding, or a change for its own sake.
+_ROUNDING = 1e-4
+#: With learned chances, on validation lines this left a third fewer lines fused, and nearly all of the gain.
+_LEAST_LEARNED_GAIN = 0.5
+#: Members agree with each other more than with a reference, so with an F of 1 they would add too few words.
+_CAREFUL_BETA = 1.5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FusionSettings:
+    """None stands for the default, which depends on what the search aims at."""
+
+    beta: float | None = None
+    #: In points of expected ROUGE, for each splice.
+    least_gain: float | None = None
+    #: Whether it takes only the splices that the members or the source vouch for.
+    is_careful: bool = False
+
+
+class Fusion(NamedTuple):
+    """A text that no member wrote."""
+
+    text: str
+    #: The positions of the candidates that it comes from; first the one that it was built on.
+    pieces: tuple[int, ...]
+
+
+def fuse(
+    texts: Sequence[str],
+    votes: Sequence[float],
+    winner: int,
+    source: str | None,
+    aim: LikelyReference | None,
+    settings: FusionSettings,
+) -> Fusion | None:
+    """None where no new text beats the winner."""
+    words = [tuple(text.split()) for text in texts]
+    current = words[winner]
+    places = {current: winner}
+    totals: dict[Words, float] = defaultdict(float)
+    for place, (text, vote) in enumerate(zip(words, votes, strict=True)):
+        if 0 < len(text) <= MOST_WORDS and vote:
+            places.setdefault(text, place)
+            totals[text] += vote
+    if len(current) > MOST_WORDS:
+        log.warning("--fuse leaves texts of over %d words as they are", MOST_WORDS)
+    if len(totals) < 2 or current not in totals:
+        return None
+    donors = [text for text in totals if text != current]
+    donors = [current, *sorted(donors, key=lambda text: -totals[text])][:MOST_DONORS]
+    search = _Search(donors, [totals[text] for text in donors], source, aim, settings)
+    # A climb may pass through another member's text, but the choice among those is the method's. So
+    # one that ends on such a text is tried again without them.
+    return search.climb(texts, places, barred=()) or search.climb(texts, places, barred=places)
+
+
+class _Search:
+    """It starts from the first donor."""
+
+    def __init__(
+        self,
+        donors: Sequence[Words],
+        votes: Sequence[float],
+        source: str | None,
+        aim: LikelyReference | None,
+        settings: FusionSettings,
+    ) -> None:
+        self._donors = donors
+        beta = settings.beta or (_CAREFUL_BETA if settings.is_careful and not aim else 1.0)
+        self._utility = ExpectedRouge(donors, votes, beta, aim)
+        self._support = Support(donors, votes, source) if settings.is_careful else None
+        # Gigaword's references hold UNK, so learned chances would ask for it.
+        self._refuses_unknown_words = bool(aim) or settings.is_careful
+        by_default = _LEAST_LEARNED_GAIN if aim and not settings.is_careful else 0.0
+        least_gain = by_default if settings.least_gain is None else settings.least_gain
+        self._least_gain = max(least_gain, _ROUNDING) / 100
+
+    def climb(
+        self, texts: Sequence[str], places: dict[Words, int], barred: Container[Words]
+    ) -> Fusion | None:
+        """Splices while that gains; None if it ends on one of the members' `places`."""
+        current = self._donors[0]
+        pieces = [places[current]]
+        gaps = _gaps(texts[places[current]])
+        for _ in range(MOST_SPLICES):
+            if not (step := self._best_splice(current, barred)):
+                break
+            current, donor, (start, stop, donor_start, donor_stop) = step
+            if current in places:
+                pieces = [places[current]]
+                gaps = _gaps(texts[places[current]])
+            else:
+                pieces.append(places[donor])
+                gaps[start : stop + 1] = _gaps(texts[places[donor]])[donor_start : donor_stop + 1]
+        if current in places:
+            return None
+        text = "".join(gap + word for gap, word in zip(gaps, (*current, ""), strict=True))
+        return Fusion(text, tuple(dict.fromkeys(pieces)))
+
+    def _best_splice(self, current: Words, barred: Container[Words]) -> tuple[Words, Words, Splice] | None:
+        """The best new text that the guards allow, its donor and its splice; None if none beats `current`."""
+        options = [(self._donors[0], (0, 0, 0, 0))]  # This one changes nothing.
+        options += [(donor, cut) for donor in self._donors for cut in splices(current, donor)]
+        values = self._utility.of_splices(current, options).round(10)
+        for option in np.argsort(-values, kind="stable").tolist():
+            if values[option] <= values[0] + self._least_gain:
+                break
+            donor, cut = options[option]
+            start, stop, donor_start, donor_stop = cut
+            added = donor[donor_start:donor_stop]
+            new = current[:start] + added + current[stop:]
+            if new in barred or (self._refuses_unknown_words and has_unknown_word(added)):
+                continue
+            if self._support and not self._support.vouches_for(current, donor, cut):
+                continue
+            if new in self._donors or allowed(new, current, donor):
+                return new, donor, cut
+        return None
+
+
+def _gaps(text: str) -> list[str]:
+    """The white space before each word, and then that after the last."""
+    return re.split(r"\S+", text)
