@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Chooses settings for PostCosB, EnsSum and our best recipe on the validation set, then tests each once.
+"""Chooses settings for PostCosB, EnsSum and a learned selector on the validation set, then tests each once.
 
 Short outputs lose ROUGE to length alone, so the two baselines get their own best length settings.
 Every choice maximises the sum of ROUGE-1 and ROUGE-2.
@@ -11,11 +11,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from onmt_postens import Ensemble, select_many
+from onmt_postens import Ensemble
+from onmt_postens.candidates import Candidates
+from onmt_postens.evaluation.labels import reference_labels
+from onmt_postens.evaluation.learning import learn
+from onmt_postens.evaluation.references import LabelledPool, MetricSettings
 from onmt_postens.evaluation.scoreboard import Scoreboard
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.tables import render
 from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.metrics.translation import TranslationMetric
+from onmt_postens.selection.learned.selector_file import SelectorFile
+from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.training.archive import SPLITS
 
 Settings = dict[str, Any]
@@ -25,11 +33,12 @@ LENGTHS = [
     {"length_penalty": penalty, "alpha": alpha, "min_length": least}
     for (penalty, alpha), least in itertools.product([("none", 1), ("avg", 1), ("avg", 2)], (0, 7, 8, 9))
 ]
+SMALL_POOL = {"pool_size": 5}
 POOLS = [
-    {"length_penalty": "avg", "min_length": least, "beam_size": size, "pool_size": size}
-    for size, least in itertools.product((10, 20), (0, 7, 8))
+    SMALL_POOL,
+    {"beam_size": 20, "pool_size": 20},
+    {"beam_size": 20, "pool_size": 20, "length_penalty": "avg", "min_length": 7},
 ]
-SELECTIONS = [{"method": "PostRouge"}, *({"fuse": True, "f_beta": beta} for beta in (1, 1.2, 1.4))]
 
 
 def translate(models: list[Path], settings: Settings, sources: list[str]) -> list[str]:
@@ -44,12 +53,31 @@ def baseline_trials(
         yield {"method": method} | lengths, translate(models, {"method": method} | lengths, sources)
 
 
-def recipe_trials(models: list[Path], sources: list[str]) -> Iterator[tuple[Settings, list[str]]]:
+def candidates(models: list[Path], settings: Settings, sources: list[str]) -> Candidates:
+    with Ensemble(models, **PAPER | settings | {"fuse": False}) as ensemble:
+        return ensemble.candidates(sources)
+
+
+def learned(lines: Candidates, sources: list[str], references: list[str]) -> SelectorFile:
+    pool = LabelledPool(lines, [("the references", references)], sources, ())
+    labels = reference_labels(pool, "rouge", MetricSettings(RougeSettings()))
+    return learn(pool, labels, SelectionSettings()).selector
+
+
+def recipe_trials(
+    models: list[Path], sources: list[str], references: list[str]
+) -> Iterator[tuple[Settings, list[str]]]:
+    """Each half of the lines gets the selector that was learned on the other."""
+    halves = slice(len(sources) // 2), slice(len(sources) // 2, None)
     for pool in POOLS:
-        with Ensemble(models, **PAPER | pool) as ensemble:
-            lines = ensemble.candidates(sources)
-        for selection in SELECTIONS:
-            yield pool | selection, [each.text for each in select_many(lines, **selection)]
+        lines = candidates(models, pool, sources)
+        selectors = [learned(lines[half], sources[half], references[half]) for half in reversed(halves)]
+        for settings in (pool, pool | {"fuse": True}):
+            outputs = []
+            for half, selector in zip(halves, selectors, strict=True):
+                with Ensemble(models, **PAPER | settings, selector=selector) as ensemble:
+                    outputs += [each.text for each in ensemble.select(lines[half], sources[half])]
+            yield settings, outputs
 
 
 def best(trials: Iterator[tuple[Settings, list[str]]], rouge: Rouge) -> Settings:
@@ -73,12 +101,22 @@ def main() -> None:
     rouge = Rouge([references])
     print("Validation, ROUGE-1 / ROUGE-2:")
     chosen = {name: best(baseline_trials(name, models, sources), rouge) for name in ("PostCosB", "EnsSum")}
-    chosen["Recipe"] = best(recipe_trials(models, sources), rouge)
+    chosen["Learned, small pool"] = SMALL_POOL
+    chosen["Recipe"] = best(recipe_trials(models, sources, references), rouge)
+    selectors = {
+        name: {"selector": learned(candidates(models, settings, sources), sources, references)}
+        for name, settings in chosen.items()
+        if "pool_size" in settings
+    }
 
     sources, references = (list(read_lines(options.data / name)) for name in SPLITS["test"])
-    board = Scoreboard(Rouge([references]))
-    rows = [board.row(name, translate(models, settings, sources)) for name, settings in chosen.items()]
-    print("\nTest:", *(f"{name}: {settings}" for name, settings in chosen.items()), sep="\n")
+    board, chrf = Scoreboard(Rouge([references])), TranslationMetric("chrf", [references])
+    print("\nTest:")
+    rows = []
+    for name, settings in chosen.items():
+        outputs = translate(models, settings | selectors.get(name, {}), sources)
+        rows.append(board.row(name, outputs))
+        print(f"  {name}: {settings}, chrF {chrf.score(outputs):.1f}", flush=True)
     for baseline in ("PostCosB", "EnsSum"):
         print("", render(board.summarise(rows, baseline)), sep="\n", end="")
 

@@ -14,7 +14,7 @@ from onmt_postens.selection.learned.rivals import fit_best_member
 def learning_report(learning: Learning, labels: Labels) -> dict[str, Any]:
     """Scores are in the labels' own units, and a gain above 0 is always for the better."""
     choice, examples, members = learning.choice, learning.examples, learning.selector.setting.members
-    gain = choice.trials[choice.family].gain
+    gain = choice.expected_gain
     return {
         "labels": labels.title,
         "signature": labels.signature,

@@ -1,6 +1,6 @@
 """Tries each family on held-out lines, and keeps the simplest that is not clearly beaten."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from onmt_postens.selection.learned.families import BEST_MEMBER, FAMILIES, Train
 from onmt_postens.selection.learned.model import Model
 
 FOLDS = 5
+_RESAMPLES = 400
 #: In standard errors: a lead that clearly beats a simpler family, and a link with the labels that is no luck.
 _CLEAR_LEAD, _CLEAR_LINK = 1.0, 2.0
 
@@ -41,6 +42,8 @@ class Choice:
     #: Fitted on all the lines.
     model: Model
     trials: dict[str, Trial]
+    #: On new lines: the kept family's gain, less what it owes to having been chosen for it.
+    expected_gain: Gain
 
 
 def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
@@ -54,18 +57,18 @@ def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
     trials = {
         name: Trial(
             float(labels[name].mean()),
-            _gain(labels[name] - labels[BEST_MEMBER], documents),
+            mean_gain(labels[name] - labels[BEST_MEMBER], documents),
             _exceeds(_links(examples, scores[name]), _CLEAR_LINK, documents),
         )
         for name in families
     }
     # Among several families, one may lead by luck alone. The link tests every candidate, and so is surer.
     eligible = [name for name in families if name == BEST_MEMBER or trials[name].follows_labels]
-    leader = max(eligible, key=lambda name: trials[name].score)
-    kept = next(
-        name for name in eligible if not _exceeds(labels[leader] - labels[name], _CLEAR_LEAD, documents)
-    )
-    return Choice(kept, TrainingSet(examples).final_model(kept), trials)
+    rivals = {name: labels[name] for name in eligible}
+    kept = _simplest_unbeaten(rivals, documents)
+    mean, low, high = trials[kept].gain
+    luck = 0.0 if kept == BEST_MEMBER else _luck_of_the_choice(rivals, documents)
+    return Choice(kept, TrainingSet(examples).final_model(kept), trials, Gain(mean - luck, low - luck, high))
 
 
 def held_out_scores(examples: Sequence[Example], families: Sequence[str]) -> dict[str, list[np.ndarray]]:
@@ -95,7 +98,7 @@ def folds_of(documents: Sequence[int]) -> np.ndarray:
     return folds
 
 
-def standard_error(values: np.ndarray, documents: np.ndarray) -> float:
+def _standard_error(values: np.ndarray, documents: np.ndarray) -> float:
     """Of the mean over lines. Lines of one document may move together, which can only make it larger."""
     deviations = values - values.mean()
     _, groups = np.unique(documents, return_inverse=True)
@@ -106,17 +109,37 @@ def standard_error(values: np.ndarray, documents: np.ndarray) -> float:
     return float(np.sqrt(max(variances)) / len(values))
 
 
-def _gain(differences: np.ndarray, documents: np.ndarray) -> Gain:
+def _simplest_unbeaten(labels: Mapping[str, np.ndarray], documents: np.ndarray) -> str:
+    leading = max(labels.values(), key=np.mean)
+    return next(name for name, own in labels.items() if not _exceeds(leading - own, _CLEAR_LEAD, documents))
+
+
+def _luck_of_the_choice(labels: Mapping[str, np.ndarray], documents: np.ndarray) -> float:
+    """The winner's curse, by the bootstrap: how much a resample that keeps a family overstates its gain."""
+    generator = np.random.default_rng(0)
+    lines_of = [np.flatnonzero(documents == document) for document in np.unique(documents)]
+    overstated = []
+    for _ in range(_RESAMPLES):
+        drawn = [lines_of[each] for each in generator.integers(len(lines_of), size=len(lines_of))]
+        lines, copies = np.concatenate(drawn), np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
+        kept = _simplest_unbeaten({name: own[lines] for name, own in labels.items()}, copies)
+        if kept != BEST_MEMBER:
+            gains = labels[kept] - labels[BEST_MEMBER]
+            overstated.append(gains[lines].mean() - gains.mean())
+    return max(float(np.mean(overstated or [0])), 0.0)
+
+
+def mean_gain(differences: np.ndarray, documents: np.ndarray) -> Gain:
     from scipy.special import stdtrit  # Slow to import, and selecting never needs it.
 
     mean = float(differences.mean())
-    margin = float(stdtrit(len(set(documents)) - 1, 0.975)) * standard_error(differences, documents)
+    margin = float(stdtrit(len(set(documents)) - 1, 0.975)) * _standard_error(differences, documents)
     return Gain(mean, mean - margin, mean + margin)
 
 
 def _exceeds(values: np.ndarray, errors: float, documents: np.ndarray) -> bool:
     """Whether the mean is so many standard errors above 0."""
-    return bool(values.mean() > errors * standard_error(values, documents) + 1e-12 * np.abs(values).max())
+    return bool(values.mean() > errors * _standard_error(values, documents) + 1e-12 * np.abs(values).max())
 
 
 def _links(examples: Sequence[Example], scores: Sequence[np.ndarray]) -> np.ndarray:
