@@ -49,7 +49,8 @@ class Choice:
 def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
     """`families` are names of `FAMILIES`, in its order."""
     documents = np.array([each.document for each in examples])
-    scores = held_out_scores(examples, families)
+    folds = folds_of(documents.tolist())
+    scores = _held_out_scores(examples, families, folds)
     labels = {
         name: np.array([each.label_of_best(own) for each, own in zip(examples, by_line, strict=True)])
         for name, by_line in scores.items()
@@ -58,7 +59,7 @@ def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
         name: Trial(
             float(labels[name].mean()),
             mean_gain(labels[name] - labels[BEST_MEMBER], documents),
-            _exceeds(_links(examples, scores[name]), _CLEAR_LINK, documents),
+            _exceeds(_links(examples, scores[name], folds), _CLEAR_LINK, documents),
         )
         for name in families
     }
@@ -71,9 +72,10 @@ def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
     return Choice(kept, TrainingSet(examples).final_model(kept), trials, Gain(mean - luck, low - luck, high))
 
 
-def held_out_scores(examples: Sequence[Example], families: Sequence[str]) -> dict[str, list[np.ndarray]]:
+def _held_out_scores(
+    examples: Sequence[Example], families: Sequence[str], folds: np.ndarray
+) -> dict[str, list[np.ndarray]]:
     """By family, each line's scores from a model that never saw the line's document."""
-    folds = folds_of([each.document for each in examples])
     by_family: dict[str, dict[int, np.ndarray]] = {name: {} for name in families}
     for fold in np.unique(folds):
         training = TrainingSet([examples[number] for number in np.flatnonzero(folds != fold)])
@@ -142,14 +144,16 @@ def _exceeds(values: np.ndarray, errors: float, documents: np.ndarray) -> bool:
     return bool(values.mean() > errors * _standard_error(values, documents) + 1e-12 * np.abs(values).max())
 
 
-def _links(examples: Sequence[Example], scores: Sequence[np.ndarray]) -> np.ndarray:
+def _links(examples: Sequence[Example], scores: Sequence[np.ndarray], folds: np.ndarray) -> np.ndarray:
     """By line: how the scores and the labels vary together, beyond what the line and the member explain."""
     owners = np.concatenate([each.line.owners[each.rated] for each in examples])
     lines = np.repeat(np.arange(len(examples)), [each.rated.sum() for each in examples])
+    # Each fold has a model of its own, which may favour other members.
+    members_by_fold = owners * FOLDS + folds[lines]
 
     def unexplained(by_line: Sequence[np.ndarray]) -> np.ndarray:
         values = np.concatenate([own[each.rated] for each, own in zip(examples, by_line, strict=True)])
-        for groups in (lines, owners):
+        for groups in (lines, members_by_fold):
             values = values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
         # Scaled down on the lines where they differ most, so that a few such lines do not hide the rest.
         variances = np.bincount(lines, values**2) / np.bincount(lines)

@@ -83,6 +83,10 @@ def _checked(record: Any) -> tuple[Setting, Model]:
         setting, model = validated(Setting, record), validated(_MODELS[family], stored, "model")
     except InputError as error:
         raise InputError(f"{str(error).removesuffix('.')}; {_SHAPE}") from None
+    try:
+        json.dumps(stored, allow_nan=False)
+    except ValueError:
+        raise InputError(f"the model holds NaN or infinity; {_SHAPE}") from None
     weights = model.weights()
     if not len(weights) == len(setting.members) == len(set(setting.members)):
         raise InputError(f'"members" must be {len(weights)} different names, in the order that they had')
