@@ -54,7 +54,8 @@ def test_from_references_it_beats_consensus_by_what_it_says(learn, command, data
     assert rouge(ours, new) > rouge([each.text for each in select_many(new.lines)], new) + 5
     best = new.systems[MEMBERS.index(result.report["best_member"])]
     low, high = result.report["interval"]
-    assert 0 < low < rouge(ours, new) - rouge(read(best), new) < high
+    # The new lines are a sample too, with a standard error of about 0.9.
+    assert 0 < low - 1.5 < rouge(ours, new) - rouge(read(best), new) < high + 1.5
     assert f"(95% interval {low:+.2f} to {high:+.2f})" in result.out
 
 
@@ -97,11 +98,11 @@ def test_when_nothing_beats_the_best_member_the_file_selects_it(learn, command, 
 
 def test_labels_that_are_noise_seldom_pass_for_a_gain(learn, data, tmp_path):
     kept = []
-    for seed in range(12):
+    for seed in range(30):
         noise = random.Random(seed)
         scores = write_scores(tmp_path / str(seed), data.lines, lambda *_, noise=noise: noise.random())
         kept.append(learn(*data.systems, "--scores", scores, "--lines", 50).report["kept"])
-    assert kept.count("Best member") >= 11
+    assert kept.count("Best member") >= 27
 
 
 def test_references_of_other_lines_teach_nothing(learn, data):

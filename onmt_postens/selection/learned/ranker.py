@@ -39,8 +39,8 @@ class Ranker(Model):
     def __post_init__(self) -> None:
         if len(self.priors) != len(self.tilt) or (self.words and len(self.words.tilt) != len(self.tilt)):
             raise ValueError("its parts differ in their number of members")
-        if any(scale <= 0 for scale, _ in self.terms.values()):
-            raise ValueError("a term needs a scale above 0")
+        if not self.terms or any(scale <= 0 for scale, _ in self.terms.values()):
+            raise ValueError("it needs terms, each with a scale above 0")
 
     @property
     def can_fuse(self) -> bool:
@@ -50,7 +50,7 @@ class Ranker(Model):
         forecast = self.words.forecast(line) if self.words else None
         features = candidate_features(line, self.weights(), forecast)
         refuse_unknown(self.terms, features)
-        scales, weights = np.reshape(list(self.terms.values()), (-1, 2)).T
+        scales, weights = np.transpose(list(self.terms.values()))
         amounts = _scaled(_centred(features, list(self.terms)), scales) * weights
         parts = {"member": np.take(self.priors, line.owners)}
         for name, amount in zip(self.terms, amounts.T, strict=True):
