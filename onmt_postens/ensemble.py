@@ -21,7 +21,7 @@ from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.runner import Runner, RunProgress, RunSettings
 from onmt_postens.search.devices import local_device, parse_devices
 from onmt_postens.search.settings import RUNTIME_ENSEMBLES, Count, DecodeSettings
-from onmt_postens.selection.batch import MAX_CANDIDATES, LineError, Sources
+from onmt_postens.selection.batch import MAX_CANDIDATES, Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, resolved, warn_if_too_few
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.fusion.veto import FusionVeto
@@ -137,10 +137,12 @@ class Ensemble:
         if sources is not None and len(sources) != len(candidates):
             log.warning("%d sources do not match %d lines, and are left out", len(sources), len(candidates))
             sources = None
-        lines = cast(Candidates, candidate_lines(candidates))
-        if self._selector and not self.member_names:  # Its own members were checked, and may miss lines.
+        return self._choose(cast(Candidates, candidate_lines(candidates)), sources)[1]
+
+    def check_lines(self, lines: Sequence[Line]) -> None:
+        """`Selector.check_lines`, for candidates that are not its members' own. It is not public."""
+        if self._selector:
             self._selector.check_lines(lines)
-        return self._choose(lines, sources)[1]
 
     def answers(
         self, rows: Iterable[tuple[str, ...]], progress: RunProgress | None = None

@@ -39,3 +39,8 @@ def blames_the_lines(error: Exception) -> bool:
 def first_few(names: Sequence[str], count: int = 4) -> str:
     """Names for a message, which must stay short however many there are."""
     return ", ".join(names[:count]) + (f" and {len(names) - count:,} more" if len(names) > count else "")
+
+
+def mismatches(*kinds: tuple[str, Sequence[str]]) -> str:
+    """Each phrase that has any names, with those in its {}."""
+    return ", and ".join(phrase.format(first_few(names)) for phrase, names in kinds if names)

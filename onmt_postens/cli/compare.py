@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int, prints_to_stderr
-from onmt_postens.cli.pool_flags import add_pool_flags, open_pool
+from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, open_pool
 from onmt_postens.cli.scoring_flags import add_scoring_flags, metric_settings, table_format
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
@@ -26,7 +26,7 @@ def run(argv: list[str]) -> None:
     style = table_format(options)
     settings = ComparisonSettings(
         metric_settings(options),
-        selection_settings(options),
+        selection_settings(options).with_files_read(),
         methods=list(dict.fromkeys(map(canonical_method, options.method or ()))),
         baseline=options.baseline,
         resamples=options.resamples,
@@ -34,6 +34,7 @@ def run(argv: list[str]) -> None:
     )
     others = [*options.extra, *options.ref, *selector_files(options)]
     pool = open_pool(options, others)
+    check_outside_scores(pool, settings.selection)
     refuse_overwrite([options.output, options.report], [*pool.files, *others, options.src])
     with ExitStack() as stack:
         output = stack.enter_context(atomic_text(options.output))

@@ -1,6 +1,7 @@
 """The flags that say where the candidates are, shared by the commands that read them from files."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Sequence
 
@@ -12,7 +13,11 @@ from onmt_postens.files.pool_file import FORMATS
 from onmt_postens.files.streams import FilePath, refuse_missing
 from onmt_postens.runtime.saved import SavedRun, is_saved_run
 from onmt_postens.selection.batch import MAX_CANDIDATES
+from onmt_postens.selection.learned.selector_file import SelectorFile
+from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.streaming import NUMBER_FLAGS
+
+log = logging.getLogger(__name__)
 
 
 def add_pool_flags(parser: Parser) -> None:
@@ -74,3 +79,13 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
     pool = Pool(paths, options.input_format, options.n_best, numbers, options.encoding, options.src, folders)
     refuse_missing([*pool.files, *other_inputs])
     return pool
+
+
+def check_outside_scores(pool: Pool, settings: SelectionSettings) -> None:
+    """A selector may have been offered them and done without, so that is only a warning."""
+    names = list(score_names(pool.outside_scores))
+    if not isinstance(settings.selector, SelectorFile):
+        if names:
+            raise UsageError("--outside_scores is for `learn` and --selector, and has no effect here")
+    elif unused := [name for name in names if name not in settings.selector.setting.needs.outside_scores]:
+        log.warning("%s has no use for the outside score %s", settings.selector.name, unused[0])

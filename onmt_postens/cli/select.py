@@ -3,7 +3,7 @@
 import contextlib
 
 from onmt_postens.cli.flags import Parser, add_flag, prints_to_stderr
-from onmt_postens.cli.pool_flags import add_pool_flags, open_pool
+from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, open_pool
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
@@ -17,6 +17,8 @@ def run(argv: list[str]) -> None:
     args = _parser().parse_args(argv)
     pool = open_pool(args, selector_files(args))
     settings = resolved(selection_settings(args, args.method))
+    if args.details is None:
+        check_outside_scores(pool, settings)
     if args.details is None and args.selector is None:
         _refuse_unused_numbers(pool, str(settings.method))
     if args.output == args.details == "-":
@@ -43,8 +45,6 @@ def _parser() -> Parser:
 
 
 def _refuse_unused_numbers(pool: Pool, method: str) -> None:
-    if pool.outside_scores:
-        raise UsageError(f"--outside_scores has no effect on {method}; leave it out, or add --selector")
     for field in pool.numbers:
         if METHODS[method].field != field:
             user = next(name for name, entry in METHODS.items() if entry.field == field)

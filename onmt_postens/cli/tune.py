@@ -1,7 +1,7 @@
 """`onmt_postens tune`: member weights from a small labelled set."""
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int, prints_to_stderr
-from onmt_postens.cli.pool_flags import add_pool_flags, open_pool
+from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, open_pool
 from onmt_postens.cli.scoring_flags import add_reference_flags, add_rouge_flags, rouge_metric_settings
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
@@ -26,6 +26,7 @@ def run(argv: list[str]) -> None:
         raise UsageError("--output needs a file, because the report goes to standard output")
     others = [*options.ref, *selector_files(options)]
     pool = open_pool(options, others)
+    check_outside_scores(pool, selection)
     refuse_overwrite([options.output], [*pool.files, *others, options.src, options.config])
     with atomic_text(options.output) as output, prints_to_stderr():
         labelled = LabelledFiles(pool, options.ref, options.src).read(options.lines)

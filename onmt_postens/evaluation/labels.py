@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from onmt_postens.errors import InputError
 from onmt_postens.evaluation.line_scores import TARGETS, LineScorer
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
 from onmt_postens.metrics.aggregate import paired_t_test
 from onmt_postens.metrics.markup import running_text
+
+_LARGEST_SCORE = 1e15
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,10 @@ class Labels:
 
 
 def given_labels(scores: Sequence[np.ndarray], folder: str, lower_is_better: bool) -> Labels:
+    if (largest := np.nanmax(np.abs(np.concatenate([[0], *scores])))) > _LARGEST_SCORE:
+        raise InputError(
+            f"{folder} holds a score of size {largest:g}; scale them to {_LARGEST_SCORE:g} or less"
+        )
     sign, better = (-1, "lower") if lower_is_better else (1, "higher")
     return Labels([sign * each for each in scores], f"those in {folder}, where {better} is better", sign)
 

@@ -93,6 +93,15 @@ def _usage(learning: Learning) -> list[str]:
     notes = []
     if needed := _flags(setting.needs):
         notes.append(f"To select with it, also give {', '.join(needed)}.")
+    examples = learning.examples
+    best = fit_best_member(examples, len(setting.members)).best
+    if silent := sum(best not in each.line.owners for each in examples):
+        notes.append(
+            f"{setting.members[best]} has no text on {silent:,} lines. Its row counts the next best member's "
+            "there, so keep the others too."
+        )
+    if unrated := sum(not each.rated.all() for each in examples):
+        notes.append(f"On {unrated:,} lines, the figures are for choosing among the rated outputs only.")
     unused = [name for name, weight in zip(setting.members, weights, strict=True) if not weight]
     if unused and learning.choice.family != BEST_MEMBER:
         notes.append(f"Members to drop: {first_few(unused, 20)}.")

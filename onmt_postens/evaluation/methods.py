@@ -10,6 +10,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.evaluation.scoreboard import Pool
 from onmt_postens.files.vectors import VectorFile
 from onmt_postens.selection.building import build_selector, refuse_unused, resolved, warn_if_too_few
+from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.kernels.custom import load_utility
 from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.methods import METHODS
@@ -79,7 +80,10 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
         for row, own in _rows(
             name, settings, with_additions=name in (asked or leading[: 2 if settings.weights else 1])
         ):
-            selectors[row] = build_selector(own)
+            selector = build_selector(own)
+            if own.fuse and not isinstance(selector, Fuser):  # It has said that it cannot fuse.
+                continue
+            selectors[row] = selector
             selectors[row].check_members(member_order(pool))
             if name == main:
                 main_row = row

@@ -38,7 +38,8 @@ def build_selector(settings: SelectionSettings) -> Selector:
         selector.voting_part = without_reasoning
     if selector.voting_part and settings.fuse:
         raise InputError(
-            "--fuse would splice answers apart from their reasoning; drop it or --skip_reasoning"
+            "--fuse would splice answers apart from their reasoning; "
+            "drop it or --skip_reasoning, which a selector keeps from `learn`"
         )
     if not settings.fuse:
         return selector
@@ -93,6 +94,8 @@ def refuse_unused(method: str, option: str) -> None:
         users = [name for name, entry in METHODS.items() if option in entry.options]
         if not users:
             raise InputError(f"--{option} has no effect without --fuse; add that, or leave it out")
+        if option in FUSION_OPTIONS and "fuse" in METHODS[method].options:
+            users.append("--fuse")
         raise InputError(f"--{option} has no effect on {method}; leave it out, or use {' or '.join(users)}")
 
 

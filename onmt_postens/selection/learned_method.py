@@ -10,6 +10,7 @@ from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.kernels.custom import UtilityKernel, load_utility
 from onmt_postens.selection.kernels.sentence import SentenceKernel
 from onmt_postens.selection.learned.observer import Observer
+from onmt_postens.selection.learned.rivals import BestMember
 from onmt_postens.selection.learned.selector import LearnedSelector
 from onmt_postens.selection.learned.selector_file import Options, SelectorFile, Setting
 from onmt_postens.selection.settings import SelectionSettings
@@ -53,6 +54,10 @@ def learned_selector(settings: SelectionSettings) -> LearnedSelector:
         observer = _observer(learned.name, learned.setting, settings)
     except InputError as error:
         raise InputError(f"{learned.name}: {error}") from error
+    if isinstance(learned.model, BestMember):
+        log.info(
+            "%s always chooses %s, its best member", learned.name, learned.setting.members[learned.model.best]
+        )
     selector = LearnedSelector(learned, observer)
     if learned.setting.options.skip_reasoning:
         selector.voting_part = without_reasoning

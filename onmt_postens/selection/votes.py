@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.errors import InputError, first_few
+from onmt_postens.errors import InputError, first_few, mismatches
 from onmt_postens.files.validation import validated
 from onmt_postens.files.weights import WeightsFile, checked_weights
 from onmt_postens.selection.batch import Batch, LineError
@@ -50,15 +50,10 @@ class Votes:
             return
         unknown = [name for name in names if name not in self._by_name]
         absent = [name for name, weight in self._by_name.items() if weight and name not in names]
-        problems = []
-        if unknown:
-            problems.append(f"has no weight for {first_few(unknown)}")
-        if absent:
-            problems.append(f"weighs {first_few(absent)}, not among the members")
-        if problems:
-            raise InputError(
-                f"{self._source} {', and '.join(problems)}; give the members it was made for, or tune again"
-            )
+        if problems := mismatches(
+            ("has no weight for {}", unknown), ("weighs {}, not among the members", absent)
+        ):
+            raise InputError(f"{self._source} {problems}; give the members it was made for, or tune again")
 
     def shares(self, batch: Batch) -> np.ndarray | None:
         """One share a candidate, summing to 1 on each line. None stands for equal shares on every line."""

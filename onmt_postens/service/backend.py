@@ -2,13 +2,14 @@
 
 import functools
 import itertools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.errors import InputError
 from onmt_postens.files.details import explanation
 from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.selection.batch import Line
 from onmt_postens.selection.building import build_selector, canonical_method
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.selector import Selector
@@ -53,6 +54,8 @@ class Backend:
         # A request names a method and nothing else, so it can never name a file or code.
         if method != self._ensemble.method and METHODS[method].need:
             raise InputError(f"{method} needs a file, so the server must be started with it as its method")
+        if method == self._ensemble.method:  # Here, since the lines are selected from in slices.
+            self._ensemble.check_lines(cast(list[Line], lines))
         return [
             PostedLine(line, [each if isinstance(each, str) else each.text for each in line], source, method)
             for line, source in itertools.zip_longest(lines, sources or ())

@@ -112,17 +112,18 @@ def test_references_of_other_lines_teach_nothing(learn, data):
     assert f"check that {shuffled} is for these lines" in result.err
 
 
-def test_documents_are_held_out_whole(learn, tmp_path):
-    """Each line comes five times, so a model that has seen one copy knows the others."""
-    data = labelled(30)
+def test_documents_and_copies_are_held_out_whole(learn, tmp_path):
+    """Each line comes five times, which adds no knowledge."""
+    data = write_labelled(tmp_path, labelled(30))
+    once = learn(*data.systems, "--ref", data.ref).report
     data.lines, data.sources, data.references = data.lines * 5, data.sources * 5, data.references * 5
     write_labelled(tmp_path, data)
     documents = write(tmp_path / "docs", [f"news\t{number}" for number in range(30)] * 5)
-    by_line = learn(*data.systems, "--ref", data.ref)
-    by_document = learn(*data.systems, "--ref", data.ref, "--docs", documents)
-    assert "by 30 documents" in by_document.out
-    assert not by_document.err
-    assert np.diff(by_document.report["interval"]) > 1.5 * np.diff(by_line.report["interval"])
+    for flags in (["--docs", documents], []):
+        result = learn(*data.systems, "--ref", data.ref, *flags)
+        assert "by 30 documents" in result.out
+        assert "warning" not in result.err
+        assert np.diff(result.report["interval"]) > 0.7 * np.diff(once["interval"])
 
 
 def test_outside_scores_are_features_and_then_are_needed(learn, command, data, new, tmp_path):
@@ -135,6 +136,10 @@ def test_outside_scores_are_features_and_then_are_needed(learn, command, data, n
     assert "also give the outside score qe" in result.out
     flags = ["select", *new.systems, "--selector", result.path]
     assert_refused(command(*flags), "line 1", "(ann)", 'outside score "qe"', "--outside_scores")
+    misnamed = write_scores(tmp_path / "test_qe", new.lines, secret)
+    assert_refused(command(*flags, "--outside_scores", misnamed), "has test_qe", "a folder of that name")
+    rescaled = write_scores(tmp_path / "qe", new.lines, secret)
+    assert "outside score qe varies" in command(*flags, "--outside_scores", rescaled).err
     given = write_scores(tmp_path / "test" / "qe", new.lines, lambda *each: 1000 * secret(*each) - 7)
     expected = [
         max(line, key=lambda each: secret(each, number)).text for number, line in enumerate(new.lines)
@@ -147,7 +152,7 @@ def test_a_score_that_some_candidates_lack_is_left_out(learn, data, tmp_path):
         tmp_path / "qe", data.lines, lambda each, line: "NA" if (each.member, line) == ("bob", 3) else 1
     )
     result = learn(*data.systems, "--ref", data.ref, "--outside_scores", gaps)
-    assert "left out the score qe, which some candidates of bob lack" in result.err
+    assert "left out the score qe, since it is missing for 1 candidates of bob" in result.err
     assert "outside score" not in result.out
 
 
@@ -262,3 +267,43 @@ def test_mistakes_are_refused_and_an_earlier_selector_survives(learn, command, d
     assert_refused(
         command("learn", *data.systems, "--scores", scores, "--output", scores / "ann.txt"), "ann.txt"
     )
+
+
+def test_a_member_that_was_never_rated_is_refused(learn, data, tmp_path):
+    scores = write_scores(tmp_path / "s", data.lines, lambda each, _: "NA" if each.member == "ann" else 1)
+    assert_refused(learn(*data.systems, "--scores", scores, status=1), "no output of ann")
+
+
+def test_it_says_when_the_best_member_needs_the_others(learn, data, tmp_path):
+    write(data.systems[0], ["" if number % 3 else text for number, text in enumerate(read(data.systems[0]))])
+    scores = write_scores(tmp_path / "s", data.lines, lambda each, _: each.member == "ann")
+    assert "ann has no text on 100 lines" in learn(*data.systems, "--scores", scores).out
+
+
+def test_the_scale_of_the_scores_changes_no_choice(learn, data, tmp_path):
+    def folder(scale):
+        return write_scores(tmp_path / str(scale), data.lines, lambda each, _: -scale * fillers(each))
+
+    usual, tiny = (learn(*data.systems, "--scores", folder(scale)).report for scale in (1, 1e-10))
+    assert tiny["expected_gain"] * 1e10 == pytest.approx(usual["expected_gain"], rel=0.05)
+    assert_refused(learn(*data.systems, "--scores", folder(1e160), status=1), "scale them")
+
+
+def test_outside_scores_that_nothing_uses(learn, command, data, tmp_path):
+    flags = [*data.systems, "--outside_scores", write_scores(tmp_path / "qe", data.lines, fillers)]
+    for name, *more in (["select"], ["compare", "--ref", data.ref], ["tune", "--ref", data.ref]):
+        assert_refused(command(name, *flags, *more, "--output", tmp_path / "out"), "--outside_scores")
+    selector = learn(*data.systems, "--ref", data.ref).path
+    assert "no use for the outside score qe" in command("select", *flags, "--selector", selector).err
+
+
+def test_scores_that_count_errors_or_belong_elsewhere_get_a_warning(learn, data, tmp_path):
+    def strays(candidate, number):
+        return len(set(candidate.text.split()) ^ set(data.references[number].split() + FILLERS))
+
+    errors = write_scores(tmp_path / "errors", data.lines, strays)
+    assert "add --lower_is_better" in learn(*data.systems, "--scores", errors).err
+    assert not learn(*data.systems, "--scores", errors, "--lower_is_better").err
+    for file in errors.iterdir():
+        write(file, read(file)[::-1])
+    assert "check their order" in learn(*data.systems, "--scores", errors).err

@@ -7,6 +7,7 @@ from typing import Any
 from onmt_postens.files.tables import Table
 from onmt_postens.metrics.rouge import METRICS, TITLES
 from onmt_postens.metrics.translation import TRANSLATION_METRICS
+from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.methods import METHODS
 
 Record = Mapping[str, Any]
@@ -87,8 +88,9 @@ def _remarks(ours: Record, members: Sequence[Record]) -> list[str]:
         remarks.append("The best member is chosen on these same lines, which flatters it a little.")
     if "weights" in ours["name"].split("+"):
         remarks.append("If the weights were fitted on these lines, that flatters the ensemble.")
-    if "Learned" in ours["name"].split("+"):
+    if LEARNED in ours["name"].split("+"):
         remarks.append("If the selector was learned on these lines, that flatters the ensemble.")
+        remarks.append("This page goes by ROUGE-1. If the selector aims at something else, judge it by that.")
     return remarks
 
 
@@ -98,9 +100,9 @@ def _advice(
     method, *additions = ours["name"].split("+")
     untried = set(METHODS[method].options) - set(additions)
     advice = []
-    if member_count < (2 if method == "Learned" else 3):
+    if member_count < (2 if method == LEARNED else 3):
         advice.append("Add members: selection needs three or more.")
-    if method != "Learned" and member_count > 1:
+    if method != LEARNED and member_count > 1:
         advice.append(
             "Learn what to prefer: run “onmt_postens learn” on other lines than these, "
             "and pass the file that it writes to --selector."

@@ -34,6 +34,8 @@ class Trial:
     gain: Gain
     #: Whether its scores say more of the labels than the members' names do.
     follows_labels: bool
+    #: Whether they clearly run against the labels.
+    opposes_labels: bool
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,13 @@ def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
         name: np.array([each.label_of_best(own) for each, own in zip(examples, by_line, strict=True)])
         for name, by_line in scores.items()
     }
+    links = {name: _links(examples, by_line, folds) for name, by_line in scores.items()}
     trials = {
         name: Trial(
             float(labels[name].mean()),
             mean_gain(labels[name] - labels[BEST_MEMBER], documents),
-            _exceeds(_links(examples, scores[name], folds), _CLEAR_LINK, documents),
+            _exceeds(links[name], _CLEAR_LINK, documents),
+            _exceeds(-links[name], _CLEAR_LINK, documents),
         )
         for name in families
     }

@@ -49,7 +49,9 @@ class Example:
     def label_of_best(self, scores: np.ndarray) -> float:
         """The label of the rated candidate that these scores select."""
         rated = scores[self.rated]
-        return float(self.labels[self.rated][np.argmax(rated >= rated.max() - TIE)])
+        return float(
+            self.labels[self.rated][np.argmax(rated >= rated.max() - TIE * min(abs(rated.max()), 1))]
+        )
 
 
 def shrunken_means(owners: np.ndarray, values: np.ndarray, members: int) -> np.ndarray:

@@ -45,6 +45,10 @@ class Model(abc.ABC):
         """Whether fusion would aim where the model does."""
         return True
 
+    def usual_spread(self, score: str) -> float | None:
+        """How much one of `Evidence.scores` varied within the training lines, if its size matters."""
+        return None
+
     def needs(self, offered: Needs) -> Needs:
         """What it reads of all that was offered while it was learned."""
         return Needs()
@@ -53,8 +57,8 @@ class Model(abc.ABC):
 def refuse_unknown(features: Iterable[str], known: Collection[str]) -> None:
     if unknown := [name for name in features if name not in known]:
         raise InputError(
-            f"the model uses {first_few(unknown)}, which this release cannot compute from what it needs; "
-            "upgrade onmt_postens, or learn again"
+            f"the model uses {first_few(unknown)}, which cannot be computed; "
+            "if the file was not edited, upgrade onmt_postens"
         )
 
 

@@ -76,8 +76,13 @@ class Observer:
                 line.scores[name] = self._complete(batch, start + places, values, f'"{name}"', flag)
         for name in self._needs.outside_scores:
             values = [(each.outside_scores or {}).get(name) for each in candidates]
+            others = ", ".join(candidates[0].outside_scores or ()) or "none"
             line.scores[f"outside score {name}"] = self._complete(
-                batch, start + places, values, f'outside score "{name}"', "--outside_scores"
+                batch,
+                start + places,
+                values,
+                f'outside score "{name}" (the line has {others})',
+                "--outside_scores and a folder of that name",
             )
         return line
 

@@ -39,6 +39,8 @@ class Ranker(Model):
     def __post_init__(self) -> None:
         if len(self.priors) != len(self.tilt) or (self.words and len(self.words.tilt) != len(self.tilt)):
             raise ValueError("its parts differ in their number of members")
+        if min(self.tilt, default=0) <= 0:
+            raise ValueError("every tilt must be above 0")
         if not self.terms or any(scale <= 0 for scale, _ in self.terms.values()):
             raise ValueError("it needs terms, each with a scale above 0")
 
@@ -60,6 +62,10 @@ class Ranker(Model):
 
     def weights(self) -> np.ndarray:
         return np.array(self.tilt)
+
+    def usual_spread(self, score: str) -> float | None:
+        scale, weight = self.terms.get(f"{score}: value", (0, 0))
+        return scale if weight else None
 
     def needs(self, offered: Needs) -> Needs:
         return offered

@@ -56,11 +56,13 @@ class Consensus(Model):
 
 def fit_best_member(examples: Sequence[Example], members: int) -> BestMember:
     """Members are compared within lines, so that one is not favoured for having answered only easy ones."""
-    leads = np.zeros(members)
+    leads, has_output = np.zeros(members), np.zeros(members, bool)
     for each in examples:
         firsts = each.rated & (each.line.ranks == 0)
         if firsts.any():
             np.add.at(leads, each.line.owners[firsts], each.labels[firsts] - each.labels[firsts].mean())
+            has_output[each.line.owners[firsts]] = True
+    leads[~has_output] = -np.inf
     return BestMember(tuple(np.argsort(np.argsort(-leads, kind="stable")).tolist()))
 
 

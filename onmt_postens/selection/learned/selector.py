@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from onmt_postens.candidates import Selection
-from onmt_postens.errors import InputError, first_few
+from onmt_postens.errors import InputError, mismatches
 from onmt_postens.selection.batch import Batch, Line
 from onmt_postens.selection.fusible import FusibleSelector, LikelyReference
 from onmt_postens.selection.learned.evidence import Evidence
@@ -19,6 +19,7 @@ from onmt_postens.selection.learned.selector_file import SelectorFile
 
 LEARNED = "Learned"
 _MOST_REASONS = 6
+_LINES_FOR_A_SPREAD, _MOST_RESCALING = 20, 10
 
 #: None for a line without any text.
 Judged = tuple[Evidence, Judgement] | None
@@ -38,33 +39,36 @@ class LearnedSelector(FusibleSelector):
         self._observer = observer
         #: Scores, reasons and fusion all come from one look at a batch.
         self._judged: WeakKeyDictionary[Batch, list[Judged]] = WeakKeyDictionary()
-        self._has_checked_pool = False
+        self._has_checked = False
 
     def check_members(self, names: Sequence[str]) -> None:
         members, weights = self.learned.setting.members, self.learned.model.weights()
         unknown = [name for name in names if name not in members]
         absent = [name for name, weight in zip(members, weights, strict=True) if weight and name not in names]
-        problems = []
-        if unknown:
-            problems.append(f"does not know {first_few(unknown)}")
-        if absent:
-            problems.append(f"needs {first_few(absent)}, not among the members")
-        if problems:
-            remedy = 'if only names changed, edit its "members"' if unknown and absent else "or learn again"
-            raise InputError(
-                f"{self.learned.name} {', and '.join(problems)}; give the members it was learned on; {remedy}"
-            )
+        if problems := mismatches(("does not know {}", unknown), ("needs {}, not among the members", absent)):
+            remedy = "Give the members that it was learned on, or learn again."
+            if unknown and absent:
+                remedy = 'If they are the same, name their files alike, or edit its "members".'
+            raise InputError(f"{self.learned.name} {problems}.\n{remedy}")
 
     def check_lines(self, lines: Sequence[Line]) -> None:
-        names = {getattr(each, "member", "") for line in lines for each in line}
-        if names and "" not in names:  # Those without a name are refused later, by their line.
-            self.check_members(sorted(names))
+        names = {
+            getattr(each, "member", "") or str(place) for line in lines for place, each in enumerate(line, 1)
+        }
+        # An unknown one is refused later, with its line.
+        if known := names.intersection(self.learned.setting.members):
+            self.check_members(sorted(names if all(map(_is_named, lines)) else known))
 
     def judged(self, batch: Batch) -> list[Judged]:
         if batch not in self._judged:
             lines = list(self._observer.lines(batch))
-            self._warn_of_another_pool(list(filter(None, lines)))
-            self._judged[batch] = [(line, self.learned.model.judge(line)) if line else None for line in lines]
+            self._check_first(list(filter(None, lines)))
+            try:
+                self._judged[batch] = [
+                    (line, self.learned.model.judge(line)) if line else None for line in lines
+                ]
+            except InputError as error:
+                raise InputError(f"{self.learned.name}: {error}") from None
         return self._judged[batch]
 
     def score(self, batch: Batch) -> np.ndarray:
@@ -95,10 +99,25 @@ class LearnedSelector(FusibleSelector):
             for selection, winner, judged in zip(selections, winners, self.judged(batch), strict=True)
         ]
 
+    def _check_first(self, lines: Sequence[Evidence]) -> None:
+        """Warns if the first lines are unlike those that it was learned on."""
+        if lines and not self._has_checked:
+            self._has_checked = True
+            self._warn_of_another_pool(lines)
+            if len(lines) >= _LINES_FOR_A_SPREAD:
+                self._warn_of_another_scale(lines)
+
+    def _warn_of_another_scale(self, lines: Sequence[Evidence]) -> None:
+        for name in lines[0].scores:
+            usual = self.learned.model.usual_spread(name)
+            found = np.sqrt(np.mean([line.scores[name].var() for line in lines]))
+            if usual and not 1 / _MOST_RESCALING < found / usual < _MOST_RESCALING:
+                log.warning(
+                    "%s varies by %.3g within these lines, but by %.3g in those of %s; is its scale the same?",
+                    *(name, found, usual, self.learned.name),
+                )
+
     def _warn_of_another_pool(self, lines: Sequence[Evidence]) -> None:
-        if self._has_checked_pool or not lines:
-            return
-        self._has_checked_pool = True
         found, learned = pool_size(lines), self.learned.setting.pool_size
         if not learned / 2 < found <= 1.5 * learned:
             log.warning(
@@ -111,6 +130,10 @@ class LearnedSelector(FusibleSelector):
 def pool_size(lines: Sequence[Evidence]) -> int:
     """The most candidates that one member has on a line."""
     return max(max(Counter(line.owners.tolist()).values()) for line in lines)
+
+
+def _is_named(line: Line) -> bool:
+    return all(getattr(each, "member", "") for each in line)
 
 
 def _likely_reference(line: Evidence, judgement: Judgement) -> LikelyReference | None:

@@ -34,6 +34,10 @@ class WordChances(Model):
     def __post_init__(self) -> None:
         if any(len(part.members) not in (0, len(self.tilt)) for part in (self.unigrams, self.bigrams)):
             raise ValueError("its parts differ in their number of members")
+        if min(self.tilt, default=0) <= 0 or any(
+            min(own.values(), default=0) < 0 for own in self.lexicon.values()
+        ):
+            raise ValueError("every tilt must be above 0, and no count below it")
 
     def judge(self, line: Evidence) -> Judgement:
         forecast = self.forecast(line)

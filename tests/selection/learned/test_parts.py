@@ -12,13 +12,15 @@ from onmt_postens import Candidate
 from onmt_postens.metrics.rouge import F, Rouge
 from onmt_postens.selection.fusible import LikelyReference
 from onmt_postens.selection.fusion.splices import LEARNED_BIGRAM_WEIGHT, ExpectedRouge, splices
-from onmt_postens.selection.learned.cross_validation import folds_of, mean_gain
+from onmt_postens.selection.learned.cross_validation import choose, folds_of, mean_gain
 from onmt_postens.selection.learned.evidence import Evidence
 from onmt_postens.selection.learned.examples import Example
+from onmt_postens.selection.learned.families import BEST_MEMBER, FAMILIES
 from onmt_postens.selection.learned.forecast import Forecast
 from onmt_postens.selection.learned.holdings import WordHoldings, character_holdings
 from onmt_postens.selection.learned.lexicon import Documents
 from onmt_postens.selection.learned.logistic import fit_logistic
+from onmt_postens.selection.learned.model import Judgement
 from tests.helpers import WORDS, random_lines
 
 #: Few words, so that texts repeat them.
@@ -137,3 +139,46 @@ def test_the_interval_is_students_by_line_or_by_document():
     assert mean_gain(values, np.arange(30))[1:] == pytest.approx(expected)
     # Ten copies of each line, in one document, add no knowledge.
     assert mean_gain(values.repeat(10), np.arange(30).repeat(10))[1:] == pytest.approx(expected)
+
+
+class Lookup:
+    """A model that knows the labels of the lines that it was fitted on, and guesses elsewhere."""
+
+    def __init__(self, training, seed=0, skill=0.0):
+        self.known = {id(each.line): each.labels for each in training.examples}
+        self.generator, self.skill = np.random.default_rng(seed), skill
+
+    def judge(self, line):
+        guess = self.generator.normal(size=len(line.candidates)) + self.skill * line.scores["truth"]
+        return Judgement(self.known.get(id(line), guess), None)
+
+
+def noise(count, seed):
+    examples = []
+    for number, labels in enumerate(np.random.default_rng(seed).normal(size=(count, 6))):
+        examples.append(Example(evidence(LINES[0]), labels, number))
+        examples[-1].line.scores["truth"] = labels
+    return examples
+
+
+def test_no_model_is_judged_on_its_own_lines(monkeypatch):
+    monkeypatch.setitem(FAMILIES, "Lookup", Lookup)
+    choice = choose(noise(200, 1), [BEST_MEMBER, "Lookup"])
+    assert choice.family == BEST_MEMBER
+    assert choice.trials["Lookup"].score < 0.3  # The best of six would be 1.27.
+
+
+def test_the_forecast_allows_for_the_luck_of_the_choice(monkeypatch):
+    """Of several equally weak models, the one that is kept has been lucky."""
+    names = list("abcde")
+    forecasts = []
+    for seed in range(25):
+        for name in names:
+            seeds = itertools.count(1000 * seed + 10 * ord(name))
+            monkeypatch.setitem(FAMILIES, name, lambda lines, seeds=seeds: Lookup(lines, next(seeds), 0.2))
+        choice = choose(noise(50, seed), [BEST_MEMBER, *names])
+        if choice.family != BEST_MEMBER:
+            forecasts.append((choice.expected_gain.mean, choice.trials[choice.family].gain.mean))
+    truth = 1.267 * 0.2 / np.sqrt(1.04)  # The mean best of six, times the guesses' correlation.
+    corrected, plain = np.mean(forecasts, axis=0)
+    assert abs(corrected - truth) < plain - truth - 0.02

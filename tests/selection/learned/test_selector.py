@@ -271,9 +271,16 @@ def test_the_service(for_checkpoints, trio):
         _, [translated] = request(f"{server.url}/translate", [{"src": line} for line in SOURCES])
         _, selected = request(f"{server.url}/select", {"lines": posted, "sources": SOURCES})
         status, refusal = request(f"{server.url}/select", {"lines": posted})
+        without_m3 = [[each for each in line if each["member"] != "m3"] for line in posted]
+        partial, lacking = (
+            request(f"{server.url}/select", {"lines": lines + without_m3 * 40, "sources": SOURCES * count})
+            for lines, count in ((posted, 41), ([], 40))
+        )
     assert [each["tgt"] for each in translated] == [each.text for each in expected]
     assert [(each["text"], each.get("runner_up")) for each in selected] == [
         (each.text, each.runner_up) for each in expected
     ]
+    assert (partial[0], lacking[0]) == (200, 422)
+    assert "needs m3" in lacking[1]["error"]
     assert status == 422
     assert "source" in refusal["error"]
