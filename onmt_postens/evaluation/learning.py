@@ -24,7 +24,7 @@ from onmt_postens.selection.learned_method import learning_setting
 from onmt_postens.selection.settings import SelectionSettings
 
 LEAST_LINES, LEAST_DOCUMENTS, MOST_MEMBERS = 20, 3, 256
-#: All lines are held in memory, at about 3 GB for either of these.
+#: All lines are held in memory, about 6 kB for each headline.
 MOST_CANDIDATES, MOST_CHARACTERS = 500_000, 30_000_000
 _MANY_COPIES, _SHORT_ANSWER = 0.1, 20
 

@@ -12,6 +12,7 @@ from onmt_postens.evaluation.scoreboard import Pool, Row, Scoreboard
 from onmt_postens.metrics.rouge import F
 from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.fusion.fuser import Fuser
+from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.selector import Selector
 
 #: In characters read by PostCosB, as are the costs below.
@@ -71,7 +72,7 @@ class Subsets:
 def _line_cost(selector: Selector, pool: Pool) -> float:
     characters = sum(len(each.text) + 1 for line in pool for each in line) / len(pool)
     cost = 1 if selector.name in _LINEAR_METHODS else max(map(len, pool))
-    if selector.name == "Learned":
+    if selector.name == LEARNED:
         cost = _LEARNED_COST
     if selector.name in _COSTLY_METHODS:
         cost += _MODEL_COST

@@ -113,7 +113,7 @@ class LearnedSelector(FusibleSelector):
             found = np.sqrt(np.mean([line.scores[name].var() for line in lines]))
             if usual and not 1 / _MOST_RESCALING < found / usual < _MOST_RESCALING:
                 log.warning(
-                    "%s varies by %.3g within these lines, but by %.3g in those of %s; is its scale the same?",
+                    "%s varies by %.3g within these lines, but by %.3g in those of %s; check its scale",
                     *(name, found, usual, self.learned.name),
                 )
 
