@@ -9,7 +9,8 @@ from onmt_postens.cli.scoring_flags import add_reference_flags, add_rouge_flags,
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.labels import given_labels, reference_labels
-from onmt_postens.evaluation.learning import learn, refuse_too_large
+from onmt_postens.evaluation.learning import learn
+from onmt_postens.evaluation.learning_lines import SizeLimit
 from onmt_postens.evaluation.learning_report import learning_report, learning_table
 from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.references import LabelledFiles
@@ -31,8 +32,8 @@ def run(argv: list[str]) -> None:
     others += score_files(options.scores) if options.scores else []
     refuse_overwrite([options.output], [*pool.files, *others, options.src, options.config])
     with atomic_text(options.output) as output, prints_to_stderr():
-        labelled = LabelledFiles(pool, references, options.src, documents=options.docs).read(options.lines)
-        refuse_too_large(labelled)
+        files = LabelledFiles(pool, references, options.src, documents=options.docs)
+        labelled = files.read(options.lines, SizeLimit().watch)
         if options.scores:
             scores = read_scores(
                 options.scores, labelled.lines, encoding=options.encoding, first=options.lines

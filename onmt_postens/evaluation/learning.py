@@ -5,28 +5,16 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from onmt_postens.candidates import member_order
-from onmt_postens.errors import InputError, first_few
 from onmt_postens.evaluation.labels import Labels
+from onmt_postens.evaluation.learning_lines import labelled_examples, offered_setting
 from onmt_postens.evaluation.references import LabelledPool
-from onmt_postens.metrics.reasoning import without_reasoning
-from onmt_postens.selection.batch import batches
 from onmt_postens.selection.learned.cross_validation import Choice, choose
-from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
 from onmt_postens.selection.learned.examples import Example
 from onmt_postens.selection.learned.families import BEST_MEMBER, FAMILIES, POST_COS_B, WORD_FAMILIES
-from onmt_postens.selection.learned.observer import Observer
 from onmt_postens.selection.learned.selector import pool_size
-from onmt_postens.selection.learned.selector_file import SelectorFile, Setting
+from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.learned_method import learning_setting
 from onmt_postens.selection.settings import SelectionSettings
-
-LEAST_LINES, LEAST_DOCUMENTS, MOST_MEMBERS = 20, 3, 256
-#: All lines are held in memory, about 6 kB for each headline.
-MOST_CANDIDATES, MOST_CHARACTERS = 500_000, 30_000_000
-_MANY_COPIES, _SHORT_ANSWER = 0.1, 20
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +29,8 @@ class Learning:
 
 def learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> Learning:
     """Of `selection`, it uses what decides how a line is read: see `learning_setting`."""
-    setting, observer = learning_setting(selection, _offered(pool))
-    examples = _examples(pool, labels, observer, setting.options.skip_reasoning)
+    setting, observer = learning_setting(selection, offered_setting(pool))
+    examples = labelled_examples(pool, labels, observer, setting.options.skip_reasoning)
     families = [name for name in FAMILIES if labels.references or name not in WORD_FAMILIES]
     choice = choose(examples, families if labels.belong_to_the_lines else [BEST_MEMBER])
     if not labels.references:
@@ -55,25 +43,6 @@ def learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> L
     return Learning(SelectorFile(setting, choice.model), choice, examples)
 
 
-def refuse_too_large(pool: LabelledPool) -> None:
-    """Call it before the lines are scored."""
-    sizes = {
-        "candidates": (sum(map(len, pool.lines)), MOST_CANDIDATES),
-        "characters": (sum(len(each.text) for line in pool.lines for each in line), MOST_CHARACTERS),
-    }
-    for unit, (found, most) in sizes.items():
-        if found > most:
-            raise InputError(
-                f"learn takes up to {most:,} {unit}, and found {found:,}; "
-                f"add --lines {max(len(pool.lines) * most // found, 1)} or fewer"
-            )
-    if (members := len(member_order(pool.lines))) > MOST_MEMBERS:
-        raise InputError(
-            f"learn takes up to {MOST_MEMBERS} members, and found {members:,}; "
-            "give the samples of one model as one member, with --n_best"
-        )
-
-
 def _warn_of_odd_scores(choice: Choice, labels: Labels) -> None:
     if choice.trials[POST_COS_B].opposes_labels:
         log.warning(
@@ -82,90 +51,3 @@ def _warn_of_odd_scores(choice: Choice, labels: Labels) -> None:
         )
     elif not any(trial.follows_labels for name, trial in choice.trials.items() if name != BEST_MEMBER):
         log.warning("nothing but the member predicts these scores; check their order, or rate more lines")
-
-
-def _offered(pool: LabelledPool) -> Setting:
-    """A score is a feature only if every candidate with a text has it."""
-    filled = [each for line in pool.lines for each in line if each.text.strip()]
-
-    def is_complete(name: str, values: Sequence[float | None]) -> bool:
-        missing = np.isnan(np.array(values, float))
-        if missing.any() and not missing.all():
-            members = list(dict.fromkeys(filled[place].member for place in np.flatnonzero(missing)))
-            log.warning(
-                "left out %s, since it is missing for %d candidates of %s; fill those in to use it",
-                name,
-                missing.sum(),
-                first_few(members),
-            )
-        return not missing.any()
-
-    outside = sorted({name for each in filled for name in each.outside_scores or ()})
-    needs = Needs(
-        pool.sources is not None,
-        tuple(name for name in SCORE_FIELDS if is_complete(name, [getattr(each, name) for each in filled])),
-        tuple(
-            name
-            for name in outside
-            if is_complete(f"the score {name}", [(each.outside_scores or {}).get(name) for each in filled])
-        ),
-    )
-    return Setting(tuple(member_order(pool.lines)), needs=needs)
-
-
-def _copies_together(pool: LabelledPool) -> Sequence[object]:
-    """Each line is a document, unless many come again: a copy in another fold would flatter the forecast."""
-    count = len(pool.lines)
-    texts = [tuple(each.text for each in line) for line in pool.lines]
-    # Short answers, such as "yes", are equal on lines that are not.
-    outputs = [own if max(map(len, own)) > _SHORT_ANSWER else number for number, own in enumerate(texts)]
-    keys: Sequence[object]
-    for keys in (pool.sources or (), outputs):
-        if LEAST_LINES <= (distinct := len(set(keys))) <= (1 - _MANY_COPIES) * count:
-            log.info("only %d of the %d lines differ, so copies are held out together", distinct, count)
-            return keys
-    return range(count)
-
-
-def _refuse_unrated_members(examples: Sequence[Example], members: Sequence[str]) -> None:
-    """One could win every new line, though nothing is known of it."""
-    writers = {owner for each in examples for owner in each.line.owners.tolist()}
-    rated = {owner for each in examples for owner in each.line.owners[each.rated].tolist()}
-    if unrated := [members[owner] for owner in sorted(writers - rated)]:
-        raise InputError(
-            f"no output of {first_few(unrated)} has a score; rate some, or leave that member out"
-        )
-
-
-def _examples(pool: LabelledPool, labels: Labels, observer: Observer, skip_reasoning: bool) -> list[Example]:
-    """Lines with fewer than two rated texts teach nothing, and are left out."""
-    voting_part = without_reasoning if skip_reasoning else None
-    lines = (
-        line for batch in batches(pool.lines, pool.sources, voting_part) for line in observer.lines(batch)
-    )
-    documents: dict[object, int] = {}
-    names = pool.documents or _copies_together(pool)
-    examples = []
-    for number, line in enumerate(lines):
-        if line and np.count_nonzero(~np.isnan(own := labels.scores[number][line.places])) >= 2:
-            document = documents.setdefault(names[number], len(documents))
-            examples.append(
-                Example(line, own, document, labels.references[number] if labels.references else ())
-            )
-    left_out = len(pool.lines) - len(examples)
-    if len(examples) < LEAST_LINES:
-        raise InputError(
-            f"learn needs {LEAST_LINES} lines or more with two labelled texts each, and found {len(examples)}"
-            + (f" among {len(pool.lines):,}" if left_out else "; try 200")
-        )
-    if left_out:
-        log.warning(
-            "left out %d of %d lines, which have fewer than two labelled texts", left_out, len(pool.lines)
-        )
-    _refuse_unrated_members(examples, member_order(pool.lines))
-    if len(documents) < LEAST_DOCUMENTS:
-        raise InputError(
-            f"--docs names {len(documents)}, but cross-validation needs {LEAST_DOCUMENTS} documents or more; "
-            "leave it out"
-        )
-    return examples

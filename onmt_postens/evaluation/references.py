@@ -10,7 +10,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.evaluation import checks
 from onmt_postens.evaluation.alignment import warn_of_shifted_lines
 from onmt_postens.evaluation.checks import NamedLines
-from onmt_postens.files.beside import read_beside
+from onmt_postens.files.beside import Watcher, read_beside
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.streams import display_name
 from onmt_postens.metrics.markup import running_text
@@ -66,10 +66,10 @@ class LabelledFiles:
     #: The name of each line's document.
     documents: str | None = None
 
-    def read(self, first: int | None = None) -> "LabelledPool":
-        """With `first`, only so many lines."""
+    def read(self, first: int | None = None, watch: Watcher | None = None) -> "LabelledPool":
+        """The arguments are those of `read_beside`."""
         paths = [*self.extras, *self.references, *filter(None, [self.source, self.documents])]
-        lines, columns = read_beside(replace(self.pool, documents=self.documents), paths, first)
+        lines, columns = read_beside(replace(self.pool, documents=self.documents), paths, first, watch)
         for number, line in enumerate(lines, 1):
             if len(line) > MAX_CANDIDATES:
                 place = self.pool.place(number)

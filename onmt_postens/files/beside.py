@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import cast
 
 from onmt_postens.candidates import Candidate
@@ -12,6 +12,7 @@ from onmt_postens.files.pool import Pool
 from onmt_postens.files.streams import FilePath, display_name
 
 Lines = Sequence[Sequence[Candidate | str]]
+Watcher = Callable[[Sequence[Sequence[Candidate]]], None]
 
 _BLOCK_LINES = 100
 
@@ -57,11 +58,12 @@ def _aligned(
 
 
 def read_beside(
-    pool: Pool, paths: Sequence[FilePath], first: int | None = None
+    pool: Pool, paths: Sequence[FilePath], first: int | None = None, watch: Watcher | None = None
 ) -> tuple[list[Sequence[Candidate]], list[list[str]]]:
     """All of `blocks_beside` at once, with members' names.
 
     With `first`, only so many lines are kept, and a difference in length after them is a warning.
+    `watch` sees each block as it is read, and may refuse it.
     """
     inputs = itertools.chain.from_iterable(pool.blocks(named=True))
     readers = [pool.lines_beside(path) for path in paths]
@@ -71,7 +73,10 @@ def read_beside(
     lines: list[Sequence[Candidate]] = []
     columns: list[list[str]] = [[] for _ in paths]
     for block, pieces in _aligned(pool, blocks, paths, heads):
-        lines += cast(Sequence[Sequence[Candidate]], block)
+        named = cast(Sequence[Sequence[Candidate]], block)
+        if watch:
+            watch(named)
+        lines += named
         for column, piece in zip(columns, pieces, strict=True):
             column += piece
     if len(lines) == first:

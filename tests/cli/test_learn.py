@@ -10,7 +10,7 @@ import pytest
 import sacrebleu
 
 from onmt_postens import select_many
-from onmt_postens.evaluation import learning
+from onmt_postens.evaluation import learning_lines
 from onmt_postens.metrics.rouge import F, Rouge
 from tests.helpers import OURS, assert_refused, read, require_extra, write, write_systems
 from tests.labelled import FILLERS, MEMBERS, labelled, write_labelled, write_scores
@@ -261,7 +261,7 @@ def test_mistakes_are_refused_and_an_earlier_selector_survives(learn, command, d
     ]:
         assert_refused(learn(*data.systems, *flags, status=1), *causes)
     assert_refused(learn(data.systems[0], "--ref", data.ref, status=1), "two labelled texts")
-    monkeypatch.setattr(learning, "MOST_CANDIDATES", 300)
+    monkeypatch.setattr(learning_lines, "MOST_CANDIDATES", 300)
     assert_refused(learn(*data.systems, "--ref", data.ref, status=1), "up to 300 candidates", "--lines 75")
     assert read(earlier) == ["earlier"]
     assert_refused(
