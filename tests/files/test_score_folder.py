@@ -34,7 +34,7 @@ def scores(tmp_path):
         "0.5\n-2\n1.125",
         "\ufeff0.5\r\n-2\r\n1.125\r\n\r\n\r\n",
         "0.5\n-2\n1.125\n".encode("utf-16"),
-        gzip.compress(b"0.5\n-2\n1.125\n"),
+        gzip.compress(b"0.5\n-2\n1.125\n", mtime=0),
         " .5 \n\u22122\n1125e-3\n",
         "0,5\n-2\n1,125\n",
         '"0,5"\n"-2"\n"1,125"\n',
