@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onmt_postens.checkpoints.reader import TARGET_EMBEDDINGS, Checkpoint, open_checkpoint
+from onmt_postens.checkpoints.checkpoint import TARGET_EMBEDDINGS, Checkpoint
+from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 
 _VOCABULARIES = {"tgt": "target", "src": "source", "src_feats": "feature"}

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from onmt_postens.checkpoints.reader import TARGET_EMBEDDINGS, open_checkpoint
+from onmt_postens.checkpoints.checkpoint import TARGET_EMBEDDINGS
+from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.words import VectorTable, WordVectors

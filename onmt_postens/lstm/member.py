@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from onmt_postens.candidates import Candidate, Candidates
-from onmt_postens.checkpoints.reader import Checkpoint, open_checkpoint
+from onmt_postens.checkpoints.checkpoint import Checkpoint
+from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.lstm.network import Network
 from onmt_postens.lstm.output import ListedOutput, WholeOutput
 from onmt_postens.lstm.probe import short_list_suits

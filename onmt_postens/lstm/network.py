@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from onmt_postens.checkpoints.reader import TARGET_EMBEDDINGS
+from onmt_postens.checkpoints.checkpoint import SOURCE_EMBEDDINGS, TARGET_EMBEDDINGS
 from onmt_postens.lstm.layout import Grid, PackedSources
 from onmt_postens.lstm.products import ProductMaker, WordProducts, take
-from onmt_postens.lstm.structure import SOURCE_EMBEDDINGS, Structure
+from onmt_postens.lstm.structure import Structure
 
 Weights = Mapping[str, torch.Tensor]
 

@@ -8,7 +8,7 @@ affects another.
 import numpy as np
 import torch
 
-from onmt_postens.checkpoints.reader import Checkpoint
+from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.lstm.layout import Grid, PackedSources
 from onmt_postens.lstm.network import Lineage, Network
 from onmt_postens.lstm.products import float_product

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onmt_postens.checkpoints.reader import TARGET_EMBEDDINGS, Checkpoint, open_checkpoint
+from onmt_postens.checkpoints.checkpoint import SOURCE_EMBEDDINGS, TARGET_EMBEDDINGS, Checkpoint
+from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.lstm.shortlist import COMMON_WORDS
 from onmt_postens.search.settings import DecodeSettings
 
-SOURCE_EMBEDDINGS = "encoder.embeddings.make_embedding.emb_luts.0.weight"
 UNKNOWN, END = "<unk>", "</s>"
 
 #: The values that the decoder follows. The first is the host's default.
@@ -77,8 +77,6 @@ def _obstacle(checkpoint: Checkpoint) -> str | None:
             return f"{name}: {value}"
     if checkpoint.vocab.get("src_feats"):
         return "source features"
-    if checkpoint.shards:
-        return "safetensors weights"
     source, target = checkpoint.vocab["src"], checkpoint.vocab["tgt"]
     if UNKNOWN not in source or not {UNKNOWN, END} <= set(target):
         return "a vocabulary without the special words"

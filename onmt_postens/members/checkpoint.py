@@ -88,9 +88,7 @@ class CheckpointSpec(MemberSpec):
         return spec
 
     def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
-        weights = [
-            [file_digest(file) for file in (path, *open_checkpoint(path).shards)] for path in self.checkpoints
-        ]
+        weights = [[file_digest(file) for file in open_checkpoint(path).files] for path in self.checkpoints]
         settings = settings_fingerprint(self.settings, file_digest) | dict.fromkeys(self._mends(), True)
         return Fingerprint(weights, settings, self.runtime_ensemble)
 
