@@ -57,7 +57,8 @@ class HostMember:
         if self._options.seed > 0:
             seed = chunk.seed(self._options.seed, self._search.random_stream)
             set_random_seed(seed % 2**32, self._device != "cpu")
-        examples = [self._numericalized(example, chunk) for example in self._pipeline.examples(chunk)]
+        pipeline = self._pipeline.for_chunk(chunk)
+        examples = [self._numericalized(example, chunk) for example in pipeline.examples(chunk)]
         self._notices.check_words(example["src"]["src"].split(" ") for example in examples)
         progress(len(chunk.sources) - len(examples))
         answers = [empty_answer(self._search.member) for _ in chunk.sources]
@@ -72,7 +73,7 @@ class HostMember:
                 position = example["position"]
                 translation = self._translation(example, results, line)
                 with contextlib.redirect_stdout(io.StringIO()):  # the host prints alignment scores
-                    answers[position] = self._candidates(translation, results, line)
+                    answers[position] = self._candidates(translation, results, line, pipeline)
                     reports[position] = self._report(translation, chunk.first_line + position)
             progress(len(group))
         for _, report in sorted(reports.items()):
@@ -169,7 +170,9 @@ class HostMember:
         places = [at for at, word in enumerate(words) if source[at] and word not in used]
         return words[max(places, key=attention.__getitem__)] if places else DefaultTokens.UNK
 
-    def _candidates(self, translation: Translation, results: dict[str, Any], line: int) -> list[Candidate]:
+    def _candidates(
+        self, translation: Translation, results: dict[str, Any], line: int, pipeline: TextPipeline
+    ) -> list[Candidate]:
         candidates = []
         for rank, tokens in enumerate(translation.pred_sents):
             if translation.word_aligns:
@@ -178,7 +181,7 @@ class HostMember:
                 pairs = " ".join(build_align_pharaoh(translation.word_aligns[rank])[0])
                 tokens = [" ".join(tokens) + DefaultTokens.ALIGNMENT_SEPARATOR + pairs]
             candidate = Candidate(
-                self._pipeline.text(tokens),
+                pipeline.text(tokens),
                 self._search.member,
                 log_prob=results["log_probs"][line][rank] if "log_probs" in results else None,
                 rank=rank,

@@ -1,6 +1,7 @@
 """From the user's lines to the host's examples, and from its tokens back to text."""
 
 import argparse
+import copy
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -51,7 +52,8 @@ class TextPipeline:
             log.warning("-transforms filtertoolong is not applied: every source line gets an answer.")
         try:
             transforms = make_transforms(options, get_transforms_cls(names), vocabs)
-        except Exception as error:  # Each transform fails in a way of its own on a missing or wrong option.
+        # Each transform fails in a way of its own on a missing or wrong option, and bpe exits.
+        except (Exception, SystemExit) as error:
             raise InputError(f"-transforms {' '.join(names)}: cannot be set up ({error}).") from error
         self._pipe = TransformPipe.build_from(list(transforms.values()))
         self._model_features = len((vocabs or {}).get("src_feats", ()))
@@ -60,6 +62,14 @@ class TextPipeline:
         if self._model_features not in (0, self._features):
             raise InputError(f"-n_src_feats is {self._features}, but the model has {self._model_features}.")
         self.phrase_table = _read_phrase_table(options.phrase_table) if options.phrase_table else {}
+
+    def for_chunk(self, chunk: Chunk) -> "TextPipeline":
+        """The one to use on this chunk and on its outputs."""
+        if not chunk.skips_transforms:
+            return self
+        bare = copy.copy(self)
+        bare._pipe = TransformPipe.build_from([])
+        return bare
 
     def examples(self, chunk: Chunk) -> list[dict[str, Any]]:
         """The host's examples, each with its "position" in the chunk. Blank lines have none."""

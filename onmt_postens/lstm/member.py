@@ -1,8 +1,7 @@
 """A member that decodes with our LSTM decoder."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -22,6 +21,7 @@ from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import CheckpointSearch
+from onmt_postens.search.text import Text
 
 #: Hypotheses a batch, unless -batch_size is given: 128 lines at beam 5.
 _BATCH_ROWS = 640
@@ -29,30 +29,6 @@ _BATCH_ROWS = 640
 INT8_FROM_WIDTH = 256
 
 log = logging.getLogger(__name__)
-
-
-class Text(Protocol):
-    """The way between the user's lines and the model's tokens."""
-
-    @property
-    def phrase_table(self) -> Mapping[str, str]: ...
-
-    def sources(self, chunk: Chunk) -> dict[int, list[str]]:
-        """By position in the chunk. A blank line has none."""
-
-    def text(self, tokens: Sequence[str]) -> str: ...
-
-
-class PlainText:
-    """What the host does when it has no transforms."""
-
-    phrase_table: Mapping[str, str] = {}
-
-    def sources(self, chunk: Chunk) -> dict[int, list[str]]:
-        return {position: source.split(" ") for position, source in chunk.filled_sources().items()}
-
-    def text(self, tokens: Sequence[str]) -> str:
-        return " ".join(tokens).replace("\r", " ").replace("\n", " ")
 
 
 class LstmMember:
@@ -92,7 +68,8 @@ class LstmMember:
         )
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
-        settings, sources = self._settings, self._text.sources(chunk)
+        text = self._text.for_chunk(chunk)
+        settings, sources = self._settings, text.sources(chunk)
         self._notices.check_words(sources.values())
         progress(len(chunk.sources) - len(sources))
         # Products kept from earlier chunks round differently, and a resumed run must give the same bytes.
@@ -106,7 +83,7 @@ class LstmMember:
             lines = [sources[order[at]] for at in batch]
             for at, tokens, hypotheses in zip(batch, lines, self._search(lines), strict=True):
                 answers[order[at]] = [
-                    self._candidate(each, tokens, rank) for rank, each in enumerate(hypotheses)
+                    self._candidate(each, tokens, rank, text) for rank, each in enumerate(hypotheses)
                 ]
             progress(len(batch))
         return answers
@@ -122,15 +99,14 @@ class LstmMember:
             scorer = BatchScorer(self._models, lines, ids)
             return beam_search(scorer.step, caps, self._start, self._models.end, self._settings)
 
-    def _candidate(self, found: Hypothesis, source: list[str], rank: int) -> Candidate:
+    def _candidate(self, found: Hypothesis, source: list[str], rank: int, text: Text) -> Candidate:
         tokens = [self._words[index] for index in found.words if index != self._models.end]
         if self._settings.replace_unk:
             for step, token in enumerate(tokens):
                 if token == UNKNOWN:
                     word = source[found.focus[step]]
-                    tokens[step] = self._text.phrase_table.get(word, word)
-        text = self._text.text(tokens)
-        return Candidate(text, self._name, found.log_prob, rank, len(found.words), found.score)
+                    tokens[step] = text.phrase_table.get(word, word)
+        return Candidate(text.text(tokens), self._name, found.log_prob, rank, len(found.words), found.score)
 
 
 def drops_short_list(paths: Sequence[str]) -> bool:

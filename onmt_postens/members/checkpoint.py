@@ -18,6 +18,7 @@ from onmt_postens.lstm.structure import search_obstacle
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
 from onmt_postens.members.spec import EngineNote, MemberSpec
+from onmt_postens.members.subwords import member_text
 from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Member
 from onmt_postens.search.notices import warn_of_idle_settings
@@ -103,11 +104,9 @@ class CheckpointSpec(MemberSpec):
             from onmt_postens.host.member import HostMember
 
             return HostMember(search, device)
-        from onmt_postens.lstm.member import LstmMember, PlainText
+        from onmt_postens.lstm.member import LstmMember
 
-        return LstmMember(
-            search, device, self._text_pipeline() if self.settings.host_options else PlainText()
-        )
+        return LstmMember(search, device, member_text(self.settings))
 
     def weight_bytes(self) -> int:
         return sum(open_checkpoint(path).weight_bytes for path in self.checkpoints)

@@ -20,6 +20,8 @@ class Chunk:
     targets: Sequence[str] | None = None
     #: The number of the first, from 1, for messages.
     first_line: int = 1
+    #: Set for a member with subword transforms of its own, when the whole source is in pieces already.
+    skips_transforms: bool = False
 
     def filled_sources(self) -> dict[int, str]:
         """The sources that are not blank, each on one line, by their positions."""

@@ -14,11 +14,25 @@ from onmt_postens.files.validation import validated
 RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
 #: The options for which 0 is both the default and a choice.
 OFF_BY_ZERO = ("min_length", "block_ngram_repeat")
+#: As the value of -transforms, it turns off those that a model stores.
+NO_TRANSFORMS = "none"
 
 Count = Annotated[int, Ge(1)]
 #: Each takes a row as wide as the vocabulary, so that more would need gigabytes for one line.
 Hypotheses = Annotated[int, Interval(ge=1, le=10_000)]
 Finite = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
+
+
+@dataclass(frozen=True)
+class OwnTokenisation:
+    """What became of the transforms that a model stores."""
+
+    #: Where they were added to the host's options, those options as the user gave them; otherwise None.
+    given_options: Mapping[str, Any] | None
+    #: To be said if the source is raw text.
+    warnings: tuple[str, ...]
+    #: What marks its pieces, if that is none of the usual marks.
+    mark: str
 
 
 @dataclass(frozen=True)
@@ -42,8 +56,10 @@ class DecodeSettings:
     engine: Literal["auto", "host"] = "auto"
     #: Every other option of the host's that was given.
     host_options: Mapping[str, Any] = field(default_factory=dict)
-    #: Those of `OFF_BY_ZERO` that were given as 0, which a model with defaults of its own must follow too.
+    #: Those of `OFF_BY_ZERO` that were given as 0, which a model with defaults of its own must follow too;
+    #: and "transforms", if the user asked for none.
     turned_off: frozenset[str] = field(default=frozenset(), compare=False)
+    own_tokenisation: OwnTokenisation | None = field(default=None, compare=False)
 
     def updated(self, options: Mapping[str, Any]) -> "DecodeSettings":
         """These settings with some changed. The host's parser checks the options that are not fields."""
@@ -55,7 +71,22 @@ class DecodeSettings:
                 common[name] = validated(COMMON_OPTIONS[name], value, f"-{name}", strict=True)
         zeros = {name for name in OFF_BY_ZERO if options.get(name) == 0}
         turned_off = self.turned_off.difference(options) | zeros
+        if options.get("transforms") in ([], (), NO_TRANSFORMS, [NO_TRANSFORMS], (NO_TRANSFORMS,)):
+            del others["transforms"]
+            turned_off |= {"transforms"}
         return dataclasses.replace(self, **common, host_options=others, turned_off=turned_off)
+
+    @property
+    def applies_own_subwords(self) -> bool:
+        return self.own_tokenisation is not None and self.own_tokenisation.given_options is not None
+
+    def without_own_subwords(self) -> "DecodeSettings":
+        """Those that hold for a source that is in pieces already."""
+        if self.own_tokenisation is None or self.own_tokenisation.given_options is None:
+            return self
+        return dataclasses.replace(
+            self, host_options=self.own_tokenisation.given_options, own_tokenisation=None
+        )
 
     def changed(self) -> dict[str, Any]:
         """The options that are not at their defaults, by the host's names."""
@@ -84,7 +115,7 @@ class DecodeSettings:
 COMMON_OPTIONS: dict[str, Any] = {
     item.name: item.type
     for item in dataclasses.fields(DecodeSettings)
-    if item.name not in ("host_options", "turned_off")
+    if item.name not in ("host_options", "turned_off", "own_tokenisation")
 }
 
 

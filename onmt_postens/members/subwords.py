@@ -1,0 +1,151 @@
+"""Gives a member the subword transforms that it was trained with, or says which flags would."""
+
+import ast
+import dataclasses
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from onmt_postens.errors import InputError
+from onmt_postens.members.subwords_files import SubwordFile, Vocabularies, subword_files
+from onmt_postens.members.subwords_stored import SUBWORD_TRANSFORMS, StoredTransforms, stored_transforms
+from onmt_postens.search.settings import DecodeSettings, OwnTokenisation
+from onmt_postens.search.text import PlainText, Text
+
+#: Sampling of pieces, which a config that training shares may hold.
+_NOISE_OPTIONS = ("src_subword_nbest", "tgt_subword_nbest", "src_subword_alpha", "tgt_subword_alpha")
+
+
+def with_stored_subwords(
+    settings: DecodeSettings,
+    stored: Mapping[str, Any],
+    model: str,
+    vocab: Vocabularies | None = None,
+    *,
+    apply: bool = True,
+) -> DecodeSettings:
+    """The settings under which a model's own subword models apply, unless the user chose otherwise.
+
+    `stored` has 3.5.1's option names, and `model` is the file or folder beside which to look. With `vocab`,
+    a file that is not this model's is passed over. Without `apply`, the user is only told the flags.
+    What there is to say waits in `own_tokenisation`, since none of it holds for a source that is in pieces.
+    """
+    given = settings.host_options
+    named = given.get("transforms") or ()
+    if "transforms" in settings.turned_off or any(name in named for name in SUBWORD_TRANSFORMS):
+        return settings
+    try:
+        transforms = stored_transforms(stored)
+    except InputError as error:
+        return _noted(settings, {}, [_unusable(model, error)])
+    if set(transforms.names) <= set(named):
+        return settings
+    files = subword_files(transforms.subwords, model, vocab, given)
+    options = {name: given.get(name) or value for name, value in transforms.subwords.items()}
+    options |= {file.option: file.found or file.stored or "FILE" for file in files}
+    lost = [file for file in files if not file.found]
+    if named or not apply or not transforms.subwords:
+        warning = _unapplied(model, transforms, options, named)
+        return _noted(settings, transforms.subwords, [f"{warning} {_whereabouts(lost)}".strip()])
+    if lost:
+        return _noted(settings, transforms.subwords, [_not_found(model, lost)])
+    try:
+        applied = _with_options(settings, options)
+    except InputError as error:
+        return _noted(settings, transforms.subwords, [_unusable(model, error)])
+    warnings = [
+        f"{path} is not the subword model of {model}, which uses {file.found} instead."
+        for file in files
+        for path in file.foreign
+        if path == given.get(file.option)
+    ]
+    if transforms.others:
+        others = " and ".join(transforms.others)
+        warnings.append(
+            f"{model} was also trained with {others}, which is not applied unasked. Unless the source has "
+            f"it already, give {_flags(transforms, options, ())}"
+        )
+    return _noted(applied, transforms.subwords, warnings, given)
+
+
+def member_text(settings: DecodeSettings) -> Text:
+    """Raises InputError for a bad subword model or phrase table. The host is imported only if needed."""
+    if not settings.host_options:
+        return PlainText()
+    from onmt_postens.host.options import host_namespace
+    from onmt_postens.host.text import TextPipeline
+
+    return TextPipeline(host_namespace(settings), None)
+
+
+def _with_options(settings: DecodeSettings, options: Mapping[str, Any]) -> DecodeSettings:
+    """The same as if they had been given as flags, so that saved candidates serve both."""
+    from onmt_postens.host.options import checked_options
+
+    kept = {name: value for name, value in settings.host_options.items() if name not in _NOISE_OPTIONS}
+    applied = dataclasses.replace(settings, host_options=kept | checked_options(options))
+    member_text(applied)
+    return applied
+
+
+def _noted(
+    settings: DecodeSettings,
+    subwords: Mapping[str, Any],
+    warnings: Sequence[str],
+    given: Mapping[str, Any] | None = None,
+) -> DecodeSettings:
+    joiner = ast.literal_eval(subwords.get("src_onmttok_kwargs", "{}")).get("joiner")
+    mark = "Ġ" if subwords.get("gpt2_pretok") else str(joiner or "")
+    return dataclasses.replace(settings, own_tokenisation=OwnTokenisation(given, tuple(warnings), mark))
+
+
+def _unusable(model: str, error: InputError) -> str:
+    return (
+        f"{model}: its stored transforms are not applied: {str(error).rstrip('.')}. "
+        "Give -transforms with their options, or -transforms none."
+    )
+
+
+def _unapplied(
+    model: str, transforms: StoredTransforms, options: Mapping[str, Any], named: Sequence[str]
+) -> str:
+    missing = " and ".join(name for name in transforms.names if name not in named)
+    return (
+        f"{model} was trained with {missing}, which this command does not apply. "
+        f"For raw text, give {_flags(transforms, options, named)}"
+    )
+
+
+def _not_found(model: str, lost: Sequence[SubwordFile]) -> str:
+    flags = " and ".join(f"-{file.option}" for file in lost)
+    return (
+        f"{model} was trained on subwords, but gets the source uncut. {_whereabouts(lost)} "
+        f"Put the right file beside the model, or give {flags}."
+    )
+
+
+def _whereabouts(lost: Sequence[SubwordFile]) -> str:
+    sentences = (
+        f"({' and '.join(file.foreign)} does not match its vocabulary.)"
+        if file.foreign
+        else f"({file.stored or 'Its subword model'} was not found.)"
+        for file in lost
+    )
+    return " ".join(dict.fromkeys(sentences))
+
+
+def _flags(transforms: StoredTransforms, subwords: Mapping[str, Any], named: Sequence[str]) -> str:
+    """Ready for a shell."""
+    names = [name for name in named if name not in transforms.names] + transforms.names
+    options = {name: value for name, value in subwords.items() if name != "transforms"}
+    for others in transforms.others.values():
+        options |= others
+    words = ["-transforms", *names]
+    for name, value in options.items():
+        words += [f"-{name}"] if value is True else [f"-{name}", str(value)]
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """A tokeniser's arguments are full of single quotes, which `shlex` would make unreadable."""
+    return f'"{word}"' if "'" in word and set(word).isdisjoint('"$`\\!') else shlex.quote(word)
