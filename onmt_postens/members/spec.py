@@ -1,7 +1,7 @@
 """What every kind of member provides. A new kind is a subclass, and a line of `members_file.KINDS`."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -77,6 +77,10 @@ class MemberSpec(abc.ABC):
 
     def engine_note(self) -> EngineNote | None:
         return None
+
+    def source_words(self) -> Collection[str]:
+        """Its source vocabulary, if it is known: it helps to tell whether a source is in pieces already."""
+        return ()
 
     def target_vectors(self) -> tuple[str, WordVectors] | None:
         """The file and the word vectors that stand in for --embeddings, if it has any."""

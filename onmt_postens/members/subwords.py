@@ -69,7 +69,10 @@ def with_stored_subwords(
 
 
 def member_text(settings: DecodeSettings) -> Text:
-    """Raises InputError for a bad subword model or phrase table. The host is imported only if needed."""
+    """Raises InputError for a bad subword model or phrase table. The host is imported only if needed.
+
+    A member calls `for_chunk` on the result for each chunk.
+    """
     if not settings.host_options:
         return PlainText()
     from onmt_postens.host.options import host_namespace
