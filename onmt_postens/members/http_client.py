@@ -56,9 +56,7 @@ class JsonClient:
         self._pool = urllib3.connection_from_url(url, timeout=timeout, headers=headers)
         self._closed: Future[Reply] = Future()
 
-    def request(
-        self, route: str, items: list[dict[str, Any]] | None = None, final_statuses: Collection[int] = ()
-    ) -> Reply:
+    def request(self, route: str, items: Any = None, final_statuses: Collection[int] = ()) -> Reply:
         """A POST of the items, or else a GET. What may pass is tried again, but for `final_statuses`."""
         answer: Future[Reply] = Future()
 
@@ -79,9 +77,7 @@ class JsonClient:
         with suppress(InvalidStateError):  # It is closed already.
             self._closed.set_exception(MemberError("the run has stopped"))
 
-    def _exchange(
-        self, route: str, items: list[dict[str, Any]] | None, final_statuses: Collection[int]
-    ) -> Reply:
+    def _exchange(self, route: str, items: Any, final_statuses: Collection[int]) -> Reply:
         method, body = ("GET", None) if items is None else ("POST", json.dumps(items).encode())
         path = f"{urlsplit(self._url).path}/{route}"
         passing = _PASSING_STATUSES.difference(final_statuses)

@@ -14,6 +14,7 @@ from onmt_postens.files.validation import refuse_other_version
 from onmt_postens.files.yaml_files import read_yaml
 from onmt_postens.members.checkpoint import CheckpointSpec
 from onmt_postens.members.entry import Entry
+from onmt_postens.members.eole_server import EoleServerSpec
 from onmt_postens.members.hugging_face import HuggingFaceSpec
 from onmt_postens.members.python import PythonSpec
 from onmt_postens.members.server import ServerSpec
@@ -26,6 +27,7 @@ FORMAT_VERSION = 1
 KINDS: dict[str, type[MemberSpec]] = {
     "model": CheckpointSpec,
     "url": ServerSpec,
+    "eole_server": EoleServerSpec,
     "hf": HuggingFaceSpec,
     "python": PythonSpec,
 }

@@ -17,7 +17,7 @@ from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.search.batching import batches
-from onmt_postens.search.member import Chunk, Member, Progress, empty_answer
+from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.settings import DecodeSettings
 
 #: The settings that are ours to honour. The rest are the server's.
@@ -42,7 +42,7 @@ class ServerSpec(MemberSpec):
     #: Up to and including the server's `--url_root`.
     url: str
     #: None takes the server's only model.
-    model_id: int | None
+    model_id: int | str | None
     #: Seconds of silence after which a request has failed.
     timeout: float
     retries: int
@@ -52,21 +52,13 @@ class ServerSpec(MemberSpec):
 
     @classmethod
     def from_entry(cls, entry: Entry) -> "ServerSpec":
-        token_env = entry.take("token_env", Any)
-        # Checked here, since the usual message would repeat a token that was given by mistake.
-        if token_env is not None and not (isinstance(token_env, str) and token_env.isidentifier()):
-            raise InputError("token_env: expected the name of an environment variable, not the token itself.")
-        fields = {
-            "url": _root(entry.take("url", Any)),
-            "model_id": entry.take("id", Annotated[int, Interval(ge=0, le=2**53)]),
-            "timeout": entry.take("timeout", Annotated[float, Interval(ge=0.001, le=86_400)], 120.0),
-            "retries": entry.take("retries", Annotated[int, Interval(ge=0, le=20)], 3),
-            "prompt": entry.take_prompt(),
-        }
+        fields = connection_fields(entry)
+        fields["url"] = _root(entry.take("url", Any))
+        fields["model_id"] = entry.take("id", Annotated[int, Interval(ge=0, le=2**53)])
         entry.refuse_other_keys(
             _HONOURED, "a server decodes with the settings of its own config; set it there."
         )
-        return cls(**fields, token_env=token_env, settings=entry.settings())
+        return cls(**fields, settings=entry.settings())
 
     def default_name(self) -> str:
         host = urlsplit(self.url).netloc
@@ -77,12 +69,12 @@ class ServerSpec(MemberSpec):
         return self
 
     def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
-        with closing(ServerMember(self)) as member:
+        with closing(self.load("cpu")) as member:
             return Fingerprint(
                 member.model_fingerprint(), {"n_best": self.settings.n_best}, prompt=self.prompt
             )
 
-    def load(self, device: str) -> Member:
+    def load(self, device: str) -> "ServerMember":
         return ServerMember(self)
 
 
@@ -133,6 +125,9 @@ class ServerMember:
             models = {model["model_id"]: {**model, "opt": dict(model.get("opt", {}))} for model in reply}
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._not_the_protocol("models") from None
+        return self._chosen(models)
+
+    def _chosen(self, models: Mapping[Any, dict[str, Any]]) -> dict[str, Any]:
         wanted = self._spec.model_id
         if wanted is None and len(models) == 1:
             (wanted,) = models
@@ -178,14 +173,17 @@ class ServerMember:
                     line.append(Candidate(text, self._spec.name, log_prob, rank, search_score=score))
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._not_the_protocol("translate") from None
-        if half := half_character("".join(each.text for line in lines for each in line)):
-            raise MemberError(f"{self._spec.url} answered with {half}, which is half of a character.")
+        self._require_whole_characters(lines)
         if len(reply) < wanted:
             raise InputError(
                 f"{self._spec.url} gives {len(reply)} outputs a line, and {wanted} are needed; "
                 "raise n_best in its config, or lower --pool_size."
             )
         return lines
+
+    def _require_whole_characters(self, lines: Candidates) -> None:
+        if half := half_character("".join(each.text for line in lines for each in line)):
+            raise MemberError(f"{self._spec.url} answered with {half}, which is half of a character.")
 
     def _request(self, route: str, items: list[dict[str, Any]] | None = None) -> Any:
         # The host's server crashes on a feature mark, and would do so at every try.
@@ -213,8 +211,22 @@ def _same(theirs: Any, ours: Any) -> bool:
         return bool(theirs == ours)
 
 
-def _root(url: Any) -> str:
-    """A bare host gets the host's default root, and a whole route is cut back to its root."""
+def connection_fields(entry: Entry) -> dict[str, Any]:
+    """The fields of a `ServerSpec` that every kind of server has alike."""
+    token_env = entry.take("token_env", Any)
+    # Checked here, since the usual message would repeat a token that was given by mistake.
+    if token_env is not None and not (isinstance(token_env, str) and token_env.isidentifier()):
+        raise InputError("token_env: expected the name of an environment variable, not the token itself.")
+    return {
+        "token_env": token_env,
+        "timeout": entry.take("timeout", Annotated[float, Interval(ge=0.001, le=86_400)], 120.0),
+        "retries": entry.take("retries", Annotated[int, Interval(ge=0, le=20)], 3),
+        "prompt": entry.take_prompt(),
+    }
+
+
+def checked_url(url: Any, key: str, example: str) -> str:
+    """Without a closing slash. `key` is where the members file has it."""
     text = str(url).strip()
     try:
         parts = urlsplit(text)
@@ -222,9 +234,13 @@ def _root(url: Any) -> str:
     except ValueError:
         valid = False
     if valid and "@" in parts.netloc:
-        raise InputError("url: holds a user name or password; give a bearer token through `token_env:`.")
+        raise InputError(f"{key}: holds a user name or password; give a bearer token through `token_env:`.")
     if not valid or parts.query or parts.fragment or not text.isascii() or len(text.split()) > 1:
-        raise InputError(f"url: expected such as http://127.0.0.1:5000/translator, found {url!r}.")
-    path = parts.path.rstrip("/")
-    root = path.removesuffix("/translate") if path else "/translator"
-    return f"{parts.scheme}://{parts.netloc}{root}"
+        raise InputError(f"{key}: expected such as {example}, found {url!r}.")
+    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
+
+
+def _root(url: Any) -> str:
+    """A bare host gets the host's default root, and a whole route is cut back to its root."""
+    text = checked_url(url, "url", "http://127.0.0.1:5000/translator")
+    return text.removesuffix("/translate") if urlsplit(text).path else f"{text}/translator"
