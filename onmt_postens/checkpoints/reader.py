@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from onmt_postens.checkpoints.checkpoint import CURRENT_RELEASE, Checkpoint
+from onmt_postens.checkpoints.eole import is_eole_path, open_eole
 from onmt_postens.checkpoints.refusals import not_a_checkpoint, reporting_damage
 from onmt_postens.checkpoints.tensors import Tensor, safetensors_index
 from onmt_postens.checkpoints.torch_file import TorchFile, read_torch_file
@@ -15,6 +16,8 @@ from onmt_postens.errors import InputError
 def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     """Raises InputError, naming the file, unless it is a whole checkpoint whose model we can run."""
     path = os.fspath(path)
+    if is_eole_path(path):
+        return open_eole(path)
     saved = read_torch_file(path)
     content = saved.content
     if not isinstance(content, dict) or not isinstance(content.get("opt"), argparse.Namespace):

@@ -18,8 +18,10 @@ from onmt.models.model import BaseModel
 from onmt.utils.parse import ArgumentParser
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
+from onmt_postens.checkpoints.eole_options import RNN_POSITIONS
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
+from onmt_postens.host.decoder_positions import follow_positions
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.summed_encoder import summed_encoder_support
 from onmt_postens.search.settings import DecodeSettings
@@ -50,6 +52,8 @@ def load_model(path: str | os.PathLike[str], options: argparse.Namespace | None 
         except (AssertionError, AttributeError, KeyError, ValueError) as error:
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{path}: OpenNMT-py 3.5.1 cannot build this model ({cause}).") from error
+    if checkpoint.options.get(RNN_POSITIONS):
+        follow_positions(model.decoder)
     return LoadedModel(model, vocabs, model_options)
 
 
