@@ -1,6 +1,7 @@
 """Members joined to a selector: the one engine of the command, the API, the service and the paper."""
 
 import dataclasses
+import functools
 import logging
 import math
 import os
@@ -20,6 +21,7 @@ from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.runner import Runner, RunProgress, RunSettings
 from onmt_postens.search.devices import local_device, parse_devices
+from onmt_postens.search.output_notices import OutputNotices
 from onmt_postens.search.settings import RUNTIME_ENSEMBLES, Count, DecodeSettings
 from onmt_postens.selection.batch import MAX_CANDIDATES, Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, resolved, warn_if_too_few
@@ -29,6 +31,7 @@ from onmt_postens.selection.given import candidate_lines
 from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.methods import METHODS
+from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
 log = logging.getLogger(__name__)
@@ -128,7 +131,7 @@ class Ensemble:
 
     def candidates(self, lines: Iterable[str]) -> list[list[Candidate]]:
         """Every member's output for each source line, in the members' order."""
-        return [line for _, piece in self._runner.decode(_rows(lines)) for line in piece]
+        return [line for part in self._runner.decode(_rows(lines)) for line in part.candidates]
 
     def select(
         self, candidates: list[list[Candidate]], sources: Sequence[str] | None = None
@@ -137,7 +140,17 @@ class Ensemble:
         if sources is not None and len(sources) != len(candidates):
             log.warning("%d sources do not match %d lines, and are left out", len(sources), len(candidates))
             sources = None
-        return self._choose(cast(Candidates, candidate_lines(candidates)), sources)[1]
+        lines = cast(Candidates, candidate_lines(candidates))
+        texts = sources or (candidate.text for line in lines for candidate in line)
+        return self._choose(lines, sources, self.is_in_pieces(texts))[1]
+
+    def select_part(self, lines: Candidates, sources: Sources, in_pieces: bool) -> list[Selection]:
+        """`select`, for some lines of a source that was judged as a whole. It is not public."""
+        return self._choose(cast(Candidates, candidate_lines(lines)), sources, in_pieces)[1]
+
+    def is_in_pieces(self, sources: Iterable[str]) -> bool:
+        """Whether the members must leave out their own subword transforms. It is not public."""
+        return self._runner.source_form.is_in_pieces(sources)
 
     def check_lines(self, lines: Sequence[Line]) -> None:
         """`Selector.check_lines`, for candidates that are not its members' own. It is not public."""
@@ -145,19 +158,27 @@ class Ensemble:
             self._selector.check_lines(lines)
 
     def answers(
-        self, rows: Iterable[tuple[str, ...]], progress: RunProgress | None = None
+        self,
+        rows: Iterable[tuple[str, ...]],
+        progress: RunProgress | None = None,
+        in_pieces: bool | None = None,
     ) -> Generator[Answer, None, None]:
         """Streams any number of (source,) or (source, target) rows. It is not public."""
         done = 0
-        with closing(self._runner.decode(rows, progress)) as pieces:
-            for sources, lines in pieces:
+        with closing(self._runner.decode(rows, progress, in_pieces)) as parts:
+            for part in parts:
                 try:
-                    lines, selections = self._choose(lines, sources)
+                    lines, selections = self._choose(part.candidates, part.sources, part.in_pieces)
                 except LineError as error:
                     raise type(error)(done + error.index, error.problem) from error.__cause__
-                self._warn_of_unknown_words(selections)
-                yield from map(Answer, sources, lines, selections)
+                answers = list(map(Answer, part.sources, lines, selections))
+                with self._watching:
+                    for each in answers:
+                        self._notices.watch(each.source, each.candidates, each.selection.text, part.in_pieces)
+                yield from answers
                 done += len(lines)
+        with self._watching:
+            self._notices.warn()
 
     def outputs(self, answer: Answer, count: int) -> list[Output]:
         """A line's best `count`, with empty ones where it has too few candidates. It is not public."""
@@ -184,10 +205,13 @@ class Ensemble:
         """What selection needs is checked first, since loading the members takes longer."""
         self.member_names = [spec.name for spec in plan.members]
         self.method = self._selector = self._language_model = self._veto = None
-        self._has_warned = False
-        self._selecting = threading.Lock()
+        self._members = plan.members
+        self._device = local_device(plan.run.machine.devices[0])
+        self._notices = OutputNotices(all(spec.settings.replace_unk for spec in plan.members))
+        self._selecting, self._watching = threading.Lock(), threading.Lock()
         if plan.selection is not None:
-            settings = _with_members_parts(resolved(plan.selection), plan.members)
+            self._selection = resolved(plan.selection)
+            settings = _with_members_parts(self._selection, plan.members)
             self.method = settings.method
             _require_scores(settings, plan)
             self._selector = build_selector(settings)
@@ -204,24 +228,23 @@ class Ensemble:
             if plan.language_model is not None:
                 from onmt_postens.host.scoring import LanguageModel
 
-                self._language_model = LanguageModel(
-                    plan.language_model, local_device(plan.run.machine.devices[0])
-                )
-            if isinstance(self._selector, Fuser):
-                self._veto = _members_veto(
-                    self._selector, plan.members, local_device(plan.run.machine.devices[0])
-                )
+                self._language_model = LanguageModel(plan.language_model, self._device)
+            self._veto = _members_veto(self._selector, plan.members, self._device)
         self._runner = Runner(plan.members, plan.run)
 
-    def _warn_of_unknown_words(self, selections: Sequence[Selection]) -> None:
-        words = [] if self._has_warned else [word for each in selections for word in each.text.split()]
-        if len(words) >= 4 and 2 * words.count("<unk>") > len(words):
-            self._has_warned = True
-            log.warning(
-                "most output words are <unk>; check the source's case and tokens, or add -replace_unk."
-            )
+    @functools.cached_property
+    def _choosers_of_pieces(self) -> tuple[Selector, FusionVeto | None]:
+        """The members' word vectors and vetoes must not cut a text that is in pieces already."""
+        selector, members = self._selector, [spec.for_pieces() for spec in self._members]
+        assert selector
+        if _borrows_vectors(self._selection):
+            selector = build_selector(_with_members_parts(self._selection, members))
+            selector.check_members(self.member_names)
+        return selector, _members_veto(selector, members, self._device)
 
-    def _choose(self, lines: Candidates, sources: Sources) -> tuple[Candidates, list[Selection]]:
+    def _choose(
+        self, lines: Candidates, sources: Sources, in_pieces: bool
+    ) -> tuple[Candidates, list[Selection]]:
         """The candidates, with LM scores if the method uses them, and each line's selection."""
         if self._selector is None:
             return lines, [
@@ -230,9 +253,11 @@ class Ensemble:
         with self._selecting:
             if self._language_model:
                 lines = self._language_model.scored(lines)
-            selections = self._selector.select_many(lines, sources)
-            if self._veto and sources is not None:
-                selections = self._veto.review(sources, lines, selections)
+            differs = in_pieces and any(spec.settings.applies_own_subwords for spec in self._members)
+            selector, veto = self._choosers_of_pieces if differs else (self._selector, self._veto)
+            selections = selector.select_many(lines, sources)
+            if veto and sources is not None:
+                selections = veto.review(sources, lines, selections)
         return lines, selections
 
 
@@ -245,18 +270,21 @@ def _rows(lines: Iterable[str]) -> list[tuple[str, ...]]:
     return [(source,) for source in source_list(lines)]
 
 
+def _borrows_vectors(settings: SelectionSettings) -> bool:
+    return "embeddings" in METHODS[str(settings.method)].options and settings.embeddings is None
+
+
 def _with_members_parts(settings: SelectionSettings, members: Sequence[MemberSpec]) -> SelectionSettings:
     """With the word vectors and the weights that the members bring."""
-    options = METHODS[str(settings.method)].options
-    lacks_vectors = "embeddings" in options and settings.embeddings is None
-    if lacks_vectors and (found := next(filter(None, (spec.target_vectors() for spec in members)), None)):
+    offers = filter(None, (spec.target_vectors() for spec in members))
+    if _borrows_vectors(settings) and (found := next(offers, None)):
         path, vectors = found
         log.warning("no --embeddings given: %s uses the target embeddings of %s", settings.method, path)
         settings = dataclasses.replace(settings, embeddings=vectors)
     if weights := own_weights(members):
         if settings.weights is not None:
             raise InputError("--members gives weights and so does --weights; keep one of the two.")
-        if "weights" not in options:
+        if "weights" not in METHODS[str(settings.method)].options:
             raise InputError(f"{settings.method} cannot use the weights in --members; leave them out.")
         settings = dataclasses.replace(settings, weights=weights)
     return settings
@@ -279,9 +307,11 @@ def _require_scores(settings: SelectionSettings, plan: Plan) -> None:
         raise InputError(f"--lm has no effect on {method}; leave it out, or use LMRank.")
 
 
-def _members_veto(fuser: Fuser, members: Sequence[MemberSpec], device: str) -> FusionVeto:
+def _members_veto(selector: Selector, members: Sequence[MemberSpec], device: str) -> FusionVeto | None:
+    if not isinstance(selector, Fuser):
+        return None
     loaders = {}
     for spec in members:
         if spec.weight != 0:
             loaders.update(spec.output_scorers(device))
-    return FusionVeto(fuser, list(loaders.values()))
+    return FusionVeto(selector, list(loaders.values()))

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.selection_flags import add_selection_flags
 from onmt_postens.errors import UsageError
-from onmt_postens.search.settings import COMMON_OPTIONS, OFF_BY_ZERO, DecodeSettings
+from onmt_postens.search.settings import COMMON_OPTIONS, NO_TRANSFORMS, OFF_BY_ZERO, DecodeSettings
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 
 _OWN_SETTINGS = ("speed", "engine")
@@ -72,11 +72,15 @@ def parse_with_host(
     command.add_own_flags(parser)
     _add_our_flags(parser)
     add_host_flags(parser)
-    parser.set_defaults(batch_size=None, **dict.fromkeys(OFF_BY_ZERO))
+    parser.set_defaults(batch_size=None, transforms=None, **dict.fromkeys(OFF_BY_ZERO))
     try:
         flags = _with_zeros_noted(parser.parse_args(list(argv)))
     except argparse.ArgumentTypeError as error:  # how the host reports a deprecated flag
         raise UsageError(str(error)) from error
+    if flags.transforms in ([], [NO_TRANSFORMS]):
+        flags.turned_off |= {"transforms"}
+    if flags.transforms in (None, [NO_TRANSFORMS]):
+        flags.transforms = []
     return flags, changed_options(flags)
 
 

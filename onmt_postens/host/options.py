@@ -13,7 +13,7 @@ from onmt.transforms import AVAILABLE_TRANSFORMS
 from onmt.utils.parse import ArgumentParser
 
 from onmt_postens.errors import InputError
-from onmt_postens.search.settings import COMMON_OPTIONS, DecodeSettings
+from onmt_postens.search.settings import COMMON_OPTIONS, NO_TRANSFORMS, DecodeSettings
 
 HOST_BATCH_SIZE = 30
 _TOKENIZERS = ("sentencepiece", "bpe", "onmt_tokenize")
@@ -35,6 +35,9 @@ def add_host_flags(parser: argparse.ArgumentParser) -> None:
     translate_opts(parser)
     for action in parser._actions:
         action.required = False
+        if action.dest == "transforms":  # A config's `transforms: []` arrives as the bare flag.
+            action.nargs, action.choices = "*", [*AVAILABLE_TRANSFORMS, NO_TRANSFORMS]
+            action.help = f"{action.help} `{NO_TRANSFORMS}` turns off those that a checkpoint stores."
 
 
 @functools.cache
@@ -137,6 +140,8 @@ def _refuse_unusable(options: argparse.Namespace, settings: DecodeSettings) -> N
         raise InputError("-dump_beam does not work in OpenNMT-py 3.5.1; use -n_best with -with_score.")
     if options.data_type != "text":
         raise InputError(f"-data_type: OpenNMT-py 3.5.1 reads only text, not {options.data_type!r}.")
+    if NO_TRANSFORMS in options.transforms:
+        raise InputError(f"-transforms {NO_TRANSFORMS} cannot stand beside other transforms.")
     if "docify" in options.transforms:
         raise InputError("-transforms docify joins lines, so line N could not answer line N; leave it out.")
     if (options.gold_align or options.align_debug) and not options.report_align:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,11 @@ from onmt_postens.lstm.structure import search_obstacle
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
 from onmt_postens.members.spec import EngineNote, MemberSpec
-from onmt_postens.members.subwords import member_text
+from onmt_postens.members.subwords import member_text, with_stored_subwords
 from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Member
 from onmt_postens.search.notices import warn_of_idle_settings
-from onmt_postens.search.settings import CheckpointSearch, canonical_rule
+from onmt_postens.search.settings import CheckpointSearch, DecodeSettings, canonical_rule
 from onmt_postens.selection.fusion.veto import OutputScorer
 
 #: The host's options that report on one search, and so mean nothing for a choice among several.
@@ -68,12 +68,13 @@ class CheckpointSpec(MemberSpec):
             require_alignment(self.checkpoints)
         if not self.settings.host_options:
             warn_of_idle_settings(self.settings)
-            return self
+            return dataclasses.replace(self, settings=self._with_stored_subwords(self.settings, selecting))
         from onmt_postens.host.options import checked_options, idle_transform_options
 
         settings = dataclasses.replace(
             self.settings, host_options=checked_options(self.settings.host_options)
         )
+        settings = self._with_stored_subwords(settings, selecting)
         spec = dataclasses.replace(self, settings=settings)
         spec._text_pipeline()  # It finds a bad subword model or phrase table.
         spec._refuse_idle_options(selecting)
@@ -128,6 +129,9 @@ class CheckpointSpec(MemberSpec):
             return EngineNote(logging.INFO, text)
         return EngineNote(logging.WARNING, f"{text}, which --speed fast does not speed up.")
 
+    def source_words(self) -> Collection[str]:
+        return open_checkpoint(self.checkpoints[0]).vocab["src"]
+
     def target_vectors(self) -> tuple[str, WordVectors]:
         path = self.checkpoints[0]
         if not self.settings.host_options.get("transforms"):
@@ -141,6 +145,21 @@ class CheckpointSpec(MemberSpec):
             if vocab["data_task"] == "seq2seq" and not vocab.get("src_feats"):
                 loaders[path] = functools.partial(self._output_scorer, path, device)
         return loaders
+
+    def _with_stored_subwords(self, settings: DecodeSettings, selecting: bool) -> DecodeSettings:
+        """Checkpoints that search together share their vocabularies, so one's subword models serve all."""
+        # The host cannot read a folder, so there is no behaviour of its to keep.
+        apply = selecting or any(map(os.path.isdir, self.checkpoints))
+        noted = []
+        for checkpoint in map(open_checkpoint, self.checkpoints):
+            own = with_stored_subwords(
+                settings, checkpoint.options, checkpoint.path, checkpoint.vocab, apply=apply
+            )
+            if own.applies_own_subwords or (own.own_tokenisation and not apply):
+                return own
+            if own.own_tokenisation:
+                noted.append(own)
+        return noted[0] if noted else settings
 
     def _mends(self) -> Iterator[str]:
         """The bug fixes that have changed the text for these settings."""

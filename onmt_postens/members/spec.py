@@ -1,6 +1,7 @@
 """What every kind of member provides. A new kind is a subclass, and a line of `members_file.KINDS`."""
 
 import abc
+import dataclasses
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,10 @@ class MemberSpec(abc.ABC):
     def with_absolute_paths(self) -> "MemberSpec":
         """For a node of a cluster, which may have another working folder."""
         return self
+
+    def for_pieces(self) -> "MemberSpec":
+        """As it decodes a source that is in subword pieces already."""
+        return dataclasses.replace(self, settings=self.settings.without_own_subwords())
 
     def candidates_a_line(self) -> int | None:
         """The most that it gives, or None if that is not known beforehand."""

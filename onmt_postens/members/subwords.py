@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.members.subwords_files import SubwordFile, Vocabularies, subword_files
 from onmt_postens.members.subwords_stored import SUBWORD_TRANSFORMS, StoredTransforms, stored_transforms
@@ -37,35 +38,55 @@ def with_stored_subwords(
     try:
         transforms = stored_transforms(stored)
     except InputError as error:
-        return _noted(settings, {}, [_unusable(model, error)])
+        return dataclasses.replace(
+            settings, own_tokenisation=OwnTokenisation(model, None, (_unusable(error),), "")
+        )
     if set(transforms.names) <= set(named):
         return settings
+
+    def noted(result: DecodeSettings, *warnings: str) -> DecodeSettings:
+        replaced = None if result is settings else given
+        own = OwnTokenisation(model, replaced, warnings, _own_mark(transforms.subwords))
+        return dataclasses.replace(result, own_tokenisation=own)
+
     files = subword_files(transforms.subwords, model, vocab, given)
     options = {name: given.get(name) or value for name, value in transforms.subwords.items()}
     options |= {file.option: file.found or file.stored or "FILE" for file in files}
     lost = [file for file in files if not file.found]
     if named or not apply or not transforms.subwords:
-        warning = _unapplied(model, transforms, options, named)
-        return _noted(settings, transforms.subwords, [f"{warning} {_whereabouts(lost)}".strip()])
+        return noted(settings, _unapplied(transforms, options, named, lost))
     if lost:
-        return _noted(settings, transforms.subwords, [_not_found(model, lost)])
+        return noted(settings, _not_found(lost))
     try:
         applied = _with_options(settings, options)
     except InputError as error:
-        return _noted(settings, transforms.subwords, [_unusable(model, error)])
+        return noted(settings, _unusable(error))
     warnings = [
-        f"{path} is not the subword model of {model}, which uses {file.found} instead."
+        f"{path} does not match its vocabulary, so {file.found} is used instead."
         for file in files
         for path in file.foreign
         if path == given.get(file.option)
     ]
     if transforms.others:
-        others = " and ".join(transforms.others)
         warnings.append(
-            f"{model} was also trained with {others}, which is not applied unasked. Unless the source has "
-            f"it already, give {_flags(transforms, options, ())}"
+            f"also trained with {' and '.join(transforms.others)}, which is not applied unasked. Unless the "
+            f"source has it already, give {_flags(transforms, options, ())}"
         )
-    return _noted(applied, transforms.subwords, warnings, given)
+    return noted(applied, *warnings)
+
+
+def describe_transforms(checkpoint: Checkpoint) -> str:
+    """One line: the stored transforms that change a source, and where each of their files is now."""
+    try:
+        transforms = stored_transforms(checkpoint.options)
+    except InputError as error:
+        return f"unusable: {error}"
+    files = subword_files(transforms.subwords, checkpoint.path, checkpoint.vocab)
+    places = dict.fromkeys(file.found or _whereabouts([file]) for file in files)
+    names = [
+        f"{name} (not applied unasked)" if name in transforms.others else name for name in transforms.names
+    ]
+    return ": ".join(filter(None, [", ".join(names), "; ".join(places)])) or "none"
 
 
 def member_text(settings: DecodeSettings) -> Text:
@@ -91,50 +112,48 @@ def _with_options(settings: DecodeSettings, options: Mapping[str, Any]) -> Decod
     return applied
 
 
-def _noted(
-    settings: DecodeSettings,
-    subwords: Mapping[str, Any],
-    warnings: Sequence[str],
-    given: Mapping[str, Any] | None = None,
-) -> DecodeSettings:
+def _own_mark(subwords: Mapping[str, Any]) -> str:
     joiner = ast.literal_eval(subwords.get("src_onmttok_kwargs", "{}")).get("joiner")
-    mark = "Ġ" if subwords.get("gpt2_pretok") else str(joiner or "")
-    return dataclasses.replace(settings, own_tokenisation=OwnTokenisation(given, tuple(warnings), mark))
+    return "Ġ" if subwords.get("gpt2_pretok") else str(joiner or "")
 
 
-def _unusable(model: str, error: InputError) -> str:
+def _unusable(error: InputError) -> str:
     return (
-        f"{model}: its stored transforms are not applied: {str(error).rstrip('.')}. "
+        f"its stored transforms are not applied: {str(error).rstrip('.')}. "
         "Give -transforms with their options, or -transforms none."
     )
 
 
 def _unapplied(
-    model: str, transforms: StoredTransforms, options: Mapping[str, Any], named: Sequence[str]
+    transforms: StoredTransforms,
+    options: Mapping[str, Any],
+    named: Sequence[str],
+    lost: Sequence[SubwordFile],
 ) -> str:
     missing = " and ".join(name for name in transforms.names if name not in named)
+    caveat = f" (but {_whereabouts(lost)})" if lost else ""
     return (
-        f"{model} was trained with {missing}, which this command does not apply. "
-        f"For raw text, give {_flags(transforms, options, named)}"
+        f"trained with {missing}, which this command does not apply. "
+        f"For raw text, give {_flags(transforms, options, named)}{caveat}"
     )
 
 
-def _not_found(model: str, lost: Sequence[SubwordFile]) -> str:
+def _not_found(lost: Sequence[SubwordFile]) -> str:
     flags = " and ".join(f"-{file.option}" for file in lost)
     return (
-        f"{model} was trained on subwords, but gets the source uncut. {_whereabouts(lost)} "
+        f"trained on subwords, but gets the source uncut, since {_whereabouts(lost)}. "
         f"Put the right file beside the model, or give {flags}."
     )
 
 
 def _whereabouts(lost: Sequence[SubwordFile]) -> str:
-    sentences = (
-        f"({' and '.join(file.foreign)} does not match its vocabulary.)"
+    clauses = (
+        f"{' and '.join(file.foreign)} does not match its vocabulary"
         if file.foreign
-        else f"({file.stored or 'Its subword model'} was not found.)"
+        else f"{file.stored or 'its subword model'} was not found"
         for file in lost
     )
-    return " ".join(dict.fromkeys(sentences))
+    return " and ".join(dict.fromkeys(clauses))
 
 
 def _flags(transforms: StoredTransforms, subwords: Mapping[str, Any], named: Sequence[str]) -> str:

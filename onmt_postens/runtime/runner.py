@@ -1,11 +1,13 @@
 """The one runner: has every member decode every line, for a file, a Python call or a request alike."""
 
+import dataclasses
 import logging
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from onmt_postens.candidates import Candidates
 from onmt_postens.errors import InputError, PostEnsembleError
@@ -15,9 +17,11 @@ from onmt_postens.runtime.failures import FailurePolicy
 from onmt_postens.runtime.identity import Identity, Stamp
 from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks, started_workers
 from onmt_postens.runtime.saved import prepare_folder
+from onmt_postens.runtime.sources import SourceForm
 from onmt_postens.runtime.store import CHUNK_LINES, CandidateStore
 from onmt_postens.runtime.tasks import Decoding, DeviceCheck
 from onmt_postens.runtime.workers import LocalWorker, Worker
+from onmt_postens.search.notices import SaidOnce
 
 #: Told how many lines are decoded, of how many, counting each member's.
 RunProgress = Callable[[int, int], object]
@@ -41,6 +45,16 @@ class RunSettings:
     keep_loaded: bool = False
 
 
+class Decoded(NamedTuple):
+    """Some lines of a call."""
+
+    sources: Sequence[str]
+    #: From all members, in their order.
+    candidates: Candidates
+    #: Whether the call's source is in subword pieces already.
+    in_pieces: bool
+
+
 class Runner:
     """Calls from several threads take turns. `specs` have been checked."""
 
@@ -48,6 +62,8 @@ class Runner:
         self._specs = specs
         self._settings = settings
         self._policy = FailurePolicy(len(specs), settings.min_members)
+        self.source_form = SourceForm(specs)
+        self._source_notices = SaidOnce()
         self._lock = threading.Lock()
         self._assignment: Assignment = {}
         self._workers = ExitStack()
@@ -55,30 +71,37 @@ class Runner:
         if settings.keep_loaded:
             # A blank line loads every member, so that the first call is as quick as the rest.
             try:
-                list(self.decode([("",)]))
+                list(self.decode([("",)], in_pieces=False))
             except BaseException:
                 self.close()
                 raise
 
     def decode(
-        self, rows: Iterable[tuple[str, ...]], progress: RunProgress | None = None
-    ) -> Generator[tuple[Sequence[str], Candidates], None, None]:
-        """Yields, some lines at a time, the sources and their candidates from all members in their order.
+        self,
+        rows: Iterable[tuple[str, ...]],
+        progress: RunProgress | None = None,
+        in_pieces: bool | None = None,
+    ) -> Generator[Decoded, None, None]:
+        """`rows` are (source,) or (source, target). `in_pieces` is for a part of a source that was judged.
 
-        `rows` are (source,) or (source, target). All are read before any decoding, and all decoding is over
-        before anything is yielded.
+        All rows are read before any decoding, and all decoding is over before anything is yielded.
         """
         with closing(CandidateStore([spec.name for spec in self._specs])) as store:
             store.add_sources(rows, self._settings.chunk_lines)
-            with self._lock:
+            if in_pieces is None:
+                in_pieces = self.source_form.is_in_pieces(store.sources())
+            with self._lock, self._source_notices.filtering():
                 self._require_open()
+                if any(map(str.strip, store.sources())):
+                    self.source_form.announce(in_pieces)
                 try:
-                    self._fill(store, progress)
+                    self._fill(store, progress, in_pieces)
                 finally:
                     if not self._settings.keep_loaded:
                         self._stop_workers()
                     self._require_open()
-            yield from store.results()
+            for sources, candidates in store.results():
+                yield Decoded(sources, candidates, in_pieces)
 
     def close(self) -> None:
         """Another thread may call it in the middle of a call."""
@@ -88,8 +111,8 @@ class Runner:
         if not self._finalizer.alive:
             raise InputError("this Ensemble is closed; make a new one.")
 
-    def _fill(self, store: CandidateStore, progress: RunProgress | None) -> None:
-        call = _Call(self._specs, self._settings, self._policy, store, progress)
+    def _fill(self, store: CandidateStore, progress: RunProgress | None, in_pieces: bool) -> None:
+        call = _Call(self._specs, self._settings, self._policy, store, progress, in_pieces)
         if chunks := call.chunks_to_decode():
             if any(worker.closed for worker in self._assignment):  # By Ctrl-C in an earlier call.
                 self._stop_workers()
@@ -156,12 +179,14 @@ class _Call:
         policy: FailurePolicy,
         store: CandidateStore,
         progress: RunProgress | None,
+        in_pieces: bool,
     ) -> None:
         self._specs = specs
         self._settings = settings
         self._policy = policy
         self._store = store
         self._progress = progress
+        self._in_pieces = in_pieces
         self._identities: dict[int, Identity] = {}
         self._queues: list[TaskQueue] = []
         self._fatal: PostEnsembleError | None = None
@@ -210,14 +235,19 @@ class _Call:
         keys: list[str | None] = [None] * len(self._specs)
         for member, spec in enumerate(self._specs):
             try:
-                self._identities[member] = Identity(spec, known_files)
+                self._identities[member] = Identity(
+                    spec.for_pieces() if self._in_pieces else spec, known_files
+                )
                 keys[member] = self._identities[member].key
             except PostEnsembleError as error:
                 self._policy.drop(member, error)
         self._store.save_in(folder, keys)
 
     def _decode_chunk(self, worker: Worker, member: int, number: int) -> None:
-        task = Decoding(self._specs[member], self._store.chunk(number), self._settings.keep_loaded)
+        spec, chunk = self._specs[member], self._store.chunk(number)
+        if self._in_pieces and spec.settings.applies_own_subwords:  # One loaded member serves both forms.
+            chunk = dataclasses.replace(chunk, skips_transforms=True)
+        task = Decoding(spec, chunk, self._settings.keep_loaded)
         try:
             lines = worker.run(task, self._advance)
             if identity := self._identities.get(member):

@@ -51,6 +51,10 @@ class CandidateStore:
     def chunk(self, number: int) -> Chunk:
         return pickle.loads(self._chunks[number].read()[0])
 
+    def sources(self) -> Iterator[str]:
+        for number in range(len(self.sizes)):
+            yield from self.chunk(number).sources
+
     def put(self, slot: Slot, lines: Candidates) -> None:
         if self._saved:
             self._saved.write(slot, to_rows(lines))

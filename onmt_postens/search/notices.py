@@ -1,13 +1,20 @@
 """Warnings about settings and sources that will not do what the user expects."""
 
 import logging
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from onmt_postens.search.settings import DecodeSettings
 
 #: The paper's small models miss a seventh of their test words; text in the wrong case misses nearly all.
 _MOST_UNKNOWN_SHARE = 0.5
 _FEWEST_WORDS = 8
+#: A model knows nearly every piece that its own subword model cuts.
+_MOST_UNKNOWN_PIECES = 0.15
+_FEWEST_PIECES = 100
+_NOT_IN_VOCABULARY = "not in a model's vocabulary"
+#: What a member says here reaches the caller's process through the second.
+_LOGGERS = (__name__, "onmt_postens.runtime.workers")
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +39,40 @@ def warn_of_idle_settings(settings: DecodeSettings) -> None:
         )
 
 
+class SaidOnce(logging.Filter):
+    """Members that are alike notice the same things. The commands filter their whole log; Python does not."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    @contextmanager
+    def filtering(self) -> Iterator[None]:
+        loggers = list(map(logging.getLogger, _LOGGERS))
+        for logger in loggers:
+            logger.addFilter(self)
+        try:
+            yield
+        finally:
+            for logger in loggers:
+                logger.removeFilter(self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        is_repeat = message in self._said
+        if _NOT_IN_VOCABULARY in message:
+            self._said.add(message)
+        return not is_repeat
+
+
 class SourceNotices:
     """Looks at one member's sources as it decodes them, and says each thing once."""
 
     def __init__(self, settings: DecodeSettings, vocabulary: Container[str] | None = None) -> None:
         self._settings = settings
         self._vocabulary = vocabulary
+        options = settings.host_options
+        self._subword_model = options.get("transforms") and options.get("src_subword_model")
         self._has_warned_of_cap = self._has_warned_of_words = False
 
     def check_words(self, sources: Iterable[Sequence[str]]) -> None:
@@ -47,10 +82,18 @@ class SourceNotices:
         if self._has_warned_of_words or self._vocabulary is None:
             return
         unknown = [word not in self._vocabulary for line in lines for word in line if word]
-        if len(unknown) >= _FEWEST_WORDS and sum(unknown) > _MOST_UNKNOWN_SHARE * len(unknown):
+        share = sum(unknown) / max(1, len(unknown))
+        if self._subword_model and len(unknown) >= _FEWEST_PIECES and share > _MOST_UNKNOWN_PIECES:
             self._has_warned_of_words = True
             log.warning(
-                "most source words are not in a model's vocabulary; give -src the case and the "
+                f"many of the source's subword pieces are {_NOT_IN_VOCABULARY}; check the source's case and "
+                "language, and that %s is the model's own -src_subword_model.",
+                self._subword_model,
+            )
+        elif len(unknown) >= _FEWEST_WORDS and share > _MOST_UNKNOWN_SHARE:
+            self._has_warned_of_words = True
+            log.warning(
+                f"most source words are {_NOT_IN_VOCABULARY}; give -src the case and the "
                 "tokenisation of its training text, or its -transforms."
             )
 

@@ -27,9 +27,11 @@ Finite = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
 class OwnTokenisation:
     """What became of the transforms that a model stores."""
 
+    #: The checkpoint or folder that stores them.
+    model: str
     #: Where they were added to the host's options, those options as the user gave them; otherwise None.
     given_options: Mapping[str, Any] | None
-    #: To be said if the source is raw text.
+    #: To be said, after the model's name, if the source is raw text.
     warnings: tuple[str, ...]
     #: What marks its pieces, if that is none of the usual marks.
     mark: str

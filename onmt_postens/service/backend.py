@@ -20,6 +20,14 @@ from onmt_postens.service.messages import PostedCandidate, Selected, SelectReque
 _SHOWN = "beam_size n_best min_length max_length max_length_ratio length_penalty alpha replace_unk".split()
 
 
+class PostedSource(NamedTuple):
+    """One line of a request to /translate."""
+
+    text: str
+    #: Judged on its whole request, before that is sliced or joined to others.
+    in_pieces: bool
+
+
 class PostedLine(NamedTuple):
     """One line of a request to /select."""
 
@@ -27,6 +35,7 @@ class PostedLine(NamedTuple):
     texts: list[str]
     source: str | None
     method: str
+    in_pieces: bool = False
 
 
 class Backend:
@@ -41,9 +50,18 @@ class Backend:
         shown = {name: rarer[name] for name in rarer if name.startswith(("coverage_", "random_sampling_"))}
         return shown | {name: getattr(self._settings, name) for name in _SHOWN}
 
-    def translate(self, sources: list[str]) -> list[list[Translation]]:
-        """Each source's `n_best` answers."""
-        return [self._translations(answer) for answer in self._ensemble.answers((line,) for line in sources)]
+    def posted_sources(self, sources: list[str]) -> list[PostedSource]:
+        """The lines are of one request."""
+        in_pieces = self._ensemble.is_in_pieces(sources)
+        return [PostedSource(source, in_pieces) for source in sources]
+
+    def translate(self, posted: list[PostedSource]) -> list[list[Translation]]:
+        """Each source's `n_best` answers. The lines may be of several requests."""
+        answers = {}
+        for in_pieces in {source.in_pieces for source in posted}:
+            rows = [(source.text,) for source in posted if source.in_pieces == in_pieces]
+            answers[in_pieces] = iter(list(self._ensemble.answers(rows, in_pieces=in_pieces)))
+        return [self._translations(next(answers[source.in_pieces])) for source in posted]
 
     def posted_lines(self, request: SelectRequest) -> list[PostedLine]:
         """Raises InputError for what is wrong with the request as a whole."""
@@ -56,9 +74,11 @@ class Backend:
             raise InputError(f"{method} needs a file, so the server must be started with it as its method")
         if method == self._ensemble.method:  # Here, since the lines are selected from in slices.
             self._ensemble.check_lines(cast(list[Line], lines))
+        texts = [[each if isinstance(each, str) else each.text for each in line] for line in lines]
+        in_pieces = self._ensemble.is_in_pieces(sources or itertools.chain.from_iterable(texts))
         return [
-            PostedLine(line, [each if isinstance(each, str) else each.text for each in line], source, method)
-            for line, source in itertools.zip_longest(lines, sources or ())
+            PostedLine(line, own_texts, source, method, in_pieces)
+            for line, own_texts, source in itertools.zip_longest(lines, texts, sources or ())
         ]
 
     def select(self, posted: list[PostedLine]) -> list[Selected]:
@@ -66,7 +86,7 @@ class Backend:
         lines = [list(map(_candidate, line.candidates)) for line in posted]
         sources = [line.source for line in posted if line.source is not None] or None
         if posted[0].method == self._ensemble.method:
-            selections = self._ensemble.select(lines, sources)
+            selections = self._ensemble.select_part(lines, sources, posted[0].in_pieces)
         else:
             selections = _plain_selector(posted[0].method).select_many(lines, sources)
         return [

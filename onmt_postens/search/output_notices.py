@@ -1,0 +1,102 @@
+"""Warnings about output that looks wrong, each with its cure."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from onmt_postens.candidates import Candidate
+from onmt_postens.errors import first_few
+from onmt_postens.search.pieces import STRAY_MARKS, subword_marks
+
+#: The second is how SentencePiece writes the first.
+_UNKNOWN_WORDS = ("<unk>", "⁇")
+#: Fewer odd lines than this may be chance.
+_FEWEST_LINES = 3
+_MANY_UNKNOWN_LINES = 0.25
+#: In long outputs, a rare word on every fourth line is no fault.
+_MANY_UNKNOWN_WORDS = 0.02
+#: The paper's small models leave up to a fortieth of their lines empty.
+_MANY_EMPTY_LINES = 0.1
+_MANY_MARKED_LINES = 0.05
+
+log = logging.getLogger(__name__)
+
+
+class OutputNotices:
+    """Counts over all of an ensemble's calls, and says each thing once. It is for one thread at a time."""
+
+    def __init__(self, replaces_unknown_words: bool) -> None:
+        self._replaces_unknown_words = replaces_unknown_words
+        self._lines = self._words = 0
+        self._unknown_lines = self._unknown_words = self._empty_lines = self._marked_sources = 0
+        #: By member. One that writes pieces is outvoted, so the winners alone would not show it.
+        self._marked_lines: Counter[str] = Counter()
+        self._marks: dict[str, Counter[str]] = {}
+        self._said: set[str] = set()
+
+    def watch(self, source: str, candidates: Sequence[Candidate], output: str, in_pieces: bool) -> None:
+        """One line. Pieces are the right answer to a source that is `in_pieces`."""
+        if not source.strip():
+            return
+        self._lines += 1
+        self._words += len(output.split())
+        self._empty_lines += not output.strip()
+        unknown = sum(map(output.count, _UNKNOWN_WORDS))
+        if self._replaces_unknown_words and any(word in source for word in _UNKNOWN_WORDS):
+            unknown = 0  # They were copied.
+        self._unknown_words += unknown
+        self._unknown_lines += bool(unknown)
+        if in_pieces:
+            return
+        self._marked_sources += bool(subword_marks(source))
+        for candidate in candidates:
+            if candidate.rank == 0 and (marks := subword_marks(candidate.text)):
+                self._marked_lines[candidate.member] += 1
+                self._marks.setdefault(candidate.member, Counter()).update(marks)
+
+    def warn(self) -> None:
+        """Call it after a call's last line."""
+        for topic, message in self._findings():
+            if topic not in self._said:
+                self._said.add(topic)
+                log.warning("%s", message)
+
+    def _findings(self) -> Iterator[tuple[str, str]]:
+        cure = "add -replace_unk, which copies the source's word in its place"
+        if self._replaces_unknown_words:
+            cure = "turn on -replace_unk inside any member that is a server or a function"
+        if self._words >= 4 and 2 * self._unknown_words > self._words:
+            yield "unknown", f"most output words are <unk>; check the source's case and tokens, or {cure}."
+        elif (
+            self._are_many(self._unknown_lines, _MANY_UNKNOWN_LINES)
+            and self._unknown_words >= _MANY_UNKNOWN_WORDS * self._words
+        ):
+            yield "unknown", f"{self._of_lines(self._unknown_lines)} hold <unk>; {cure}."
+        if self._are_many(self._empty_lines, _MANY_EMPTY_LINES):
+            cure = "-min_length 1 or more keeps a model from ending at once"
+            yield "empty", f"{self._of_lines(self._empty_lines)} are empty; {cure}."
+        if members := list(filter(self._leaves_marks, self._marks)):
+            mark = self._marks[members[0]].most_common(1)[0][0]
+            cure = (
+                "give -transforms (sentencepiece, bpe or onmt_tokenize) with the model's -src_subword_model"
+            )
+            yield (
+                "marks",
+                f"{first_few(members)}: subword marks ({mark}) are left in the output; {cure} and "
+                "-tgt_subword_model.",
+            )
+
+    def _are_many(self, lines: int, share: float) -> bool:
+        return lines >= max(_FEWEST_LINES, share * self._lines)
+
+    def _of_lines(self, count: int) -> str:
+        return f"{count:,} of {self._lines:,} output lines"
+
+    def _leaves_marks(self, member: str) -> bool:
+        """Not if the sources have them about as often: the user then cuts and joins the text."""
+        lines = self._marked_lines[member]
+        return (
+            self._marks[member].total() > STRAY_MARKS
+            and lines >= _MANY_MARKED_LINES * self._lines
+            and lines > 4 * self._marked_sources
+        )

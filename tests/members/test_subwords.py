@@ -1,0 +1,311 @@
+"""Members apply the subword transforms that they store. The stock host, given the flags, is the judge."""
+
+import json
+import logging
+import shlex
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from onmt_postens import Ensemble
+from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.members.subwords import describe_transforms
+from onmt_postens.metrics.rouge import F, Rouge
+from tests.helpers import assert_refused, random_lines, read, read_json_lines, request, write
+from tests.models import edited, stock
+from tests.servers import serving
+from tests.subword_models import FILES, cut, flags, learn_sentencepiece, train_subword_models
+
+EACH = pytest.mark.parametrize("transform", FILES)
+#: With one member, a post-ensemble writes that member's text.
+ALONE = ("--post_ensemble", "MaxLik")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return train_subword_models(tmp_path_factory.mktemp("subwords"))
+
+
+@pytest.fixture(scope="module")
+def raw(folder):
+    return read(folder / "test.src")
+
+
+@pytest.fixture(scope="module")
+def expected(folder, raw):
+    return {name: stock(folder, [folder / f"{name}.pt"], *flags(name, folder), lines=raw) for name in FILES}
+
+
+@pytest.fixture(scope="module")
+def uncut(folder, raw):
+    """What the SentencePiece model writes without its transform."""
+    return stock(folder, [folder / "sentencepiece.pt"], lines=raw)
+
+
+@pytest.fixture(scope="module")
+def pieces(folder, raw):
+    return cut("sentencepiece", folder, raw)
+
+
+@pytest.fixture
+def moved(folder, tmp_path):
+    """The SentencePiece model, without its sp.model."""
+    return shutil.copy(folder / "sentencepiece.pt", tmp_path)
+
+
+def warnings(translate):
+    lines = translate.result.err.splitlines()
+    return [line for line in lines if line.startswith("warning: ") and "candidate" not in line]
+
+
+def with_options(path, target, **options):
+    return edited(path, target, lambda content: vars(content["opt"]).update(options))
+
+
+def write_members(path, *members):
+    return write(path, [json.dumps({"members": members}, default=str)])
+
+
+def texts_by_member(details):
+    lines = [
+        {each["member"]: each["text"] for each in line["candidates"]} for line in read_json_lines(details)
+    ]
+    return {member: [line[member] for line in lines] for member in lines[0]}
+
+
+@pytest.mark.parametrize(
+    "running", [["--workers", 1], ["--workers", 1, "--engine", "host"], ["--workers", 2]]
+)
+def test_unlike_subword_models_post_ensemble_with_no_flags(
+    folder, raw, expected, translate, tmp_path, running
+):
+    models, details = [folder / f"{name}.pt" for name in FILES], tmp_path / "details.jsonl"
+    outputs = translate(models, "--post_ensemble", "--details", details, *running, lines=raw)
+    assert texts_by_member(details) == expected
+    assert "warning" not in translate.result.err
+    assert Rouge([read(folder / "test.tgt")]).score(outputs)[:, 0, F].mean() > 0.4
+
+
+@EACH
+def test_a_source_in_pieces_is_not_cut_again(folder, raw, translate, transform):
+    model, lines = folder / f"{transform}.pt", cut(transform, folder, raw)
+    in_pieces = stock(folder, [model], lines=lines)
+    for ours in (ALONE, ()):
+        assert translate(model, *ours, lines=lines) == in_pieces
+        assert not warnings(translate)
+
+
+def test_the_source_is_judged_whole_and_not_chunk_by_chunk(folder, raw, translate, monkeypatch):
+    monkeypatch.setattr("onmt_postens.cli.translate_plan.CHUNK_LINES", 2)
+    lines = ["the", "in the", *cut("bpe", folder, raw), "on the", "the"]
+    assert translate(folder / "bpe.pt", *ALONE, lines=lines) == stock(
+        folder, [folder / "bpe.pt"], lines=lines
+    )
+
+
+def test_a_stray_mark_leaves_a_source_raw(folder, raw, expected, translate):
+    lines = [*raw, "the diff began with x@@ and ▁ , officials said ."]
+    assert translate(folder / "bpe.pt", *ALONE, lines=lines)[:-1] == expected["bpe"]
+
+
+@EACH
+def test_a_single_model_keeps_the_hosts_text_and_names_flags_that_work(
+    folder, raw, expected, translate, transform
+):
+    model = folder / f"{transform}.pt"
+    assert translate(model, lines=raw) == stock(folder, [model], lines=raw)
+    (advice,) = [
+        line.partition("For raw text, give ")[2] for line in warnings(translate) if "trained" in line
+    ]
+    assert translate(model, *shlex.split(advice), lines=raw) == expected[transform]
+    assert not warnings(translate)
+
+
+def test_a_runtime_ensemble_warns_alone_and_applies_them_as_a_member(
+    folder, raw, expected, uncut, translate, moved, tmp_path
+):
+    models = [moved, folder / "sentencepiece.pt"]
+    assert translate(models, "--runtime_ensemble", "EnsMul", lines=raw) == uncut
+    assert translate.result.err.count("-transforms sentencepiece -src_subword_model") == 1
+    members = write_members(tmp_path / "members.yaml", {"model": models, "runtime_ensemble": "EnsMul"})
+    assert translate([], *ALONE, "--members", members, lines=raw) == expected["sentencepiece"]
+
+
+def test_they_can_be_turned_off(folder, raw, uncut, translate, tmp_path):
+    model = folder / "sentencepiece.pt"
+    ways = [
+        ["-model", model, "-transforms", "none"],
+        ["-model", model, "-config", write(tmp_path / "config.yaml", ["transforms: []"])],
+        ["--members", write_members(tmp_path / "members.yaml", {"model": model, "transforms": []})],
+    ]
+    for way in ways:
+        assert translate([], *ALONE, *way, lines=raw) == uncut
+        assert "trained" not in translate.result.err
+    with Ensemble([model], "MaxLik", transforms=[], workers=1) as ensemble:
+        assert ensemble.translate(raw) == uncut
+
+
+def test_none_stands_alone(folder, command, tmp_path):
+    files = ["-model", folder / "bpe.pt", "-src", folder / "test.src", "-output", tmp_path / "out"]
+    assert_refused(command("translate", *files, "-transforms", "none", "bpe"), "-transforms none")
+
+
+def test_the_users_transforms_replace_the_stored_ones(folder, raw, translate):
+    model = folder / "sentencepiece.pt"
+    for given in (flags("bpe", folder), ["-transforms", "suffix", "-src_suffix", "."]):
+        assert translate(model, *ALONE, *given, lines=raw) == stock(folder, [model], *given, lines=raw)
+    assert "give -transforms suffix sentencepiece" in translate.result.err
+
+
+def test_the_file_is_found_at_its_stored_path_and_beside_the_checkpoint(
+    folder, raw, expected, translate, moved, tmp_path, monkeypatch
+):
+    def stored_at(path):
+        return with_options(moved, tmp_path / "m.pt", src_subword_model=path, tgt_subword_model=path)
+
+    right = expected["sentencepiece"]
+    assert translate(stored_at(str(folder / "sp.model")), *ALONE, lines=raw) == right
+    with monkeypatch.context() as patch:
+        patch.chdir(folder)
+        assert translate(moved, *ALONE, lines=raw) == right
+    shutil.copy(folder / "sp.model", tmp_path)
+    for gone in ("/gone/sp.model", "C:\\gone\\sp.model"):
+        assert translate(stored_at(gone), *ALONE, lines=raw) == right
+
+
+def test_a_missing_file_is_named_once_with_the_flag_that_mends_it(
+    folder, raw, expected, uncut, translate, moved, tmp_path
+):
+    models = [moved, shutil.copy(moved, tmp_path / "copy.pt")]
+    assert translate(models, *ALONE, "--workers", 1, lines=raw) == uncut
+    (warning,) = [line for line in warnings(translate) if "sp.model was not found" in line]
+    assert all(word in warning for word in ("sentencepiece.pt", "copy.pt", "-src_subword_model"))
+    mended = translate(moved, *ALONE, "-src_subword_model", folder / "sp.model", lines=raw)
+    assert mended == expected["sentencepiece"]
+    assert not warnings(translate)
+
+
+@pytest.mark.parametrize("wrong", ["another text", "another size", "no model"])
+def test_a_wrong_file_of_the_same_name_is_not_used(folder, raw, uncut, translate, moved, tmp_path, wrong):
+    if wrong == "no model":
+        write(tmp_path / "sp.model", ["version https://git-lfs"])
+    else:
+        learn_sentencepiece(raw if wrong == "another size" else random_lines(200), tmp_path / "sp", 40)
+    assert translate(moved, *ALONE, lines=raw) == uncut
+    assert f"{tmp_path / 'sp.model'} does not match its vocabulary" in translate.result.err
+
+
+def test_a_wrong_file_at_the_stored_path_yields_to_the_one_beside(
+    folder, raw, expected, translate, tmp_path, monkeypatch
+):
+    learn_sentencepiece(raw, tmp_path / "sp", 40)
+    monkeypatch.chdir(tmp_path)
+    assert translate(folder / "sentencepiece.pt", *ALONE, lines=raw) == expected["sentencepiece"]
+
+
+def test_a_wrong_file_that_the_user_insists_on_is_warned_of(folder, raw, translate, tmp_path):
+    learn_sentencepiece(random_lines(200), tmp_path / "sp", 40)
+    translate(folder / "sentencepiece.pt", *flags("sentencepiece", tmp_path), lines=raw)
+    assert f"that {tmp_path / 'sp.model'} is the model's own" in translate.result.err
+
+
+def test_noise_is_never_applied(folder, raw, expected, translate, tmp_path):
+    shutil.copy(folder / "bpe.codes", tmp_path)
+    noisy = with_options(
+        folder / "onmt_tokenize.pt",
+        tmp_path / "noisy.pt",
+        data={"corpus_1": {"transforms": ["onmt_tokenize", "tokendrop", "switchout", "filtertoolong"]}},
+        src_onmttok_kwargs="{'mode': 'aggressive', 'joiner_annotate': True, 'bpe_dropout': 0.9}",
+        src_subword_alpha=0.9,
+        tokendrop_temperature=0.1,
+        src_seq_length=2,
+    )
+    assert translate(noisy, *ALONE, "-src_subword_alpha", 0.9, lines=raw) == expected["onmt_tokenize"]
+
+
+@pytest.mark.parametrize("code", ["open({!r}, 'w') and {{}}", "{{'mode': open({!r}, 'w').name}}"])
+def test_stored_tokeniser_arguments_are_never_run(folder, raw, translate, tmp_path, code):
+    shutil.copy(folder / "bpe.codes", tmp_path)
+    proof = tmp_path / "ran"
+    model = with_options(
+        folder / "onmt_tokenize.pt", tmp_path / "m.pt", src_onmttok_kwargs=code.format(str(proof))
+    )
+    for ours in (ALONE, ()):
+        translate(model, *ours, lines=raw[:2])
+        assert "src_onmttok_kwargs is not a dictionary of plain values" in translate.result.err
+    assert not proof.exists()
+
+
+def test_another_transform_that_shapes_the_source_is_named(folder, raw, expected, translate, tmp_path):
+    shutil.copy(folder / "sp.model", tmp_path)
+    corpus = {"transforms": ["sentencepiece", "prefix"], "src_prefix": "__en__"}
+    model = with_options(folder / "sentencepiece.pt", tmp_path / "m.pt", data=json.dumps({"a": corpus}))
+    assert translate(model, *ALONE, lines=raw) == expected["sentencepiece"]
+    assert "-src_prefix __en__" in translate.result.err
+
+
+def test_saved_candidates_follow_the_tokenisation(
+    folder, raw, pieces, expected, uncut, translate, moved, tmp_path
+):
+    def run(*more, lines=raw):
+        outputs = translate(moved, *ALONE, "--candidates_dir", tmp_path / "saved", *more, lines=lines)
+        return outputs, "reusing" in translate.result.err
+
+    assert run() == (uncut, False)
+    shutil.copy(folder / "sp.model", tmp_path)
+    assert run() == (expected["sentencepiece"], False)
+    assert run(*flags("sentencepiece", folder)) == (expected["sentencepiece"], True)
+    assert run("-transforms", "none") == (uncut, True)
+    # Earlier releases saved a source in pieces under the key that has no transforms.
+    in_pieces, _ = run("-transforms", "none", lines=pieces)
+    assert run(lines=pieces) == (in_pieces, True)
+    assert run(*flags("sentencepiece", folder), lines=pieces)[1] is False
+
+
+@pytest.mark.parametrize("selection", [["PostCosE"], ["--fuse"]])
+def test_borrowed_embeddings_and_vetoes_follow_the_sources_form(folder, raw, pieces, translate, selection):
+    model, ours = (
+        folder / "sentencepiece.pt",
+        ["--post_ensemble", *selection, "--pool_size", 4, "-with_score"],
+    )
+    assert translate(model, *ours, lines=raw) == translate(
+        model, *ours, *flags("sentencepiece", folder), lines=raw
+    )
+    assert translate(model, *ours, lines=pieces) == translate(
+        model, *ours, "-transforms", "none", lines=pieces
+    )
+
+
+def test_each_call_from_python_is_judged_by_itself(folder, raw, pieces, expected, caplog):
+    model = folder / "sentencepiece.pt"
+    with Ensemble([model], "MaxLik", workers=1) as ensemble:
+        caplog.clear()
+        assert ensemble.translate(pieces) == stock(folder, [model], lines=pieces)
+        assert ensemble.translate(raw) == expected["sentencepiece"]
+    ours = [record for record in caplog.records if record.name.startswith("onmt_postens")]
+    assert all(record.levelno < logging.WARNING for record in ours)
+
+
+def test_one_clients_pieces_do_not_affect_anothers_text(folder, raw, pieces, expected):
+    model = folder / "sentencepiece.pt"
+    in_pieces = stock(folder, [model], lines=pieces)
+    cases = [
+        ([source], [output])
+        for pair in zip(raw, pieces, expected["sentencepiece"], in_pieces, strict=True)
+        for source, output in (pair[::2], pair[1::2])
+    ]
+    cases += [(raw * 4, expected["sentencepiece"] * 4), (pieces * 4, in_pieces * 4)]  # These are sliced.
+    with serving("-model", model, *ALONE) as server, ThreadPoolExecutor(12) as clients:
+
+        def ask(case):
+            reply = request(f"{server.url}/translate", [{"src": line} for line in case[0]])[1]
+            return [each["tgt"] for each in reply[0]]
+
+        assert list(clients.map(ask, cases)) == [outputs for _, outputs in cases]
+
+
+def test_the_stored_transforms_are_described(folder, moved, model):
+    assert describe_transforms(open_checkpoint(folder / "bpe.pt")) == f"bpe: {folder / 'bpe.codes'}"
+    assert describe_transforms(open_checkpoint(moved)) == "sentencepiece: sp.model was not found"
+    assert describe_transforms(open_checkpoint(model())) == "none"
