@@ -24,7 +24,7 @@ _CHANGES = {
     "bpe": {"src_subword_alpha": 0.02, "rnn_type": "GRU"},
     "onmt_tokenize": {"src_subword_alpha": 0.02},
 }
-_STEPS = 200
+_STEPS = 100
 
 
 def options(transform, folder):

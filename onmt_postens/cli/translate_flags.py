@@ -59,7 +59,8 @@ def parse_common(argv: Sequence[str], command: Command = TRANSLATE) -> argparse.
     if not named <= parser._option_string_actions.keys():
         return None
     flags, unknown = parser.parse_known_args(list(argv))
-    return None if unknown else _with_zeros_noted(flags)
+    flags = _with_turned_off_noted(flags)
+    return None if unknown or flags.transforms else flags
 
 
 def parse_with_host(
@@ -74,21 +75,21 @@ def parse_with_host(
     add_host_flags(parser)
     parser.set_defaults(batch_size=None, transforms=None, **dict.fromkeys(OFF_BY_ZERO))
     try:
-        flags = _with_zeros_noted(parser.parse_args(list(argv)))
+        flags = _with_turned_off_noted(parser.parse_args(list(argv)))
     except argparse.ArgumentTypeError as error:  # how the host reports a deprecated flag
         raise UsageError(str(error)) from error
+    return flags, changed_options(flags)
+
+
+def _with_turned_off_noted(flags: argparse.Namespace) -> argparse.Namespace:
+    """The parsers leave these None, so that a 0 or an empty list that was given shows."""
+    flags.turned_off = frozenset(name for name in OFF_BY_ZERO if getattr(flags, name) == 0)
+    for name in OFF_BY_ZERO:
+        setattr(flags, name, getattr(flags, name) or 0)
     if flags.transforms in ([], [NO_TRANSFORMS]):
         flags.turned_off |= {"transforms"}
     if flags.transforms in (None, [NO_TRANSFORMS]):
         flags.transforms = []
-    return flags, changed_options(flags)
-
-
-def _with_zeros_noted(flags: argparse.Namespace) -> argparse.Namespace:
-    """The parsers leave these None, so that a 0 that was given shows."""
-    flags.turned_off = frozenset(name for name in OFF_BY_ZERO if getattr(flags, name) == 0)
-    for name in OFF_BY_ZERO:
-        setattr(flags, name, getattr(flags, name) or 0)
     return flags
 
 
@@ -98,6 +99,7 @@ def _add_common_host_flags(parser: Parser) -> None:
     add_flag(parser, "output", default="pred.txt")
     add_flag(parser, "log_file", default="")
     add_flag(parser, "gpu", type=int, default=-1)
+    add_flag(parser, "transforms", nargs="*")  # Only to turn them off, which needs nothing of the host's.
     add_flag(parser, "with_score", action="store_true")
     add_flag(parser, "report_time", action="store_true")
     for name, annotation in COMMON_OPTIONS.items():

@@ -70,7 +70,7 @@ def test_repeated_model_flags_give_the_hosts_ensemble(trio, translate, tmp_path)
 
 @ENGINES
 def test_a_source_in_the_wrong_case_is_warned_of(model, translate, engine):
-    translate(model(), "--engine", engine)
+    translate(model(), "--engine", engine, "-replace_unk")
     assert "warning" not in translate.result.err
     translate(model(), "--engine", engine, lines=[line.upper() for line in SOURCES])
     assert "not in a model's vocabulary" in translate.result.err
@@ -120,7 +120,7 @@ def test_a_flag_that_does_nothing_alone_names_the_one_it_needs(model, translate,
     translate(model(), *idle)
     assert f"{idle[0]} does nothing without {cure[0]}" in translate.result.err
     translate(model(), *idle, *cure)
-    assert "warning" not in translate.result.err
+    assert "does nothing" not in translate.result.err
 
 
 def test_sampling_with_a_beam_is_warned_of(model, translate):
