@@ -7,7 +7,8 @@ from typing import Any
 
 from onmt_postens.checkpoints.checkpoint import CURRENT_RELEASE, Checkpoint
 from onmt_postens.checkpoints.eole import is_eole_path, open_eole
-from onmt_postens.checkpoints.refusals import not_a_checkpoint, reporting_damage
+from onmt_postens.checkpoints.older.upgrade import upgraded
+from onmt_postens.checkpoints.refusals import not_a_checkpoint, reporting_damage, would_call
 from onmt_postens.checkpoints.tensors import Tensor, safetensors_index
 from onmt_postens.checkpoints.torch_file import TorchFile, read_torch_file
 from onmt_postens.errors import InputError
@@ -25,15 +26,16 @@ def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     vocab = content.get("vocab") or content.get("dicts")
     if vocab is None:
         raise not_a_checkpoint(path, "a torch file without vocabularies")
-    options = dict(vars(content["opt"]))
     with reporting_damage(path):
         tensors = _tensors(saved)
     if not _is_current(vocab):
-        raise InputError(f"{path}: comes from an older OpenNMT-py (before 3.0).")
+        return upgraded(path, content, tensors)
+    if saved.stand_ins:  # With -world_size, the host's own loader reads the file and would build them.
+        raise would_call(path, saved.stand_ins[0])
     beside = [] if tensors else _safetensors_beside(path)
     for file in beside:
         tensors |= safetensors_index(file)
-    return Checkpoint(path, options, vocab, tensors, CURRENT_RELEASE, (path, *beside))
+    return Checkpoint(path, dict(vars(content["opt"])), vocab, tensors, CURRENT_RELEASE, (path, *beside))
 
 
 def _tensors(saved: TorchFile) -> dict[str, Tensor]:

@@ -16,6 +16,13 @@ def not_a_checkpoint(path: str, found: str) -> InputError:
     )
 
 
+def would_call(path: str, name: str) -> InputError:
+    return InputError(
+        f"{path}: refused, because loading it would call {name}. "
+        "A checkpoint from onmt_train holds only weights, words and options."
+    )
+
+
 @contextmanager
 def reporting_damage(path: str) -> Iterator[None]:
     """Whatever goes wrong while a file's structure is read is called damage."""

@@ -24,6 +24,7 @@ class TorchFile(NamedTuple):
     content: Any
     #: By its key in the pickle, each storage with its place in the file.
     storages: Mapping[str | int, Storage]
+    stand_ins: list[str]
 
     def tensor(self, value: Any) -> StoredTensor:
         """A tensor of `content`, ready to be read."""
@@ -68,7 +69,7 @@ def _read_zip(path: str) -> TorchFile:
             if archive.getinfo(name).file_size != storage.bytes:
                 raise ValueError(f"{name} has the wrong size")
             storages[key] = storage._replace(place=name)
-    return TorchFile(content, storages)
+    return TorchFile(content, storages, unpickler.stand_ins)
 
 
 def _read_stream(path: str) -> TorchFile:
@@ -87,4 +88,4 @@ def _read_stream(path: str) -> TorchFile:
             file.seek(storage.bytes, os.SEEK_CUR)
         if file.tell() > os.path.getsize(path):
             raise ValueError("its weights end early")
-    return TorchFile(content, storages)
+    return TorchFile(content, storages, unpickler.stand_ins)

@@ -10,8 +10,8 @@ import collections
 import pickle
 from typing import IO, Any, NamedTuple
 
+from onmt_postens.checkpoints.refusals import would_call
 from onmt_postens.checkpoints.tensors import BFLOAT16, Storage, StoredTensor
-from onmt_postens.errors import InputError
 
 _NUMBER_TYPES = {
     "Float": "<f4",
@@ -76,6 +76,8 @@ class CheckpointUnpickler(pickle.Unpickler):
         super().__init__(file, encoding="utf-8", errors="replace")
         self._path = path
         self.storages: dict[str, Storage] = {}
+        #: The names that were not given the real thing.
+        self.stand_ins: list[str] = []
 
     def find_class(self, module: str, name: str) -> Any:
         # Classes and functions are made anew each time, since a pickle can set attributes on them.
@@ -100,18 +102,16 @@ class CheckpointUnpickler(pickle.Unpickler):
                 return lambda *record: _rebuild_tensor(*record)
             case "torch._utils", "_rebuild_parameter":
                 return lambda tensor, *_: tensor
-        if f"{module}.{name}" in _UNUSED_VALUES:
+        full_name = f"{module}.{name}"
+        self.stand_ins.append(full_name)
+        if full_name in _UNUSED_VALUES:
             return type(name, (StandIn,), {})
-        refusal = InputError(
-            f"{self._path}: refused, because loading it would call {module}.{name}. "
-            "A checkpoint from onmt_train holds only weights, words and options."
-        )
-        if "." in name or not f"{module}.".startswith(_STORED_PACKAGES):
-            raise refusal
 
         def refuse_call(*_: Any) -> None:
-            raise refusal
+            raise would_call(self._path, full_name)
 
+        if "." in name or not full_name.startswith(_STORED_PACKAGES):
+            refuse_call()
         return type(name, (StandIn,), {"__init__": refuse_call})
 
     def persistent_load(self, record: Any) -> _StorageView:
