@@ -1,12 +1,13 @@
 """An opened checkpoint. Whatever wrote it, it has the form that OpenNMT-py 3.5.1 gives its own."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from onmt_postens.checkpoints.tensors import Tensor, read_tensors, storages
+from onmt_postens.checkpoints.words import SourceRules
 
 SOURCE_EMBEDDINGS = "encoder.embeddings.make_embedding.emb_luts.0.weight"
 TARGET_EMBEDDINGS = "decoder.embeddings.make_embedding.emb_luts.0.weight"
@@ -28,6 +29,7 @@ class Checkpoint:
     release: str
     #: All that it is read from.
     files: tuple[str, ...]
+    source_rules: SourceRules = field(default_factory=SourceRules)
 
     @property
     def is_converted(self) -> bool:

@@ -26,18 +26,29 @@ def require_joinable(paths: Sequence[str], runtime_ensemble: str | None) -> None
             )
         if checkpoint.options.get("model_task") == "lm" and (len(paths) > 1 or runtime_ensemble):
             raise InputError(f"{path}: is a language model, which only --post_ensemble can ensemble.")
-        for part, label in _VOCABULARIES.items():
-            if checkpoint.vocab.get(part) != first.vocab.get(part):
-                raise InputError(
-                    f"{path} and {first.path} have different {label} vocabularies, so they cannot search "
-                    "together. Use --post_ensemble, whose members may differ."
-                )
+        if difference := deciding_difference(checkpoint, first):
+            raise InputError(
+                f"{path} and {first.path} have different {difference}, so they cannot search together. "
+                "Use --post_ensemble, whose members may differ."
+            )
         copying_differs = bool(checkpoint.options.get("copy_attn")) != bool(first.options.get("copy_attn"))
         if copying_differs and not runtime_ensemble:
             raise InputError(
                 f"only one of {path} and {first.path} has copy attention, which the host's average cannot "
                 "mix. Add --runtime_ensemble EnsSum or --post_ensemble."
             )
+
+
+def deciding_difference(one: Checkpoint, other: Checkpoint) -> str | None:
+    """What keeps two checkpoints from reading one source and writing one output together, if anything."""
+    for part, label in _VOCABULARIES.items():
+        if one.vocab.get(part) != other.vocab.get(part):
+            return f"{label} vocabularies"
+    if one.source_rules.max_tokens != other.source_rules.max_tokens:
+        return "values of -src_seq_length_trunc"
+    if one.source_rules.lowercase != other.source_rules.lowercase:
+        return "values of -lower"
+    return None
 
 
 def require_finite_weights(paths: Sequence[str]) -> None:

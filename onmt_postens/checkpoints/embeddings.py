@@ -6,6 +6,7 @@ import numpy as np
 
 from onmt_postens.checkpoints.checkpoint import TARGET_EMBEDDINGS
 from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.checkpoints.words import as_written
 from onmt_postens.errors import InputError
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.words import VectorTable, WordVectors
@@ -18,7 +19,7 @@ def target_embeddings(path: FilePath) -> WordVectors:
     if TARGET_EMBEDDINGS not in checkpoint.tensors:
         raise InputError(f"{path}: its target embeddings cannot be read from it; give --embeddings.")
     matrix = checkpoint.weights(TARGET_EMBEDDINGS)[TARGET_EMBEDDINGS]
-    vocabulary = checkpoint.vocab["tgt"]
+    vocabulary = as_written(checkpoint.vocab["tgt"])
     # Special tokens carry no meaning, and two unknown words are not alike.
     rows = [row for row, word in enumerate(vocabulary) if word not in _SPECIAL_WORDS]
     return VectorTable([vocabulary[row] for row in rows], matrix[rows])

@@ -1,8 +1,7 @@
 """What older releases did between words and ids, and OpenNMT-py 3.5.1 has no option for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 #: Sets apart a further id of one word, since the host drops a word that is listed twice.
 _REPEAT_MARK = "\N{HALFWIDTH FORMS LIGHT VERTICAL}repeat"
@@ -19,7 +18,7 @@ def as_written(vocabulary: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class SourceRules:
-    """How a model reads its source. It is kept as a dict, under "src_rules" in the vocabularies."""
+    """How a model reads its source. The defaults are the host's way."""
 
     #: Whether any run of white space parts two words. The host parts them at each single space.
     splits_any_space: bool = False
@@ -30,15 +29,8 @@ class SourceRules:
     #: Words whose id is that of another entry of the vocabulary.
     entries: Mapping[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, vocab: Mapping[str, Any]) -> "SourceRules":
-        return cls(**vocab.get("src_rules", {}))
-
-    def spaced(self, line: str) -> str:
-        return " ".join(line.split()) if self.splits_any_space else line
-
-    def looked_up(self, tokens: list[str]) -> list[str]:
+    def looked_up(self, tokens: Sequence[str]) -> list[str]:
         """The vocabulary's entry for each token."""
         if self.lowercase:
             tokens = [token.lower() for token in tokens]
-        return [self.entries.get(token, token) for token in tokens] if self.entries else tokens
+        return [self.entries.get(token, token) for token in tokens]

@@ -23,6 +23,8 @@ COMMANDS = {
     "learn": "learn which output to prefer, from references or from scores",
     "tune": "fit member weights on a small labelled set",
     "serve": "answer requests over HTTP",
+    "inspect": "show what each model is, and which can share a runtime ensemble",
+    "convert": "write an older checkpoint, or an Eole folder, for OpenNMT-py 3.5.1's own tools",
     "train": "train a family of models",
     "paper": "the steps behind the scripts that reproduce the paper",
     "doctor": "check the installation",

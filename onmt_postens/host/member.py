@@ -17,6 +17,8 @@ from onmt.utils.alignment import build_align_pharaoh
 from onmt.utils.misc import report_matrix, set_random_seed
 
 from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.checkpoints.words import as_written
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.options import host_namespace
@@ -26,6 +28,7 @@ from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import CheckpointSearch
+from onmt_postens.search.source_reader import SourceReader
 
 #: The host's table of position encodings ends here, and self-attention over more takes gigabytes.
 MAX_TRANSFORMER_TOKENS = 5000
@@ -41,7 +44,8 @@ class HostMember:
         self._options = options = host_namespace(search.settings, device)
         models = [load_model(path, options) for path in search.checkpoints]
         self._vocabs = models[0].vocabs
-        self._target_words = self._vocabs["tgt"].ids_to_tokens
+        self._target_words = as_written(self._vocabs["tgt"].ids_to_tokens)
+        self._reader = SourceReader(open_checkpoint(search.checkpoints[0]).source_rules)
         self._pipeline = TextPipeline(options, self._vocabs)
         self._translator = _build_translator(search, models, options)
         structures = [model.model_options for model in models]
@@ -58,8 +62,10 @@ class HostMember:
             seed = chunk.seed(self._options.seed, self._search.random_stream)
             set_random_seed(seed % 2**32, self._device != "cpu")
         pipeline = self._pipeline.for_chunk(chunk)
-        examples = [self._numericalized(example, chunk) for example in pipeline.examples(chunk)]
-        self._notices.check_words(example["src"]["src"].split(" ") for example in examples)
+        examples = [
+            self._numericalized(example, chunk) for example in pipeline.examples(self._reader.spaced(chunk))
+        ]
+        self._notices.check_words(self._entries(example) for example in examples)
         progress(len(chunk.sources) - len(examples))
         answers = [empty_answer(self._search.member) for _ in chunk.sources]
         reports = {}
@@ -89,21 +95,24 @@ class HostMember:
 
     def _numericalized(self, example: Example, chunk: Chunk) -> Example:
         source = example["src"]
+        _cut(source, len(self._reader.shortened(source["src"].split(" "))))
         if self._limits_length and source["src"].count(" ") >= MAX_TRANSFORMER_TOKENS:
             log.warning(
                 "source line %d: only the first %d tokens are read, the most that the model takes.",
                 chunk.first_line + example["position"],
                 MAX_TRANSFORMER_TOKENS,
             )
-            source["src"] = _cut(source["src"])
-            if "feats" in source:
-                source["feats"] = [_cut(feature) for feature in source["feats"]]
+            _cut(source, MAX_TRANSFORMER_TOKENS)
         if self._translator.copy_attn:
             _addcopykeys(self._vocabs, example)
         example = numericalize(self._vocabs, example)
+        example["src"]["src_ids"] = self._vocabs["src"](self._entries(example))
         if self._options.tgt_file_prefix and example["tgt"] and not example["tgt"]["tgt"]:
             del example["tgt"]["tgt_ids"][1:-1]  # The host takes an empty prefix for one unknown word.
         return example
+
+    def _entries(self, example: Example) -> list[str]:
+        return self._reader.rules.looked_up(example["src"]["src"].split(" "))
 
     def _batches(self, examples: Sequence[Example]) -> Iterator[list[Example]]:
         """Lines share a batch only where the host cannot let one affect another."""
@@ -206,8 +215,15 @@ class HostMember:
         return "\n".join(parts)
 
 
-def _cut(tokens: str) -> str:
-    return " ".join(tokens.split(" ")[:MAX_TRANSFORMER_TOKENS])
+def _cut(source: dict[str, Any], length: int) -> None:
+    """Keeps the first tokens of an example's source, and their features."""
+
+    def start(tokens: str) -> str:
+        return " ".join(tokens.split(" ")[:length])
+
+    source["src"] = start(source["src"])
+    if "feats" in source:
+        source["feats"] = [start(feature) for feature in source["feats"]]
 
 
 def _masks_padding(structure: argparse.Namespace) -> bool:

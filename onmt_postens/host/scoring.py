@@ -21,6 +21,7 @@ from onmt_postens.search.batching import batches
 from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Chunk
 from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.search.source_reader import SourceReader
 
 #: Padded words in a batch.
 _BATCH_WORDS = 4096
@@ -61,19 +62,22 @@ class CheckpointScorer:
     def __init__(self, path: str, settings: DecodeSettings, device: str) -> None:
         self._loaded, self._device = _load(path, device), device
         self._pipeline = TextPipeline(host_namespace(settings), self._loaded.vocabs)
+        self._reader = SourceReader(open_checkpoint(path).source_rules)
 
     def mean_log_probs(self, sources: Sequence[str], outputs: Sequence[str]) -> list[float]:
         """For each pair, the mean over the output's tokens and its end. NaN where there is no source."""
-        examples = [each for each in self._pipeline.examples(Chunk(sources, outputs)) if each["tgt"]]
-        pairs = [
-            (each["src"]["src"].split(" ")[:MAX_TRANSFORMER_TOKENS], each["tgt"]["tgt"].split())
-            for each in examples
-        ]
+        chunk = self._reader.spaced(Chunk(sources, outputs))
+        examples = [each for each in self._pipeline.examples(chunk) if each["tgt"]]
+        pairs = [(self._entries(each["src"]["src"]), each["tgt"]["tgt"].split()) for each in examples]
         means = [math.nan] * len(sources)
         totals = _summed_log_probs(self._loaded, self._device, pairs)
         for example, (_, tokens), total in zip(examples, pairs, totals, strict=True):
             means[example["position"]] = total / (len(tokens) + 1)
         return means
+
+    def _entries(self, source: str) -> list[str]:
+        tokens = self._reader.shortened(source.split(" "))
+        return self._reader.rules.looked_up(tokens[:MAX_TRANSFORMER_TOKENS])
 
 
 def word_accuracy(

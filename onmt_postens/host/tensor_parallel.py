@@ -8,6 +8,7 @@ from unittest import mock
 
 from onmt.bin.translate import translate
 
+from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.host.options import HOST_BATCH_SIZE
@@ -15,7 +16,13 @@ from onmt_postens.search.devices import require_device
 
 
 def translate_with_host(flags: argparse.Namespace) -> None:
-    """The checkpoints have been checked, so they hold nothing that the host's loader would run."""
+    """Our reader has found nothing in a 3.x checkpoint that the host's loader would run."""
+    for checkpoint in map(open_checkpoint, flags.models):
+        if checkpoint.is_converted:
+            raise InputError(
+                f"{checkpoint.path}: comes from {checkpoint.release}, which -world_size cannot read. "
+                "Give it what `onmt_postens convert` writes."
+            )
     if len(flags.gpu_ranks) != flags.world_size:
         raise InputError(f"-world_size {flags.world_size} needs as many -gpu_ranks.")
     require_device(f"cuda:{flags.world_size - 1}")

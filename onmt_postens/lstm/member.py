@@ -9,6 +9,7 @@ import torch
 from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.checkpoints.words import as_written
 from onmt_postens.lstm.network import Network
 from onmt_postens.lstm.output import ListedOutput, WholeOutput
 from onmt_postens.lstm.probe import short_list_suits
@@ -21,6 +22,7 @@ from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import CheckpointSearch
+from onmt_postens.search.source_reader import SourceReader
 from onmt_postens.search.text import Text
 
 #: Hypotheses a batch, unless -batch_size is given: 128 lines at beam 5.
@@ -41,10 +43,12 @@ class LstmMember:
         checkpoints = [open_checkpoint(path) for path in search.checkpoints]
         vocab = checkpoints[0].vocab
         self._source_ids = {word: index for index, word in enumerate(dict.fromkeys(vocab["src"]))}
-        self._words = list(dict.fromkeys(vocab["tgt"]))
-        self._start = start_word(checkpoints[0], self._words)
+        self._reader = SourceReader(checkpoints[0].source_rules)
+        words = list(dict.fromkeys(vocab["tgt"]))
+        self._words = as_written(words)
+        self._start = start_word(checkpoints[0], words)
         self._notices = SourceNotices(search.settings, self._source_ids)
-        unknown, end = self._words.index(UNKNOWN), self._words.index(END)
+        unknown, end = words.index(UNKNOWN), words.index(END)
         shortlist = None
         parts = []
         for checkpoint in checkpoints:
@@ -69,8 +73,9 @@ class LstmMember:
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
         text = self._text.for_chunk(chunk)
-        settings, sources = self._settings, text.sources(chunk)
-        self._notices.check_words(sources.values())
+        settings, reader = self._settings, self._reader
+        sources = {at: reader.shortened(tokens) for at, tokens in text.sources(reader.spaced(chunk)).items()}
+        self._notices.check_words(map(reader.rules.looked_up, sources.values()))
         progress(len(chunk.sources) - len(sources))
         # Products kept from earlier chunks round differently, and a resumed run must give the same bytes.
         for network in self._models.networks:
@@ -93,10 +98,11 @@ class LstmMember:
 
     def _search(self, lines: list[list[str]]) -> list[list[Hypothesis]]:
         unknown = self._source_ids[UNKNOWN]
-        ids = [[self._source_ids.get(token, unknown) for token in line] for line in lines]
+        entries = [self._reader.rules.looked_up(line) for line in lines]
+        ids = [[self._source_ids.get(entry, unknown) for entry in line] for line in entries]
         caps = np.array([self._settings.length_cap(len(line)) for line in lines])
         with torch.inference_mode():
-            scorer = BatchScorer(self._models, lines, ids)
+            scorer = BatchScorer(self._models, entries, ids)
             return beam_search(scorer.step, caps, self._start, self._models.end, self._settings)
 
     def _candidate(self, found: Hypothesis, source: list[str], rank: int, text: Text) -> Candidate:

@@ -53,7 +53,9 @@ BAD_FILES = {
     "git lfs pull": lambda good, path: path.write_text("version https://git-lfs.github.com/spec/v1\n"),
     "no torch archive": lambda good, path: path.write_text("some words\n"),
     "without OpenNMT-py's options": lambda good, path: torch.save({"weight": torch.ones(2)}, path),
-    "before 3.0": lambda good, path: torch.save({"opt": argparse.Namespace(), "vocab": [("src", 1)]}, path),
+    "a layout that is unknown": lambda good, path: torch.save(
+        {"opt": argparse.Namespace(), "vocab": [("src", 1)]}, path
+    ),
 }
 
 

@@ -1,5 +1,6 @@
 """Tells the older layouts apart, and takes each through the steps to today's."""
 
+from collections.abc import Callable
 from typing import Any
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
@@ -13,7 +14,7 @@ from onmt_postens.errors import InputError
 MID_2017, RELEASE_0, RELEASE_1, RELEASE_2 = (
     f"OpenNMT-py {name}" for name in ("of mid-2017", "0.x", "1.x", "2.x")
 )
-_VOCABULARY_READERS = {
+_VOCABULARY_READERS: dict[str, Callable[[Any], vocabularies.OlderVocabularies]] = {
     MID_2017: vocabularies.from_dicts,
     RELEASE_0: vocabularies.from_named_vocabs,
     RELEASE_1: vocabularies.from_fields,
@@ -39,7 +40,7 @@ def upgraded(path: str, content: dict[str, Any], tensors: dict[str, Tensor]) -> 
             raise refusal(option)
         if release in (MID_2017, RELEASE_0) and has_early_position_encoding(model):
             raise refusal("position_encoding, as it was before March 2018")
-        vocab, target_features = _VOCABULARY_READERS[release](content.get("vocab") or content["dicts"])
+        vocab, rules, target_features = _VOCABULARY_READERS[release](content.get("vocab") or content["dicts"])
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -47,7 +48,7 @@ def upgraded(path: str, content: dict[str, Any], tensors: dict[str, Tensor]) -> 
     if target_features:
         raise refusal("target features")
     vocab |= {"data_task": options["model_task"], "decoder_start_token": "<s>"}
-    return Checkpoint(path, options, vocab, model.tensors, release, (path,))
+    return Checkpoint(path, options, vocab, model.tensors, release, (path,), rules)
 
 
 def _release(content: dict[str, Any], options: dict[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from onmt_postens.checkpoints.words import repeated_word
+from onmt_postens.checkpoints.words import SourceRules, repeated_word
 
 _UNKNOWN = "<unk>"
 
@@ -10,6 +10,7 @@ _UNKNOWN = "<unk>"
 class OlderVocabularies(NamedTuple):
     #: The host's form, less the task.
     vocab: dict[str, Any]
+    source_rules: SourceRules
     target_features: int
 
 
@@ -20,8 +21,8 @@ def from_dicts(dicts: dict[str, Any]) -> OlderVocabularies:
         labels = dicts[side].idxToLabel
         return [labels[index] for index in range(len(labels))]
 
-    rules = {"splits_any_space": True, "lowercase": bool(getattr(dicts["src"], "lower", False))}
-    return OlderVocabularies({"src": words("src"), "tgt": words("tgt"), "src_rules": rules}, 0)
+    rules = SourceRules(splits_any_space=True, lowercase=bool(getattr(dicts["src"], "lower", False)))
+    return OlderVocabularies({"src": words("src"), "tgt": words("tgt")}, rules, 0)
 
 
 def from_named_vocabs(pairs: list[tuple[str, Any]]) -> OlderVocabularies:
@@ -38,8 +39,9 @@ def from_named_vocabs(pairs: list[tuple[str, Any]]) -> OlderVocabularies:
 def from_fields(fields: dict[str, Any]) -> OlderVocabularies:
     """From 0.7.1 to 2.x: torchtext's fields, each of which holds its `Vocab` and its tokeniser."""
     source, target = _side_fields(fields["src"]), _side_fields(fields["tgt"])
-    vocabs = ([field.vocab for field in side] for side in (source, target))
-    return _from_torchtext(*vocabs, max_tokens=_truncation(source[0]))
+    return _from_torchtext(
+        [field.vocab for field in source], [field.vocab for field in target], _truncation(source[0])
+    )
 
 
 def _side_fields(side: Any) -> list[Any]:
@@ -59,15 +61,15 @@ def _truncation(field: Any) -> int | None:
 def _from_torchtext(source: list[Any], target: list[Any], max_tokens: int | None) -> OlderVocabularies:
     words = _distinct_words(source[0])
     literal_unknown = words[source[0].stoi.get(_UNKNOWN, 0)]
-    rules = {
-        "splits_any_space": True,
-        "max_tokens": max_tokens,
-        "entries": {} if literal_unknown == _UNKNOWN else {_UNKNOWN: literal_unknown},
-    }
-    vocab = {"src": words, "tgt": _distinct_words(target[0]), "src_rules": rules}
+    rules = SourceRules(
+        splits_any_space=True,
+        max_tokens=max_tokens,
+        entries={} if literal_unknown == _UNKNOWN else {_UNKNOWN: literal_unknown},
+    )
+    vocab: dict[str, Any] = {"src": words, "tgt": _distinct_words(target[0])}
     if source[1:]:
         vocab["src_feats"] = [_distinct_words(feature) for feature in source[1:]]
-    return OlderVocabularies(vocab, len(target) - 1)
+    return OlderVocabularies(vocab, rules, len(target) - 1)
 
 
 def _distinct_words(vocab: Any) -> list[str]:
