@@ -42,9 +42,16 @@ class Checkpoint:
         return 4 * sum(storage.size for storage in set(storages(self.tensors.values())))
 
     @property
+    def encoder_layers(self) -> int:
+        return self._layers("enc_layers")
+
+    @property
     def decoder_layers(self) -> int:
+        return self._layers("dec_layers")
+
+    def _layers(self, own_option: str) -> int:
         layers = self.options.get("layers", -1)
-        return layers if layers > 0 else self.options.get("dec_layers", 2)
+        return layers if layers > 0 else self.options.get(own_option, 2)
 
     def weights(self, *names: str) -> dict[str, np.ndarray]:
         """The named weights, or all of them. Tied weights share their memory."""

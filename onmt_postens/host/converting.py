@@ -8,6 +8,7 @@ import torch
 from onmt.utils.parse import ArgumentParser
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
+from onmt_postens.checkpoints.eole_options import RNN_POSITIONS
 from onmt_postens.checkpoints.words import as_written
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import host_form, load_model
@@ -17,6 +18,11 @@ log = logging.getLogger(__name__)
 
 def write_for_host(checkpoint: Checkpoint, stream: BinaryIO) -> None:
     """Without the optimiser's state."""
+    if checkpoint.options.get(RNN_POSITIONS):
+        raise InputError(
+            f"{checkpoint.path}: OpenNMT-py 3.5.1's own tools cannot give an RNN decoder Eole's "
+            "position_encoding_type. Our onmt_translate takes the folder as it is."
+        )
     model = load_model(checkpoint.path).model
     content = host_form(checkpoint)
     content.update(opt=_host_options(checkpoint), optim=None)

@@ -113,7 +113,8 @@ class CheckpointSpec(MemberSpec):
         return sum(open_checkpoint(path).weight_bytes for path in self.checkpoints)
 
     def files(self) -> list[str]:
-        return [*self.checkpoints, *filter(os.path.exists, self.settings.files().values())]
+        weights = [file for path in self.checkpoints for file in open_checkpoint(path).files]
+        return [*weights, *filter(os.path.exists, self.settings.files().values())]
 
     def with_absolute_paths(self) -> "CheckpointSpec":
         files = {name: os.path.abspath(path) for name, path in self.settings.files().items()}
