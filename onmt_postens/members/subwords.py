@@ -140,6 +140,8 @@ def _unapplied(
 
 def _not_found(lost: Sequence[SubwordFile]) -> str:
     flags = " and ".join(f"-{file.option}" for file in lost)
+    if any(file.foreign for file in lost):
+        flags += " (with -transforms, any file is used)"
     return (
         f"trained on subwords, but gets the source uncut, since {_whereabouts(lost)}. "
         f"Put the right file beside the model, or give {flags}."

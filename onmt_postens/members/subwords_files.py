@@ -1,5 +1,6 @@
 """Finds the files that a model's subword transforms read, and tells its own from others of the same name."""
 
+import functools
 import ntpath
 import os
 import re
@@ -83,7 +84,7 @@ def _fit(path: str, option: str, subwords: Mapping[str, Any], vocab: Vocabularie
         entries = read(path)
     except (OSError, RuntimeError, ValueError):
         return 0
-    pieces, words = _bare(entries), _bare(vocab[side] if vocab else ())
+    pieces, words = _bare(tuple(entries)), _bare(tuple(vocab[side] if vocab else ()))
     if not words:
         return 1  # Nothing to go by, as with a model of characters.
     common = len(pieces & words)
@@ -97,10 +98,11 @@ def _fit(path: str, option: str, subwords: Mapping[str, Any], vocab: Vocabularie
     return common / len(pieces | words)
 
 
-def _bare(tokens: Sequence[str]) -> set[str]:
+@functools.lru_cache(maxsize=8)  # The members of a family have the same ones.
+def _bare(tokens: tuple[str, ...]) -> frozenset[str]:
     """Single characters are left out: every subword model of a language has them."""
     stripped = (_MARKS.sub("", token).casefold() for token in tokens if not _ADDED_WORD.fullmatch(token))
-    return {token for token in stripped if len(token) > 1}
+    return frozenset(token for token in stripped if len(token) > 1)
 
 
 def _sentence_pieces(path: str) -> list[str]:
