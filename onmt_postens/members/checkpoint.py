@@ -11,6 +11,7 @@ from typing import Any
 
 from onmt_postens.checkpoints.compatibility import require_alignment, require_finite_weights, require_joinable
 from onmt_postens.checkpoints.embeddings import PieceVectors, target_embeddings
+from onmt_postens.checkpoints.eole import is_eole_path
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import WordVectors
@@ -149,8 +150,8 @@ class CheckpointSpec(MemberSpec):
 
     def _with_stored_subwords(self, settings: DecodeSettings, selecting: bool) -> DecodeSettings:
         """Checkpoints that search together share their vocabularies, so one's subword models serve all."""
-        # The host cannot read a folder, so there is no behaviour of its to keep.
-        apply = selecting or any(map(os.path.isdir, self.checkpoints))
+        # The host cannot read an Eole model, so there is no behaviour of its to keep.
+        apply = selecting or any(map(is_eole_path, self.checkpoints))
         noted = []
         for checkpoint in map(open_checkpoint, self.checkpoints):
             own = with_stored_subwords(

@@ -12,6 +12,8 @@ from onmt_postens import Ensemble
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.members.subwords import describe_transforms
 from onmt_postens.metrics.rouge import F, Rouge
+from tests.checkpoints.old_releases import OLD_DEFAULTS, OldRelease
+from tests.checkpoints.test_eole import LSTM_CONFIG, WEIGHTS, as_eole
 from tests.helpers import assert_refused, random_lines, read, read_json_lines, request, write
 from tests.models import edited, stock
 from tests.servers import serving
@@ -85,6 +87,33 @@ def test_unlike_subword_models_post_ensemble_with_no_flags(
     assert texts_by_member(details) == expected
     assert "warning" not in translate.result.err
     assert Rouge([read(folder / "test.tgt")]).score(outputs)[:, 0, F].mean() > 0.4
+
+
+@pytest.mark.slow
+def test_a_2x_model_applies_its_bpe(folder, raw, translate, tmp_path):
+    old = OldRelease("2.3.0", tmp_path)
+    shutil.copy(folder / "bpe.codes", tmp_path)
+    pairs = list(zip(*(read(folder / f"data/demo/train.{side}") for side in ("src", "tgt")), strict=True))
+    files = " ".join(
+        f"-{side}_subword_model bpe.codes -{side}_vocab {folder}/bpe.vocab" for side in ("src", "tgt")
+    )
+    old.train("m", f"-encoder_type brnn -transforms bpe {files}", pairs)
+    old.translate("m", cut("bpe", folder, raw), "", "theirs")
+    old.run()
+    theirs = [line.replace("@@ ", "") for line in read(tmp_path / "theirs")]
+    assert translate(old.checkpoint("m"), *ALONE, *OLD_DEFAULTS, lines=raw) == theirs
+    assert Rouge([read(folder / "test.tgt")]).score(theirs)[:, 0, F].mean() > 0.4
+
+
+def test_an_eole_model_applies_them_even_alone(folder, raw, expected, uncut, translate, tmp_path):
+    files = {f"{side}_subword_model": "${MODEL_PATH}/sp.model" for side in ("src", "tgt")}
+    stored = {"transforms": ["sentencepiece"], "transforms_configs": {"sentencepiece": files}}
+    sizes = {"hidden_size": 48, "word_vec_size": 48}
+    eole = as_eole(folder / "sentencepiece.pt", tmp_path / "eole", LSTM_CONFIG | sizes, **stored)
+    shutil.copy(folder / "sp.model", eole)
+    for path in (eole, eole / WEIGHTS):
+        assert translate(path, lines=raw) == expected["sentencepiece"]
+    assert translate(eole, "-transforms", "none", lines=raw) == uncut
 
 
 @EACH
