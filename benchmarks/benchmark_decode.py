@@ -24,7 +24,7 @@ import psutil
 
 from onmt_postens.files.lines import aligned_lines, read_lines
 from onmt_postens.lstm.shortlist import Shortlist
-from onmt_postens.runtime.resources import usable_cores
+from onmt_postens.search.capacity import usable_cores
 
 STOCK = [sys.executable, "-m", "onmt.bin.translate"]
 OURS = [sys.executable, "-m", "onmt_postens", "translate", "-replace_unk"]  # which crashes the stock command

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from onmt_postens.runtime.resources import usable_cores, usable_memory
+from onmt_postens.search.capacity import usable_cores, usable_memory
 from onmt_postens.version import __version__
 
 HOST_VERSION = "3.5.1"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from onmt_postens.cli.selection_flags import selection_settings
 from onmt_postens.ensemble import Plan
 from onmt_postens.errors import UsageError
+from onmt_postens.members.ctranslate2_folder import is_ctranslate2
 from onmt_postens.members.lineup import checked, joint_member, most_candidates, separate_members
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.pool import Machine
@@ -67,9 +68,21 @@ def _lone_member(flags: argparse.Namespace, settings: DecodeSettings) -> list[Me
         raise UsageError(f"--{given[0]} needs --post_ensemble.")
     if not flags.models:
         raise UsageError("-model is required: one or more checkpoints.")
-    if flags.tgt:
+    if len(flags.models) == 1 and is_ctranslate2(flags.models[0]):
+        _refuse_for_folder(flags, settings)
+    elif flags.tgt:
         settings = dataclasses.replace(settings, engine="host")  # Only it scores a reference.
     return checked([joint_member(flags.models, settings, flags.runtime_ensemble)], selecting=False)
+
+
+def _refuse_for_folder(flags: argparse.Namespace, settings: DecodeSettings) -> None:
+    folder = f"{flags.models[0]} is a CTranslate2 model"
+    if flags.tgt and not settings.host_options.get("tgt_file_prefix"):
+        raise UsageError(
+            f"-tgt scores a reference under a checkpoint, but {folder}; or add -tgt_file_prefix."
+        )
+    if flags.world_size > 1:
+        raise UsageError(f"-world_size splits a checkpoint over GPUs, but {folder}; see --devices.")
 
 
 def _run_settings(flags: argparse.Namespace, settings: DecodeSettings) -> RunSettings:

@@ -36,6 +36,8 @@ def member_names(paths: Sequence[FilePath]) -> list[str]:
 
 
 def _names_by_length(file: PurePath) -> list[str]:
+    if os.path.isdir(file):  # Its name has no suffix, though it may end in a version such as 1.3.
+        return _with_folders(file, file.name)
     unpacked = PurePath(file.stem) if file.suffix.lower() in (".gz", ".bz2", ".xz") else file
     return _with_folders(file, unpacked.stem)
 

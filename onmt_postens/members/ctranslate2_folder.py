@@ -91,6 +91,14 @@ def is_ctranslate2(path: FilePath) -> bool:
     )
 
 
+def refuse_in_runtime_ensemble(models: Sequence[FilePath]) -> None:
+    if folder := next(filter(is_ctranslate2, models), None):
+        raise InputError(
+            f"{folder} is a CTranslate2 model, which runs its own search and so cannot join a runtime "
+            "ensemble; make it a member of its own, with --post_ensemble."
+        )
+
+
 def package_folder(path: FilePath) -> Path:
     """The folder that names the model: that of model.bin, or the Argos package around it."""
     folder = Path(os.path.abspath(path))

@@ -2,12 +2,12 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from onmt_postens.members.ctranslate2_folder import Folder, package_folder
+from onmt_postens.members.ctranslate2_folder import Folder, package_folder, read_object
 
 SPACE_MARK = "▁"
 _BPE_MARK = "@@"
@@ -38,6 +38,8 @@ class FoundSubwords:
     rivals: Sequence[Path] = ()
     #: Hugging Face's tokenizer.json, where there is no other model.
     tokenizer: Path | None = None
+    #: Where none was found: the folder's files that are named like one.
+    unfit: Sequence[Path] = ()
 
     @property
     def files(self) -> list[Path]:
@@ -45,10 +47,9 @@ class FoundSubwords:
         return [self.tokenizer] if self.tokenizer else list(dict.fromkeys(paths))
 
 
-def is_in_pieces(vocabulary: Sequence[str]) -> bool:
-    """Whether these are subwords. A vocabulary of words may hold a stray mark."""
-    marked = sum(bool(re.search(f"^[{SPACE_MARK}Ġ]|{_BPE_MARK}$|{_JOINER}", token)) for token in vocabulary)
-    return marked > 0.02 * len(vocabulary)
+def has_byte_pieces(folder: Folder) -> bool:
+    """Whether its tokens are those of GPT-2's kind of BPE, as BART's are."""
+    return _has_mark(folder.source_vocabularies[0], "Ġ")
 
 
 def find_subwords(folder: Folder) -> FoundSubwords:
@@ -57,7 +58,8 @@ def find_subwords(folder: Folder) -> FoundSubwords:
     inside = dict.fromkeys([folder.path.absolute(), package_folder(folder.path)], _LEAST_FIT_INSIDE)
     places = {folder.path.resolve().parent: _LEAST_FIT_BESIDE} | inside
     for place in sorted(places, key=places.__getitem__):
-        models = list(_models_in(place))
+        read = (_read_model(path, path.stat().st_mtime_ns) for path in _named_like_models(place))
+        models = list(filter(None, read))
         sources, targets = (
             _best_fits(models, side, vocabulary, places[place]) for side, vocabulary in vocabularies.items()
         )
@@ -69,24 +71,34 @@ def find_subwords(folder: Folder) -> FoundSubwords:
             return FoundSubwords(sources[0], (same_kind or sources)[0])
         if place in inside and (place / "tokenizer.json").is_file():
             return FoundSubwords(tokenizer=place / "tokenizer.json")
-    return FoundSubwords()
+    return FoundSubwords(unfit=[path for place in inside for path in _named_like_models(place)])
 
 
 def stored_options(found: FoundSubwords, folder: Folder) -> dict[str, Any]:
-    """What a checkpoint trained with these subword models would store."""
-    if not (found.source and found.target):
+    """What a checkpoint trained with these subword models would store. A missing one has an empty path."""
+    vocabularies = {"src": folder.source_vocabularies[0], "tgt": folder.target_vocabulary}
+    kinds = [found.source.kind] if found.source else _kinds_of(vocabularies["src"])
+    if not kinds:
         return {}
     options: dict[str, Any] = {
-        "src_subword_model": str(found.source.path),
-        "tgt_subword_model": str(found.target.path),
+        "src_subword_model": str(found.source.path) if found.source else "",
+        "tgt_subword_model": str(found.target.path) if found.target else "",
     }
-    vocabularies = {"src": folder.source_vocabularies[0], "tgt": folder.target_vocabulary}
     if not _has_mark(vocabularies["src"], _JOINER):
-        return options | {"transforms": [found.source.kind]}
+        return options | {"transforms": kinds[:1]}
     for side, vocabulary in vocabularies.items():
-        options[f"{side}_subword_type"] = found.source.kind
+        options[f"{side}_subword_type"] = kinds[0]
         options[f"{side}_onmttok_kwargs"] = repr(_opennmt_tokenizer_options(vocabulary))
     return options | {"transforms": ["onmt_tokenize"]}
+
+
+def moses_languages(found: FoundSubwords, folder: Folder) -> tuple[str, str] | None:
+    """The source's and the target's, for an Argos package with BPE codes."""
+    metadata = package_folder(folder.path) / "metadata.json"
+    if not (found.source and found.source.kind == "bpe" and metadata.is_file()):
+        return None
+    source, target = map(read_object(metadata).get, ("from_code", "to_code"))
+    return (str(source), str(target)) if source and target else None
 
 
 def _opennmt_tokenizer_options(vocabulary: Sequence[str]) -> dict[str, Any]:
@@ -101,7 +113,16 @@ def _opennmt_tokenizer_options(vocabulary: Sequence[str]) -> dict[str, Any]:
 
 
 def _has_mark(vocabulary: Sequence[str], mark: str) -> bool:
+    """A vocabulary of words may hold a stray one."""
     return sum(mark in token for token in vocabulary) > 0.02 * len(vocabulary)
+
+
+def _kinds_of(vocabulary: Sequence[str]) -> list[str]:
+    """The kinds of subword model that can have cut these tokens, the likelier first."""
+    if _has_mark(vocabulary, _JOINER):
+        return ["bpe", "sentencepiece"]
+    marks = {"sentencepiece": SPACE_MARK, "bpe": _BPE_MARK}
+    return [kind for kind, mark in marks.items() if _has_mark(vocabulary, mark)]
 
 
 def _best_fits(
@@ -110,8 +131,8 @@ def _best_fits(
     """One model, or several if neither their names nor their pieces tell them apart."""
     if not models:
         return []
-    marks = {"sentencepiece": (SPACE_MARK, _JOINER), "bpe": (_BPE_MARK, _JOINER)}
-    kinds = [kind for kind in marks if any(_has_mark(vocabulary, mark) for mark in marks[kind])]
+    # In a script without spaces, the mark may stand almost only alone.
+    kinds = _kinds_of(vocabulary) or (["sentencepiece"] if SPACE_MARK in vocabulary else [])
     bare = {_without_marks(token) for token in vocabulary if not re.fullmatch("<.+>", token)}
     other_side = _SIDE_IN_NAME["tgt" if side == "src" else "src"]
     fits = {}
@@ -128,11 +149,9 @@ def _without_marks(token: str) -> str:
     return token.removesuffix(_BPE_MARK).removesuffix("</w>").strip(SPACE_MARK + _JOINER)
 
 
-def _models_in(place: Path) -> Iterator[SubwordModel]:
-    for path in sorted(place.glob("*")):
-        may_be_one = _FILE_NAME.search(path.name) and path.is_file() and path.stat().st_size <= _LARGEST_FILE
-        if may_be_one and (model := _read_model(path, path.stat().st_mtime_ns)):
-            yield model
+def _named_like_models(place: Path) -> list[Path]:
+    files = [path for path in sorted(place.glob("*")) if _FILE_NAME.search(path.name) and path.is_file()]
+    return [path for path in files if path.stat().st_size <= _LARGEST_FILE]
 
 
 @functools.lru_cache(maxsize=16)

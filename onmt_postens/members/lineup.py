@@ -10,6 +10,8 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.names import member_names
 from onmt_postens.files.streams import FilePath
 from onmt_postens.members.checkpoint import CheckpointSpec
+from onmt_postens.members.ctranslate2 import CTranslate2Spec
+from onmt_postens.members.ctranslate2_folder import is_ctranslate2, package_folder, refuse_in_runtime_ensemble
 from onmt_postens.members.members_file import read_members
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.search.settings import DecodeSettings, canonical_rule
@@ -27,8 +29,7 @@ def separate_members(
     # -n_best counts selected lines there. Passed on, it would change when each member's search stops.
     settings = dataclasses.replace(settings, n_best=pool_size or 1)
     specs: list[MemberSpec] = [
-        CheckpointSpec(name=name, checkpoints=(os.fspath(path),), settings=settings)
-        for name, path in zip(member_names(models), models, strict=True)
+        _own_member(name, path, settings) for name, path in zip(_names(models), models, strict=True)
     ]
     if members_file:
         specs += read_members(members_file, settings, pool_size)
@@ -40,17 +41,31 @@ def separate_members(
     return checked(specs, selecting=True)
 
 
+def _names(models: Sequence[FilePath]) -> list[str]:
+    return member_names([package_folder(path) if is_ctranslate2(path) else path for path in models])
+
+
+def _own_member(name: str, path: FilePath, settings: DecodeSettings) -> MemberSpec:
+    if is_ctranslate2(path):
+        return CTranslate2Spec(name=name, folder=os.fspath(path), settings=settings)
+    return CheckpointSpec(name=name, checkpoints=(os.fspath(path),), settings=settings)
+
+
 def _drawing(spec: MemberSpec, count: int) -> MemberSpec:
     """A search draws -beam_size samples and keeps the likeliest, so they are fair only if all are kept."""
     return dataclasses.replace(spec, settings=dataclasses.replace(spec.settings, beam_size=count))
 
 
-def joint_member(models: Sequence[FilePath], settings: DecodeSettings, rule: str | None) -> CheckpointSpec:
+def joint_member(models: Sequence[FilePath], settings: DecodeSettings, rule: str | None) -> MemberSpec:
     """One member that searches with all the checkpoints at once, by EnsSum, EnsMul or the host's rule."""
     rule = rule and canonical_rule(rule)
-    name = rule or (member_names(models)[0] if len(models) == 1 else "ensemble")
+    if len(models) == 1 and not rule:
+        return _own_member(_names(models)[0], models[0], settings)
+    refuse_in_runtime_ensemble(models)
     checkpoints = tuple(os.fspath(path) for path in models)
-    return CheckpointSpec(name=name, checkpoints=checkpoints, settings=settings, runtime_ensemble=rule)
+    return CheckpointSpec(
+        name=rule or "ensemble", checkpoints=checkpoints, settings=settings, runtime_ensemble=rule
+    )
 
 
 def checked(specs: Sequence[MemberSpec], selecting: bool) -> list[MemberSpec]:

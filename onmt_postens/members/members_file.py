@@ -13,6 +13,8 @@ from onmt_postens.files.streams import FilePath
 from onmt_postens.files.validation import refuse_other_version
 from onmt_postens.files.yaml_files import read_yaml
 from onmt_postens.members.checkpoint import CheckpointSpec
+from onmt_postens.members.ctranslate2 import CTranslate2Spec
+from onmt_postens.members.ctranslate2_folder import is_ctranslate2, refuse_in_runtime_ensemble
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.eole_server import EoleServerSpec
 from onmt_postens.members.hugging_face import HuggingFaceSpec
@@ -40,7 +42,7 @@ def read_members(path: FilePath, defaults: DecodeSettings, pool_size: int | None
     specs = []
     for number, keys in enumerate(_entries(path), 1):
         try:
-            specs.append(_member(_kind(keys), Entry(keys, Path(path).parent, defaults, pool_size)))
+            specs.append(_member(keys, Entry(keys, Path(path).parent, defaults, pool_size)))
         except InputError as error:
             raise InputError(f"{path}, member {number}: {error}") from error
     if all(spec.weight == 0 for spec in specs):
@@ -68,18 +70,29 @@ def _entries(path: FilePath) -> list[dict[str, Any]]:
     ]
 
 
-def _kind(keys: dict[str, Any]) -> type[MemberSpec]:
+def _kind(keys: dict[str, Any], entry: Entry) -> type[MemberSpec]:
     marks = [key for key in KINDS if key in keys]
     if len(marks) != 1:
         found = f"{' and '.join(marks)}; is a dash missing?" if marks else f"{', '.join(keys)}."
         raise InputError(f"needs one of {', '.join(f'`{key}:`' for key in KINDS)}; found {found}")
     if empty := [key for key, value in keys.items() if value is None]:
         raise InputError(f"{empty[0]}: has no value; give one, or leave it out.")
-    return KINDS[marks[0]]
+    return CTranslate2Spec if _names_ctranslate2(keys, entry) else KINDS[marks[0]]
 
 
-def _member(kind: type[MemberSpec], entry: Entry) -> MemberSpec:
+def _names_ctranslate2(keys: dict[str, Any], entry: Entry) -> bool:
+    """`model:` takes whatever -model does, so only its path tells these two kinds apart."""
+    named = keys.get("model")
+    names = named if isinstance(named, list) else [named]
+    paths = [entry.path(name) for name in names if isinstance(name, str) and name]
+    if len(names) > 1 or "runtime_ensemble" in keys:
+        refuse_in_runtime_ensemble(paths)
+    return any(map(is_ctranslate2, paths))
+
+
+def _member(keys: dict[str, Any], entry: Entry) -> MemberSpec:
     """Its name is empty unless the entry gives one."""
+    kind = _kind(keys, entry)
     if "n_best" in entry:
         raise InputError(
             "n_best belongs to the whole run; --pool_size takes several outputs from each member."

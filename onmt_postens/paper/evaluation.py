@@ -9,7 +9,7 @@ from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.evaluation.scoreboard import Row, Scoreboard, average_rows
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.words import WordVectors
-from onmt_postens.members.lineup import joint_member
+from onmt_postens.members.checkpoint import CheckpointSpec
 from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.paper.outputs import ProgressDisplay, Search, decode_test_set
 from onmt_postens.paper.scores import language_model_scores
@@ -51,7 +51,9 @@ class Evaluation:
             origin, self.vectors = os.path.basename(embeddings[0]), embeddings[1]
         else:
             first = next(iter(models.families.values()))[0]
-            _, self.vectors = joint_member([first.path], study.preset.decoding, None).target_vectors()
+            _, self.vectors = CheckpointSpec(
+                checkpoints=(str(first.path),), settings=study.preset.decoding
+            ).target_vectors()
             origin = f"the target embeddings of {first.name}, not the paper's GoogleNews vectors"
         self.vectors_note = f"Word vectors (E): {origin}."
         given = "given checkpoints, decoded with" if GIVEN in models.families else "trained and decoded with"

@@ -17,9 +17,9 @@ import psutil
 from onmt_postens.ensemble import Ensemble, Plan
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
 from onmt_postens.runtime.identity import Stamp, file_stamp
-from onmt_postens.runtime.resources import usable_cores, usable_memory
 from onmt_postens.runtime.tasks import WorkerState
 from onmt_postens.runtime.workers import ProcessWorker
+from onmt_postens.search.capacity import usable_cores, usable_memory
 from onmt_postens.search.member import Progress
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.methods import METHODS

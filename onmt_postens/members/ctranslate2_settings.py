@@ -1,0 +1,90 @@
+"""Which of the user's settings a CTranslate2 folder follows, and what it adds to them."""
+
+import dataclasses
+import logging
+
+from onmt_postens.errors import InputError
+from onmt_postens.members.ctranslate2_folder import Folder
+from onmt_postens.members.ctranslate2_search import SEARCH_OPTIONS
+from onmt_postens.members.ctranslate2_subwords import FoundSubwords, has_byte_pieces, stored_options
+from onmt_postens.members.ctranslate2_tags import languages, requests
+from onmt_postens.members.subwords import with_stored_subwords
+from onmt_postens.search.notices import warn_of_idle_settings
+from onmt_postens.search.settings import DecodeSettings, OwnTokenisation
+
+_MEMBER_OPTIONS = frozenset({"precision", "tgt_file_prefix"})
+
+log = logging.getLogger(__name__)
+
+
+def followed(settings: DecodeSettings, folder: Folder) -> DecodeSettings:
+    """Without the others, which draw only a warning: they may be meant for the checkpoints beside it."""
+    if settings.n_best > settings.beam_size:
+        raise InputError(
+            f"{folder.path}: {settings.n_best} outputs a line need a -beam_size at least as large."
+        )
+    if settings.engine == "host":
+        log.warning("CTranslate2 folders do not follow --engine host.")
+    settings = dataclasses.replace(settings, engine=DecodeSettings.engine)
+    if settings.host_options:
+        settings = _with_followed_options(settings, folder)
+    warn_of_idle_settings(settings)
+    return settings
+
+
+def with_own_subwords(settings: DecodeSettings, folder: Folder, found: FoundSubwords) -> DecodeSettings:
+    """Its subword models apply even when it is alone, since the host has no habit here to keep."""
+    names_transforms = "transforms" in settings.turned_off or settings.host_options.get("transforms")
+    if folder.features:
+        return settings
+    if found.tokenizer or (not found.source and has_byte_pieces(folder)):
+        if names_transforms:
+            return settings
+        if found.tokenizer:
+            own = OwnTokenisation(str(folder.path), settings.host_options, (), "Ġ")
+        else:
+            lack = "trained on subwords, but gets the source uncut; put its tokenizer.json in it."
+            own = OwnTokenisation(str(folder.path), None, (lack,), "Ġ")
+        return dataclasses.replace(settings, own_tokenisation=own)
+    if found.rivals and not names_transforms and "src_subword_model" not in settings.host_options:
+        raise InputError(
+            f"{' and '.join(map(str, found.rivals))} fit {folder.path} alike; choose with -src_subword_model "
+            "and -tgt_subword_model, or give -transforms none."
+        )
+    settings = with_stored_subwords(settings, stored_options(found, folder), str(folder.path))
+    own = settings.own_tokenisation
+    if own and found.unfit and not (names_transforms or settings.applies_own_subwords):
+        names = " and ".join(path.name for path in found.unfit)
+        passed_over = f"{names}: damaged, or not the model that its source vocabulary was made with."
+        own = dataclasses.replace(own, warnings=(*own.warnings, passed_over))
+    return dataclasses.replace(settings, own_tokenisation=own)
+
+
+def _with_followed_options(settings: DecodeSettings, folder: Folder) -> DecodeSettings:
+    from onmt_postens.host.options import checked_options, idle_transform_options, text_options
+
+    options = checked_options(settings.host_options)
+    if options.get("report_align"):
+        raise InputError(f"-report_align: {folder.path} is a CTranslate2 model, which gives no alignments.")
+    if folder.features and options.get("transforms"):
+        raise InputError(
+            f"-transforms: {folder.path} has source features, so give it tokens such as word￨feature, "
+            "with -transforms none."
+        )
+    if (top_k := options.get("random_sampling_topk", 0)) > (words := len(folder.target_vocabulary)):
+        raise InputError(
+            f"-random_sampling_topk {top_k}: {folder.path} has only {words:,} words; -1 takes all."
+        )
+    if options.get("n_src_feats") == folder.features:
+        del options["n_src_feats"]
+    known = SEARCH_OPTIONS | _MEMBER_OPTIONS | text_options()
+    if others := [name for name in options if name not in known]:
+        log.warning("CTranslate2 folders do not follow -%s.", ", -".join(others))
+    # The folder's own subword transforms and tags may read these.
+    read = {"src_subword_model", "tgt_subword_model"}
+    read |= {"src_lang", "tgt_lang"} if languages(folder) else {"tgt_lang"} if requests(folder) else set()
+    for name in idle_transform_options(options).keys() - read:
+        log.warning("-%s does nothing for %s.", name, folder.path)
+    return dataclasses.replace(
+        settings, host_options={name: options[name] for name in options if name in known}
+    )
