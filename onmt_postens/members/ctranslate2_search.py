@@ -90,14 +90,41 @@ class Search:
         self._blocked_ngram = max(0, settings.host_options.get("block_ngram_repeat", 0))
 
     def run(self, lines: Mapping[int, Line]) -> Iterator[dict[int, list[Hypothesis]]]:
-        """For each batch, its lines' hypotheses, best first, under the lines' keys."""
+        """For each batch, its lines' hypotheses, best first, under the lines' keys.
+
+        One call has one length cap, and few lines share theirs. So they are searched under rounder caps,
+        and a line whose search lasts until its own cap is searched again.
+        """
+        caps = {key: self._settings.length_cap(len(line.copies)) for key, line in lines.items()}
+        round_caps = {key: self._round_cap(cap) for key, cap in caps.items()}
+        overrun = {}
+        for batch in self._searched(lines, round_caps):
+            for key, endings in batch.items():
+                steps = max(len(ending.tokens) for ending in endings) - self._given(lines[key])
+                if caps[key] < round_caps[key] and steps >= caps[key]:
+                    overrun[key] = caps[key]
+            yield self._hypotheses(lines, {key: batch[key] for key in batch if key not in overrun})
+        for batch in self._searched(lines, overrun):
+            yield self._hypotheses(lines, batch)
+
+    def _round_cap(self, cap: int) -> int:
+        """It depends on the line alone, as the output must. To draw long samples again would bias them."""
+        return cap if self._settings.samples else min(self._settings.max_length, 2 ** (cap - 1).bit_length())
+
+    def _given(self, line: Line) -> int:
+        """How many of the output's tokens are forced."""
+        return len(self._decoder.tags) + len(line.prefix)
+
+    def _searched(
+        self, lines: Mapping[int, Line], caps: Mapping[int, int]
+    ) -> Iterator[dict[int, Sequence[_Ending]]]:
+        """For each batch of the lines that `caps` names, what had ended when the host would have stopped."""
         settings = self._settings
 
         def limits(key: int) -> tuple[int, int]:
-            return settings.length_cap(len(lines[key].copies)), len(lines[key].prefix)
+            return caps[key], len(lines[key].prefix)
 
-        # One call has one length cap, so only lines with the same cap share a batch.
-        ordered = sorted(lines, key=lambda key: (limits(key), len(lines[key].source)))
+        ordered = sorted(caps, key=lambda key: (limits(key), len(lines[key].source)))
         by_tokens = settings.batch_type == "tokens" and settings.batch_size is not None
         for (cap, _), alike in itertools.groupby(ordered, limits):
             group = list(alike)
@@ -106,7 +133,7 @@ class Search:
                 keys = [group[at] for at in batch]
                 yield dict(zip(keys, self._search([lines[key] for key in keys], cap), strict=True))
 
-    def _search(self, lines: Sequence[Line], cap: int) -> list[list[Hypothesis]]:
+    def _search(self, lines: Sequence[Line], cap: int) -> list[Sequence[_Ending]]:
         found = self._endings(lines, cap)
         # CTranslate2 shares out the probability of a forbidden token, and gives a prefix none.
         has_own_scores = bool(
@@ -123,14 +150,11 @@ class Search:
                 for ending in endings
             ]
         )
-        return [
-            [self._hypothesis(line, ending) for ending in self._best(self._until_host_stops(endings))]
-            for line, endings in zip(lines, found, strict=True)
-        ]
+        return list(map(self._until_host_stops, found))
 
     def _endings(self, lines: Sequence[Line], cap: int) -> list[list[_Ending]]:
         settings, decoder = self._settings, self._decoder
-        given = len(decoder.tags) + len(lines[0].prefix)
+        given = self._given(lines[0])
         longest = min(given + cap, decoder.positions - 1) if decoder.positions else given + cap
         results = self._translator.translate_batch(
             [list(line.source) for line in lines],
@@ -221,6 +245,29 @@ class Search:
         base = {"none": 1, "avg": length, "wu": (5 + length) / 6}[settings.length_penalty]
         temperature = settings.host_options.get("random_sampling_temp", 1) if settings.samples else 1
         return ending.log_prob / (temperature or 1) / float(base) ** settings.alpha
+
+    def _hypotheses(
+        self, lines: Mapping[int, Line], found: Mapping[int, Sequence[_Ending]]
+    ) -> dict[int, list[Hypothesis]]:
+        best = {key: self._best(endings) for key, endings in found.items()}
+        if self._settings.replace_unk:
+            self._mend_first_attention([(lines[key], ending) for key in best for ending in best[key]])
+        return {key: [self._hypothesis(lines[key], ending) for ending in best[key]] for key in best}
+
+    def _mend_first_attention(self, pairs: Sequence[tuple[Line, _Ending]]) -> None:
+        """In a batch, CTranslate2's beam search gives a line another line's attention for the first step."""
+        pairs = [(line, ending) for line, ending in pairs if ending.tokens[0] == self._decoder.unknown]
+        results = self._translator.translate_batch(
+            [list(line.source) for line, _ in pairs],
+            [list(self._decoder.start) for _ in pairs],
+            beam_size=1,
+            max_batch_size=_BATCH_LINES,
+            max_input_length=0,
+            max_decoding_length=1,
+            return_attention=True,
+        )
+        for (_, ending), result in zip(pairs, results, strict=True):
+            ending.attention = [result.attention[0][0], *ending.attention[1:]]
 
     def _hypothesis(self, line: Line, ending: _Ending) -> Hypothesis:
         settings, skipped = self._settings, len(self._decoder.tags)

@@ -126,6 +126,13 @@ def test_replace_unk_copies_the_users_word_or_its_phrase(translate, folder, tmp_
     assert translate(folder, *flags, "-phrase_table", table, lines=lines) == [plain.replace("<unk>", "new")]
 
 
+def test_an_unknown_first_word_is_copied_by_its_own_lines_attention(translate, folder):
+    lines, flags = random_lines(60, 7), ["-min_length", 3, "-max_length", 4]
+    assert sum(line.startswith("<unk>") for line in translate(folder, *flags, lines=lines)) > 5
+    flags.append("-replace_unk")
+    assert translate(folder, *flags, lines=lines) == translate(folder, *flags, "-batch_size", 1, lines=lines)
+
+
 def test_a_prefix_starts_the_output_as_with_the_host(translate, folder, checkpoint, tmp_path):
     starts = write(tmp_path / "starts", ["w3 w4", "", "w9", "Zürich"])
     flags = ["-tgt", starts, "-tgt_file_prefix", "-beam_size", 1, "-replace_unk"]
