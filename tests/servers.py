@@ -29,6 +29,16 @@ def serving(*flags, **variables):
             process.kill()
 
 
+def listening_port(server):
+    """Waits until this psutil process has picked its port."""
+
+    def ports():
+        assert server.poll() is None
+        return [each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN]
+
+    return wait_until(ports)[0]
+
+
 @contextmanager
 def onmt_server(checkpoint, options, folder):
     """The host's own server, with this checkpoint as model 7. It picks its own port."""
@@ -39,13 +49,8 @@ def onmt_server(checkpoint, options, folder):
     with psutil.Popen(
         command, cwd=folder, env=os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
     ) as server:
-
-        def ports():
-            assert server.poll() is None
-            return [each.laddr.port for each in server.net_connections() if each.status == psutil.CONN_LISTEN]
-
         try:
-            server.url = f"http://127.0.0.1:{wait_until(ports)[0]}/translator"
+            server.url = f"http://127.0.0.1:{listening_port(server)}/translator"
             yield server
         finally:
             kill(server)

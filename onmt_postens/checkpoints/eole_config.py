@@ -112,10 +112,15 @@ class ModelConfig:
         for part in (self.embeddings, self.encoder, self.decoder):
             _refuse_foreign_options(part)
         _refuse_altered_weights(config.get("training") or {}, weight_names)
-        # Eole 0.4.4 made it a mean, and began to save this option.
-        if self.encoder["encoder_type"] == "mean" and "with_cross_attn" not in self.decoder:
-            raise Unsupported("encoder_type", "mean", "from before Eole 0.4.4, when it was a sum")
-        if _is_first_release(model, weight_names):
+        # No folder names its release, but this option has been saved since 0.4.4.
+        is_recent = "with_cross_attn" in self.decoder
+        if not is_recent:
+            self._refuse_changed_meanings()
+        if not any(name.endswith(".layer_scalar") for name in weight_names):
+            self.encoder["attn_scaling"] = None  # Before 0.5.3 only the decoder followed it.
+        #: Whether a relative position's score is added after the others have been scaled.
+        self.adds_unscaled_positions = is_recent and self.positions == "Relative"
+        if not is_recent and _is_first_release(model, weight_names):
             self._upgrade_first_release(model)
 
     @property
@@ -127,6 +132,17 @@ class ModelConfig:
     @property
     def positions(self) -> str | None:
         return self.embeddings["position_encoding_type"]
+
+    def _refuse_changed_meanings(self) -> None:
+        """Earlier releases summed for `mean`, and scaled attention in more ways than one."""
+        why = "from before Eole 0.4.4, when it had other meanings"
+        if self.encoder["encoder_type"] == "mean":
+            raise Unsupported("encoder_type", "mean", why)
+        for part in self.transformers:
+            if self.positions == "Relative":
+                raise Unsupported("position_encoding_type", "Relative", why)
+            if part["attn_scaling"]:
+                raise Unsupported("attn_scaling", part["attn_scaling"], why)
 
     def _upgrade_first_release(self, model: Mapping[str, Any]) -> None:
         """Eole 0.0.1 named its position encodings as OpenNMT-py does."""

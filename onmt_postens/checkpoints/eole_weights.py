@@ -66,11 +66,11 @@ def host_tensors(
     weights = _Weights(stored)
     _move_words(weights, model, options, vocab)
     if options["encoder_type"] == "transformer":
-        _move_transformer(weights, "encoder", model.encoder, options)
+        _move_transformer(weights, "encoder", model, options)
     elif options["encoder_type"] != "mean":
         _keep_rnn_encoder(weights, options)
     if options["decoder_type"] == "transformer":
-        _move_transformer(weights, "decoder", model.decoder, options)
+        _move_transformer(weights, "decoder", model, options)
     else:
         _keep_rnn_decoder(weights, options)
     if weights.left:
@@ -162,10 +162,8 @@ def _keep_cell(weights: _Weights, pattern: str, rnn_type: str, inputs: int, size
     weights.keep(pattern.format("bias_hh"), gates)
 
 
-def _move_transformer(
-    weights: _Weights, side: str, part: Mapping[str, Any], options: Mapping[str, Any]
-) -> None:
-    """`side` is "encoder" or "decoder", and `part` holds its options under Eole's names."""
+def _move_transformer(weights: _Weights, side: str, model: ModelConfig, options: Mapping[str, Any]) -> None:
+    part = model.encoder if side == "encoder" else model.decoder
     _move_norm(weights, f"{side}.layer_norm", f"{side}.layer_norm", part)
     for number in range(part["layers"]):
         layer = f"{side}.transformer_layers.{number}"
@@ -178,7 +176,9 @@ def _move_transformer(
             _move_norm(weights, f"{layer}.precontext_layernorm", f"{layer}.layer_norm_2", part)
             _move_attention(weights, f"{layer}.context_attn", f"{layer}.context_attn", part)
             weights.drop(f"{layer}.layer_scalar")
-        _move_attention(weights, f"{layer}.self_attn", f"{host_layer}.self_attn", part)
+        _move_attention(
+            weights, f"{layer}.self_attn", f"{host_layer}.self_attn", part, model.adds_unscaled_positions
+        )
         if (distance := options["max_relative_positions"]) > 0:
             name = "self_attn.relative_positions_embeddings.weight"
             shape = (2 * distance + 1, part["hidden_size"] // part["heads"])
@@ -186,19 +186,23 @@ def _move_transformer(
         _move_feed_forward(weights, layer, f"{host_layer}.feed_forward", part)
 
 
-def _move_attention(weights: _Weights, name: str, host_name: str, part: Mapping[str, Any]) -> None:
+def _move_attention(
+    weights: _Weights, name: str, host_name: str, part: Mapping[str, Any], unscaled_positions: bool = False
+) -> None:
     width = part["hidden_size"]
     head_size = width // part["heads"]
     key_width = head_size * (part["heads_kv"] or part["heads"])
-    # The host always divides the scores by the root of a head's size.
-    scale = math.sqrt(head_size / (part["attn_scaling"] or head_size))
-    weights.move_linear(f"{name}.linear_query", f"{host_name}.linear_query", width, width, scale)
-    for linear, outputs in (
-        ("linear_keys", key_width),
-        ("linear_values", key_width),
-        ("final_linear", width),
+    # The host divides a query by the root of a head's size, before it meets keys and relative positions.
+    wanted_scale = (part["attn_scaling"] or head_size) ** -0.5
+    key_scale = wanted_scale if unscaled_positions else 1
+    query_scale = wanted_scale / key_scale / head_size**-0.5  # Exactly 1 in most models.
+    for linear, outputs, scale in (
+        ("linear_query", width, query_scale),
+        ("linear_keys", key_width, key_scale),
+        ("linear_values", key_width, 1),
+        ("final_linear", width, 1),
     ):
-        weights.move_linear(f"{name}.{linear}", f"{host_name}.{linear}", outputs, width)
+        weights.move_linear(f"{name}.{linear}", f"{host_name}.{linear}", outputs, width, scale)
 
 
 def _move_feed_forward(weights: _Weights, layer: str, host_name: str, part: Mapping[str, Any]) -> None:

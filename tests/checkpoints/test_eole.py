@@ -162,6 +162,10 @@ def test_opening_imports_no_torch(transformer):
         ({"model": {"parallel_residual": True}}, "parallel_residual: true without shared_layer_norm"),
         ({"model": {"rope_config": {"scaling_type": "llama3"}}}, "scaling_type: llama3"),
         ({"model": {"encoder": {"from_next_year": 2}}}, "from_next_year: 2 (an option that we do not know)"),
+        (
+            {"model": {"position_encoding_type": "Relative", "n_positions": 4}},
+            "position_encoding_type: Relative from before Eole 0.4.4",
+        ),
         ({"transforms": ["huggingface_tokenize"]}, "transforms: huggingface_tokenize"),
         ({"inference": {"optional_eos": ["w3"]}}, "optional_eos"),
     ],
