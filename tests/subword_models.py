@@ -24,7 +24,6 @@ _CHANGES = {
     "bpe": {"src_subword_alpha": 0.02, "rnn_type": "GRU"},
     "onmt_tokenize": {"src_subword_alpha": 0.02},
 }
-_STEPS = 100
 
 
 def options(transform, folder):
@@ -72,20 +71,23 @@ def train_subword_models(folder):
     for transform, changes in _CHANGES.items():
         counts = Counter(" ".join(cut(transform, folder, text)).split())
         write(folder / f"{transform}.vocab", [f"{piece}\t{count}" for piece, count in counts.most_common()])
-        config = yaml.safe_load((PROJECT / "configs/demo/train.yaml").read_text())
-        config |= options(transform, Path()) | changes
-        config |= {"src_vocab": f"{transform}.vocab", "src_seq_length": 200, "save_model": transform}
-        config |= dict.fromkeys(["train_steps", "valid_steps", "save_checkpoint_steps"], _STEPS)
-        config["start_decay_steps"] = _STEPS * 3 // 4
-        del config["data"]["valid"], config["data"]["corpus_1"]["transforms"]
-        # A config may name its transforms for the whole run, or for each corpus.
-        (config["data"]["corpus_1"] if transform == "bpe" else config)["transforms"] = [
-            transform,
-            "filtertoolong",
-        ]
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-        command = [Path(sys.executable).with_name("onmt_train"), "-config", "config.yaml"]
-        with open(folder / f"{transform}.log", "w") as log:
-            subprocess.run(command, cwd=folder, stderr=log, check=True)
-        (folder / f"{transform}_step_{_STEPS}.pt").rename(folder / f"{transform}.pt")
+        train(folder, transform, transform, changes)
     return folder
+
+
+def train(folder, name, transform, changes, steps=100):
+    """Writes NAME.pt into a folder of `train_subword_models`."""
+    config = yaml.safe_load((PROJECT / "configs/demo/train.yaml").read_text())
+    config |= options(transform, Path()) | changes
+    config |= {"src_vocab": f"{transform}.vocab", "src_seq_length": 200, "save_model": name}
+    config |= dict.fromkeys(["train_steps", "valid_steps", "save_checkpoint_steps"], steps)
+    config["start_decay_steps"] = steps * 3 // 4
+    del config["data"]["valid"], config["data"]["corpus_1"]["transforms"]
+    # A config may name its transforms for the whole run, or for each corpus.
+    holder = config["data"]["corpus_1"] if transform == "bpe" else config
+    holder["transforms"] = [transform, "filtertoolong"]
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    command = [Path(sys.executable).with_name("onmt_train"), "-config", "config.yaml"]
+    with open(folder / f"{name}.log", "w") as log:
+        subprocess.run(command, cwd=folder, stderr=log, check=True)
+    return (folder / f"{name}_step_{steps}.pt").rename(folder / f"{name}.pt")

@@ -17,8 +17,8 @@ def run(argv: list[str]) -> None:
     for path in dict.fromkeys(options.models):
         try:
             descriptions.append(describe(path))
-        except InputError as error:  # The others are still worth showing.
-            errors.append(error)
+        except InputError as refusal:  # The others are still worth showing.
+            errors.append(refusal)
     groups = runtime_ensembles([each.model for each in descriptions])
     if options.json:
         models = [each._asdict() for each in descriptions]

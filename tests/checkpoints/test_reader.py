@@ -4,12 +4,13 @@ import random
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from tests.helpers import SOURCES, assert_refused, write
-from tests.models import edited
+from tests.models import edited, stock
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -90,3 +91,23 @@ def test_a_changed_byte_is_reported_or_harmless(model, tmp_path):
         else:
             np.testing.assert_equal(found, weights)
     assert reported > 30
+
+
+@pytest.mark.parametrize("names", [["a.safetensors"], ["a.00.safetensors", "a.01.safetensors"]])
+def test_weights_in_safetensors_beside_the_checkpoint(model, translate, tmp_path, names):
+    """The host's trainer writes one file, and its converters write shards."""
+    content = torch.load(model(), weights_only=False)
+    generator = {f"generator.{name}": weight for name, weight in content.pop("generator").items()}
+    weights = list((content.pop("model") | generator).items())
+    torch.save(content, tmp_path / "a.pt")
+    with pytest.raises(InputError, match=r"no \.safetensors file"):
+        open_checkpoint(tmp_path / "a.pt")
+    for shard, name in enumerate(names):
+        safetensors.torch.save_file(dict(weights[shard :: len(names)]), tmp_path / name)
+    expected = stock(tmp_path, [model()])
+    assert translate(tmp_path / "a.pt") == translate(tmp_path / "a.pt", "--engine", "host") == expected
+
+    shard = tmp_path / names[-1]
+    shard.write_bytes(shard.read_bytes()[:-9])
+    with pytest.raises(InputError, match=f"{shard.name}.*cut off"):
+        open_checkpoint(tmp_path / "a.pt")

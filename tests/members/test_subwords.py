@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +15,11 @@ from onmt_postens.members.subwords import describe_transforms
 from onmt_postens.metrics.rouge import F, Rouge
 from tests.checkpoints.old_releases import OLD_DEFAULTS, OldRelease
 from tests.checkpoints.test_eole import LSTM_CONFIG, WEIGHTS, as_eole
+from tests.ctranslate2_models import converted
 from tests.helpers import assert_refused, random_lines, read, read_json_lines, request, write
-from tests.models import edited, stock
+from tests.models import TRANSFORMER, edited, stock
 from tests.servers import serving
-from tests.subword_models import FILES, cut, flags, learn_sentencepiece, train_subword_models
+from tests.subword_models import FILES, cut, flags, learn_sentencepiece, train, train_subword_models
 
 EACH = pytest.mark.parametrize("transform", FILES)
 #: With one member, a post-ensemble writes that member's text.
@@ -90,19 +92,31 @@ def test_unlike_subword_models_post_ensemble_with_no_flags(
 
 
 @pytest.mark.slow
-def test_a_2x_model_applies_its_bpe(folder, raw, translate, tmp_path):
-    old = OldRelease("2.3.0", tmp_path)
-    shutil.copy(folder / "bpe.codes", tmp_path)
+def test_1x_2x_3x_and_ctranslate2_post_ensemble_with_no_flags(folder, raw, translate, tmp_path):
+    first, second = OldRelease("1.2.0", tmp_path), OldRelease("2.3.0", tmp_path)
     pairs = list(zip(*(read(folder / f"data/demo/train.{side}") for side in ("src", "tgt")), strict=True))
-    files = " ".join(
-        f"-{side}_subword_model bpe.codes -{side}_vocab {folder}/bpe.vocab" for side in ("src", "tgt")
-    )
-    old.train("m", f"-encoder_type brnn -transforms bpe {files}", pairs)
-    old.translate("m", cut("bpe", folder, raw), "", "theirs")
-    old.run()
-    theirs = [line.replace("@@ ", "") for line in read(tmp_path / "theirs")]
-    assert translate(old.checkpoint("m"), *ALONE, *OLD_DEFAULTS, lines=raw) == theirs
-    assert Rouge([read(folder / "test.tgt")]).score(theirs)[:, 0, F].mean() > 0.4
+    first.train("words", "-encoder_type brnn", pairs)
+    first.translate("words", raw, "-replace_unk", "words.out")
+    shutil.copy(folder / "bpe.codes", tmp_path)
+    files = [f"-{side}_subword_model bpe.codes -{side}_vocab {folder}/bpe.vocab" for side in ("src", "tgt")]
+    second.train("bpe", f"-encoder_type brnn -transforms bpe {' '.join(files)}", pairs)
+    second.translate("bpe", cut("bpe", folder, raw), "-replace_unk", "bpe.out")
+    first.run()
+    second.run()
+    changes = TRANSFORMER | {"transformer_ff": 64, "learning_rate": 0.005}
+    transformer = train(folder, "transformer", "sentencepiece", changes, steps=400)
+    ctranslate2 = converted(transformer, tmp_path / "ctranslate2", copy_files=[folder / "sp.model"])
+
+    models = [first.checkpoint("words"), second.checkpoint("bpe"), folder / "sentencepiece.pt", ctranslate2]
+    details = tmp_path / "details.jsonl"
+    outputs = translate(models, "--post_ensemble", "--details", details, "-replace_unk", *OLD_DEFAULTS, lines=raw)
+    assert warnings(translate) == []
+    texts = list(texts_by_member(details).values())
+    assert texts[0] == read(tmp_path / "words.out")
+    assert texts[1] == [line.replace("@@ ", "") for line in read(tmp_path / "bpe.out")]
+    for lines in [*texts, outputs]:
+        assert not re.search("▁|@@|<unk>|⁇", " ".join(lines))
+        assert Rouge([read(folder / "test.tgt")]).score(lines)[:, 0, F].mean() > 0.4
 
 
 def test_an_eole_model_applies_them_even_alone(folder, raw, expected, uncut, translate, tmp_path):

@@ -1,0 +1,166 @@
+"""Each older layout, on files built to its description and on the one real file of 2017."""
+
+import functools
+
+import numpy as np
+import pytest
+import torch
+
+from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.errors import InputError
+from tests.checkpoints.old_layouts import LAYOUTS, mid_2017, release_0, release_1, save
+from tests.checkpoints.test_reader import MakesFolder
+from tests.helpers import SOURCES, assert_refused, read, write
+from tests.models import TRANSFORMER, stock
+
+EACH_LAYOUT = pytest.mark.parametrize("layout", LAYOUTS)
+EACH_ENGINE = pytest.mark.parametrize("engine", ["auto", "host"])
+OLD_TRANSFORMER = TRANSFORMER | {"add_qkvbias": True, "add_ffnbias": True}
+
+
+@pytest.fixture
+def attempt(command, tmp_path):
+    files = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out"]
+    return lambda *models: command("translate", *files, "-model", *models)
+
+
+@EACH_ENGINE
+def test_a_real_checkpoint_of_2017_gives_its_known_output(shared, translate, engine):
+    folder = shared / "models-other"
+    flags = ["-beam_size", 10, "-length_penalty", "none", "--engine", engine]
+    ours = translate(folder / "2017-08-bilstm.pt", *flags, lines=read(folder / "2017.src"))
+    assert ours == read(folder / "2017.tgt")
+    assert len(ours) == 198
+
+
+@EACH_LAYOUT
+@EACH_ENGINE
+def test_an_older_layout_writes_what_the_host_writes_with_those_weights(
+    model, translate, tmp_path, layout, engine
+):
+    today = model(layers=2)
+    old = save(LAYOUTS[layout](today), tmp_path / "old.pt", zipped=layout == "2.x")
+    assert translate(old, "--engine", engine, "-replace_unk") == stock(tmp_path, [today], "-replace_unk")
+    assert ("the LSTM decoder" in translate.result.err) == (engine == "auto")
+    assert open_checkpoint(old).release == f"OpenNMT-py {layout}"
+
+
+@pytest.mark.parametrize("rule", ["EnsSum", "EnsMul"])
+def test_releases_with_one_vocabulary_search_together(trio, translate, tmp_path, rule):
+    layouts = zip(["0.x", "1.x", "2.x"], trio, strict=True)
+    old = [save(LAYOUTS[layout](today), tmp_path / f"{layout}.pt") for layout, today in layouts]
+    assert translate(old, "--runtime_ensemble", rule) == translate(trio, "--runtime_ensemble", rule)
+
+
+@EACH_ENGINE
+def test_a_model_trained_in_lower_case_reads_any_case_and_copies_the_users(
+    model, translate, tmp_path, engine
+):
+    old = save(mid_2017(model(), lower=True), tmp_path / "old.pt")
+    lines = [line.replace("w", "W").replace("qq", "Qq") for line in SOURCES]
+    expected = [line.replace("qq", "Qq") for line in stock(tmp_path, [model()], "-replace_unk")]
+    ours = translate(old, "--engine", engine, "-replace_unk", lines=lines)
+    assert [line.replace("W", "w") for line in ours] == expected
+    assert "Qq" in " ".join(ours)
+
+
+@EACH_ENGINE
+def test_the_stored_truncation_and_any_white_space_count_as_they_did(model, translate, tmp_path, engine):
+    old = save(release_1(model(), truncate=4), tmp_path / "old.pt")
+    flags = ["-max_length_ratio", 0, "-max_length", 12]
+    expected = stock(tmp_path, [model()], *flags, lines=[" ".join(line.split()[:4]) for line in SOURCES])
+    spaced = [line.replace(" ", " \t\N{NO-BREAK SPACE}") for line in SOURCES]
+    assert translate(old, "--engine", engine, *flags, lines=spaced) == expected
+
+
+@EACH_ENGINE
+def test_of_a_special_word_that_is_listed_twice_the_id_in_use_counts(model, translate, tmp_path, engine):
+    old = save(release_0(model(), repeats=["<blank>", "<s>", "</s>"]), tmp_path / "old.pt")
+    assert translate(old, "--engine", engine) == stock(tmp_path, [model()])
+
+
+def test_the_early_layer_norm_is_carried_over(model, tmp_path):
+    content, name = release_0(model(**OLD_TRANSFORMER)), "encoder.layer_norm"
+    torch.manual_seed(0)
+    gain, shift, states = torch.randn(16), torch.randn(16), torch.randn(5, 16)
+    del content["model"][f"{name}.weight"], content["model"][f"{name}.bias"]
+    content["model"] |= {f"{name}.a_2": gain, f"{name}.b_2": shift}
+    weights = open_checkpoint(save(content, tmp_path / "old.pt")).weights()
+    ours = torch.layer_norm(states, [16], *(torch.tensor(weights[f"{name}.{n}"]) for n in ("weight", "bias")))
+    theirs = gain * (states - states.mean(-1, keepdim=True)) / (states.std(-1, keepdim=True) + 1e-6) + shift
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_a_transformer_of_0x_with_its_stored_masks(model, translate, tmp_path):
+    today = model(**OLD_TRANSFORMER)
+    content = release_0(today)
+    content["model"]["decoder.transformer_layers.0.mask"] = torch.ones(1, 9, 9, dtype=torch.uint8).triu(1)
+    assert translate(save(content, tmp_path / "old.pt")) == stock(tmp_path, [today])
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("model_type", "audio"),
+        ("encoder_type", "ggnn"),
+        ("decoder_type", "cnn"),
+        ("rnn_type", "SRU"),
+        ("generator_function", "sparsemax"),
+        ("bridge", True),
+    ],
+)
+def test_what_cannot_be_carried_over_is_refused_by_name(model, attempt, tmp_path, option, value):
+    content = release_1(model(encoder_type="rnn"))
+    setattr(content["opt"], option, value)
+    assert_refused(attempt(save(content, tmp_path / "old.pt")), "old.pt", "1.x", option, "select")
+
+
+def test_the_position_encoding_of_2017_is_refused(model, attempt, tmp_path):
+    content = release_0(model(position_encoding=True))
+    content["model"] = {name: weight for name, weight in content["model"].items() if ".pe." not in name}
+    assert_refused(attempt(save(content, tmp_path / "old.pt")), "position_encoding")
+
+
+def test_models_that_read_their_source_differently_cannot_search_together(model, attempt, tmp_path):
+    pair = [save(release_1(model(), cut), tmp_path / f"{cut}.pt") for cut in (None, 4)]
+    assert_refused(attempt(*pair), "-src_seq_length_trunc", "--post_ensemble")
+
+
+def test_world_size_points_to_convert(model, attempt, tmp_path):
+    old = save(release_1(model()), tmp_path / "old.pt")
+    assert_refused(attempt(old, "-world_size", 2, "-gpu_ranks", 0, 1), "-world_size", "convert")
+
+
+@EACH_LAYOUT
+@pytest.mark.parametrize("zipped", [False, True])
+@pytest.mark.parametrize("place", ["optim", "opt", "vocabulary"])
+def test_an_older_checkpoint_cannot_run_code(model, attempt, tmp_path, layout, zipped, place):
+    content, mark = LAYOUTS[layout](model()), tmp_path / "ran"
+    if place == "optim":
+        content["optim"] = MakesFolder(mark)
+    else:
+        holder = content["opt"] if place == "opt" else dict(content.get("vocab") or content["dicts"])["src"]
+        holder.extra = MakesFolder(mark)
+    assert_refused(attempt(save(content, tmp_path / "old.pt", zipped)), "old.pt", "would call", "mkdir")
+    assert not mark.exists()
+
+
+def test_a_stand_in_for_a_stored_function_calls_nothing(model, tmp_path):
+    class CallsPartial:
+        def __reduce__(self):
+            return functools.partial, (list, [1])
+
+    content = release_1(model())
+    content["opt"].log_file = CallsPartial()
+    assert "log_file" not in open_checkpoint(save(content, tmp_path / "old.pt")).options
+
+
+@EACH_LAYOUT
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_file_that_is_cut_off_anywhere_is_named(model, tmp_path, layout, zipped):
+    path = save(LAYOUTS[layout](model()), tmp_path / "old.pt", zipped)
+    whole = path.read_bytes()
+    for size in [*range(40, len(whole), len(whole) // 30), len(whole) - 1]:
+        path.write_bytes(whole[:size])
+        with pytest.raises(InputError, match=r"old\.pt: the checkpoint is cut off"):
+            open_checkpoint(path)
