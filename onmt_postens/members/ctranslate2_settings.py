@@ -52,12 +52,12 @@ def with_own_subwords(settings: DecodeSettings, folder: Folder, found: FoundSubw
             "and -tgt_subword_model, or give -transforms none."
         )
     settings = with_stored_subwords(settings, stored_options(found, folder), str(folder.path))
-    own = settings.own_tokenisation
-    if own and found.unfit and not (names_transforms or settings.applies_own_subwords):
+    stored = settings.own_tokenisation
+    if stored and found.unfit and not (names_transforms or settings.applies_own_subwords):
         names = " and ".join(path.name for path in found.unfit)
         passed_over = f"{names}: damaged, or not the model that its source vocabulary was made with."
-        own = dataclasses.replace(own, warnings=(*own.warnings, passed_over))
-    return dataclasses.replace(settings, own_tokenisation=own)
+        stored = dataclasses.replace(stored, warnings=(*stored.warnings, passed_over))
+    return dataclasses.replace(settings, own_tokenisation=stored)
 
 
 def _with_followed_options(settings: DecodeSettings, folder: Folder) -> DecodeSettings:

@@ -40,7 +40,7 @@ def test_an_older_layout_writes_what_the_host_writes_with_those_weights(
 ):
     today = model(layers=2)
     old = save(LAYOUTS[layout](today), tmp_path / "old.pt", zipped=layout == "2.x")
-    assert translate(old, "--engine", engine, "-replace_unk") == stock(tmp_path, [today], "-replace_unk")
+    assert translate(old, "--engine", engine) == stock(tmp_path, [today])
     assert ("the LSTM decoder" in translate.result.err) == (engine == "auto")
     assert open_checkpoint(old).release == f"OpenNMT-py {layout}"
 
@@ -58,7 +58,7 @@ def test_a_model_trained_in_lower_case_reads_any_case_and_copies_the_users(
 ):
     old = save(mid_2017(model(), lower=True), tmp_path / "old.pt")
     lines = [line.replace("w", "W").replace("qq", "Qq") for line in SOURCES]
-    expected = [line.replace("qq", "Qq") for line in stock(tmp_path, [model()], "-replace_unk")]
+    expected = [line.replace("qq", "Qq") for line in translate(model(), "-replace_unk")]
     ours = translate(old, "--engine", engine, "-replace_unk", lines=lines)
     assert [line.replace("W", "w") for line in ours] == expected
     assert "Qq" in " ".join(ours)

@@ -109,7 +109,9 @@ def test_1x_2x_3x_and_ctranslate2_post_ensemble_with_no_flags(folder, raw, trans
 
     models = [first.checkpoint("words"), second.checkpoint("bpe"), folder / "sentencepiece.pt", ctranslate2]
     details = tmp_path / "details.jsonl"
-    outputs = translate(models, "--post_ensemble", "--details", details, "-replace_unk", *OLD_DEFAULTS, lines=raw)
+    outputs = translate(
+        models, "--post_ensemble", "--details", details, "-replace_unk", *OLD_DEFAULTS, lines=raw
+    )
     assert warnings(translate) == []
     texts = list(texts_by_member(details).values())
     assert texts[0] == read(tmp_path / "words.out")
