@@ -27,11 +27,12 @@ _NUMBER_TYPES = {
 }
 #: Their objects are pickled as attributes alone, so a pickle that calls one of their names is refused.
 _STORED_PACKAGES = ("onmt.", "torchtext.", "torch.optim.", "apex.")
-#: What those objects hold, and pickle rebuilds by a call. No model needs it.
+#: What those objects hold, and pickle rebuilds by a call. No model needs it. Torch pickles `str` and
+#: `int` under their names in Python 2.
 _UNUSED_VALUES = frozenset(
-    """functools.partial builtins.getattr builtins.str builtins.int _codecs.encode torch.device torch.float16
-    torch.float32 torch.float64 torch.int32 torch.int64 torch.uint8 torch.autograd.variable.Variable
-    torch.nn.parameter.Parameter numpy.dtype numpy.core.multiarray.scalar
+    """functools.partial builtins.getattr builtins.str builtins.unicode builtins.int builtins.long
+    _codecs.encode torch.device torch.float16 torch.float32 torch.float64 torch.int32 torch.int64 torch.uint8
+    torch.autograd.variable.Variable torch.nn.parameter.Parameter numpy.dtype numpy.core.multiarray.scalar
     numpy._core.multiarray.scalar""".split()
 )
 

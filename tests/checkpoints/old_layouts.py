@@ -103,16 +103,17 @@ def _reordered(path, first, repeats=()):
         rows[words.index(word)] = today.index("<blank>")
     for part in ("model", "generator"):
         for name, weight in content[part].items():
-            if part == "generator" or "emb_luts" in name:
+            if (part == "generator" and "linear_copy" not in name) or "emb_luts" in name:
                 content[part][name] = weight[rows]
     return content, words
 
 
 def _before_3(content):
     options = vars(content["opt"]).items()
+    prefix = "" if content["opt"].copy_attn else "0."
     return {
         "model": content["model"],
-        "generator": {f"0.{name}": weight for name, weight in content["generator"].items()},
+        "generator": {f"{prefix}{name}": weight for name, weight in content["generator"].items()},
         "opt": argparse.Namespace(**{_RENAMED.get(key, key): v for key, v in options if key not in _SINCE_3}),
     }
 

@@ -1,5 +1,6 @@
 """Each older layout, on files built to its description and on the one real file of 2017."""
 
+import collections
 import functools
 
 import numpy as np
@@ -98,6 +99,34 @@ def test_a_transformer_of_0x_with_its_stored_masks(model, translate, tmp_path):
     assert translate(save(content, tmp_path / "old.pt")) == stock(tmp_path, [today])
 
 
+def test_a_copying_transformer_of_0x_stored_an_attention_that_it_never_used(model, translate, tmp_path):
+    today = model(**OLD_TRANSFORMER, copy_attn=True)
+    content = release_0(today)
+    content["model"]["decoder.copy_attn.linear_in.weight"] = torch.ones(16, 16)
+    assert translate(save(content, tmp_path / "old.pt")) == translate(today)
+
+
+def test_average_attention_had_its_feed_forward_layer_before_it_had_the_option(model, translate, tmp_path):
+    today = model(**OLD_TRANSFORMER | {"self_attn_type": "average"}, aan_useffn=True)
+    content = release_0(today)
+    del content["opt"].aan_useffn
+    assert translate(save(content, tmp_path / "old.pt")) == translate(today)
+
+
+def test_an_lstm_whose_softmax_has_its_name_of_2018_gets_our_decoder(model, translate, tmp_path):
+    content = release_0(model())
+    content["opt"].generator_function = "log_softmax"
+    assert translate(save(content, tmp_path / "old.pt")) == stock(tmp_path, [model()])
+    assert "the LSTM decoder" in translate.result.err
+
+
+def test_alignments_average_all_heads_where_1_0_named_no_number(model, translate, tmp_path):
+    today = model(**OLD_TRANSFORMER, alignment_layer=0)
+    content = release_1(today)
+    content["opt"].alignment_heads = None
+    assert translate(save(content, tmp_path / "old.pt"), "-report_align") == translate(today, "-report_align")
+
+
 @pytest.mark.parametrize(
     ("option", "value"),
     [
@@ -153,6 +182,13 @@ def test_a_stand_in_for_a_stored_function_calls_nothing(model, tmp_path):
     content = release_1(model())
     content["opt"].log_file = CallsPartial()
     assert "log_file" not in open_checkpoint(save(content, tmp_path / "old.pt")).options
+
+
+def test_str_and_int_are_known_by_the_names_that_torch_pickles_them_under(model, tmp_path):
+    content = release_1(model())
+    _, field = content["vocab"]["src"].fields[0]
+    field.tokenize, field.vocab.freqs = str.split, collections.defaultdict(int)
+    assert open_checkpoint(save(content, tmp_path / "old.pt")).release == "OpenNMT-py 1.x"
 
 
 @EACH_LAYOUT

@@ -12,7 +12,7 @@ _CARRIED_OVER = {
     "encoder_type": ("rnn", "brnn", "mean", "transformer", "transformer_lm"),
     "decoder_type": ("rnn", "transformer", "transformer_lm"),
     "rnn_type": ("LSTM", "GRU"),
-    "generator_function": ("softmax", "log_softmax"),
+    "generator_function": ("softmax",),
 }
 
 

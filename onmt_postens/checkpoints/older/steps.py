@@ -23,6 +23,9 @@ class Model:
     def rename_weights(self, pattern: str, replacement: str) -> None:
         self.tensors = {re.sub(pattern, replacement, name): tensor for name, tensor in self.tensors.items()}
 
+    def drop_weights(self, pattern: str) -> None:
+        self.tensors = {name: tensor for name, tensor in self.tensors.items() if not re.search(pattern, name)}
+
     def rename_options(self, **new_by_old: str) -> None:
         for old, new in new_by_old.items():
             if old in self.options:
@@ -55,8 +58,13 @@ def from_0x(model: Model) -> None:
             model.tensors[name] = DerivedTensor(tensor.shape, _gain_for_biased_deviation, (tensor,))
     model.rename_weights(r"\.a_2$", ".weight")
     model.rename_weights(r"\.b_2$", ".bias")
-    # Each Transformer decoder layer stored its mask of future positions.
-    model.tensors = {name: tensor for name, tensor in model.tensors.items() if not name.endswith(".mask")}
+    if model.options.get("decoder_type") == "transformer":
+        # It stored each layer's mask of future positions, and an attention for copying that it never used.
+        model.drop_weights(r"\.mask$|^decoder\.copy_attn\.")
+    if any(".average_layer." in name for name in model.tensors):
+        model.options["aan_useffn"] = True  # Before 0.9.2 it was not optional.
+    if model.options.get("generator_function") == "log_softmax":
+        model.options["generator_function"] = "softmax"
 
 
 def from_1x(model: Model) -> None:
@@ -64,6 +72,7 @@ def from_1x(model: Model) -> None:
     for name in ("freeze_word_vecs_enc", "freeze_word_vecs_dec"):
         model.options.setdefault(name, False)
     model.options.setdefault("model_task", "seq2seq")
+    model.options["alignment_heads"] = model.options.get("alignment_heads") or 0  # 1.0 had None for all.
 
 
 def from_2x(model: Model) -> None:
