@@ -29,14 +29,15 @@ def write_for_host(checkpoint: Checkpoint, stream: BinaryIO) -> None:
     # Tables that the options decide, such as position encodings, were not always stored.
     content["model"] = dict(model.named_buffers()) | content["model"]
     torch.save(content, stream)
-    for loss in _losses(checkpoint):
-        log.warning("%s: %s", checkpoint.path, loss)
+    for caveat in (*_losses(checkpoint), *_host_faults(checkpoint)):
+        log.warning("%s: %s", checkpoint.path, caveat)
 
 
 def _host_options(checkpoint: Checkpoint) -> argparse.Namespace:
     """With the defaults of those that came later, since some tools read them without a fallback."""
     options = ArgumentParser.ckpt_model_opts(argparse.Namespace(**checkpoint.options))
     ArgumentParser.update_model_opts(options)
+    vars(options).setdefault("tensorboard_log_dir", None)  # -train_from reads it.
     try:
         ArgumentParser.validate_model_opts(options)
     except (AssertionError, ValueError) as error:
@@ -63,3 +64,16 @@ def _losses(checkpoint: Checkpoint) -> list[str]:
         word, name = renamed[-1]
         losses.append(f"its vocabulary lists words twice, so the converted model may write {word} as {name}.")
     return losses
+
+
+def _host_faults(checkpoint: Checkpoint) -> list[str]:
+    """What the format holds, but 3.5.1's own tools stumble on."""
+    faults = []
+    if checkpoint.options.get("copy_attn"):
+        faults.append(
+            "OpenNMT-py 3.5.1's own tools cannot decode with copy attention, and train on only if given "
+            "-copy_attn. Our onmt_translate decodes either file."
+        )
+    if checkpoint.options.get("self_attn_type") == "average":
+        faults.append("OpenNMT-py 3.5.1's own tools decode it only if given -self_attn_type average.")
+    return faults

@@ -1,7 +1,9 @@
 import json
+from unittest import mock
 
 import pytest
 import torch
+from onmt.bin import train as stock_training
 
 from tests.checkpoints.old_layouts import LAYOUTS, mid_2017, release_0, release_1, save
 from tests.checkpoints.test_older import OLD_TRANSFORMER
@@ -37,6 +39,37 @@ def test_the_real_checkpoint_of_2017_converts(shared, convert, tmp_path):
 def test_an_eole_folder_converts(shared, convert, translate, tmp_path):
     folder, lines = shared / "models-other/eole-rnn", read(shared / "models-other/2017.src")[:5]
     assert stock(tmp_path, [convert(folder)], lines=lines) == translate(folder, lines=lines)
+
+
+@pytest.mark.parametrize("layout", ["of mid-2017", "0.x"])
+def test_the_stock_trainer_goes_on_from_a_converted_checkpoint(model, convert, tmp_path, monkeypatch, layout):
+    new = convert(save(LAYOUTS[layout](model()), tmp_path / "old.pt"))
+    text, words = write(tmp_path / "text", ["w1 w2", "w3"] * 4), write(tmp_path / "words", ["w1\t1"])
+    data = json.dumps({"corpus": {"path_src": str(text), "path_tgt": str(text)}})
+    flags = ["-data", data, "-src_vocab", words, "-share_vocab", "-num_workers", 0, "-bucket_size", 8]
+    flags += ["-train_from", new, "-reset_optim", "all", "-train_steps", 1, "-save_model", tmp_path / "more"]
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    with mock.patch("onmt.bin.train.init_logger"), mock.patch("onmt.train_single.init_logger"):
+        stock_training.train(stock_training._get_parser().parse_args(list(map(str, flags))))
+    assert (tmp_path / "more_step_1.pt").exists()
+
+
+def test_an_option_that_holds_a_type_of_torchs_is_left_out(model, convert, tmp_path):
+    content = release_1(model())
+    content["opt"].dtype = torch.float16
+    assert "dtype" not in torch.load(convert(save(content, tmp_path / "old.pt")), weights_only=False)["opt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"copy_attn": True}, "cannot decode with copy attention"),
+        (OLD_TRANSFORMER | {"self_attn_type": "average"}, "-self_attn_type average"),
+    ],
+)
+def test_convert_says_what_the_stock_tools_will_stumble_on(model, convert, tmp_path, options, advice):
+    convert(save(release_1(model(**options)), tmp_path / "old.pt"))
+    assert advice in convert.result.err
 
 
 def test_a_converted_transformer_goes_on_to_ctranslate2(model, convert, translate, tmp_path):

@@ -23,7 +23,9 @@ _VOCABULARY_READERS: dict[str, Callable[[Any], vocabularies.OlderVocabularies]] 
 
 
 def upgraded(path: str, content: dict[str, Any], tensors: dict[str, Tensor]) -> Checkpoint:
-    options = {name: value for name, value in vars(content["opt"]).items() if not isinstance(value, StandIn)}
+    stored = vars(content["opt"])
+    # A name that stands alone, such as torch.float16, is read as a stand-in's class.
+    options = {name: value for name, value in stored.items() if not isinstance(value, StandIn | type)}
     release = _release(content, options)
     model = Model(options, tensors)
 
