@@ -35,7 +35,9 @@ def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     beside = [] if tensors else _safetensors_beside(path)
     for file in beside:
         tensors |= safetensors_index(file)
-    return Checkpoint(path, dict(vars(content["opt"])), vocab, tensors, CURRENT_RELEASE, (path, *beside))
+    # In the older container the host's loader finds pickles that we pass over, so it must not get one.
+    release = CURRENT_RELEASE if saved.is_zip else f"{CURRENT_RELEASE}, in torch's format from before 1.6"
+    return Checkpoint(path, dict(vars(content["opt"])), vocab, tensors, release, (path, *beside))
 
 
 def _tensors(saved: TorchFile) -> dict[str, Tensor]:

@@ -25,6 +25,7 @@ class TorchFile(NamedTuple):
     #: By its key in the pickle, each storage with its place in the file.
     storages: Mapping[str | int, Storage]
     stand_ins: list[str]
+    is_zip: bool
 
     def tensor(self, value: Any) -> StoredTensor:
         """A tensor of `content`, ready to be read."""
@@ -69,7 +70,7 @@ def _read_zip(path: str) -> TorchFile:
             if archive.getinfo(name).file_size != storage.bytes:
                 raise ValueError(f"{name} has the wrong size")
             storages[key] = storage._replace(place=name)
-    return TorchFile(content, storages, unpickler.stand_ins)
+    return TorchFile(content, storages, unpickler.stand_ins, is_zip=True)
 
 
 def _read_stream(path: str) -> TorchFile:
@@ -88,4 +89,4 @@ def _read_stream(path: str) -> TorchFile:
             file.seek(storage.bytes, os.SEEK_CUR)
         if file.tell() > os.path.getsize(path):
             raise ValueError("its weights end early")
-    return TorchFile(content, storages, unpickler.stand_ins)
+    return TorchFile(content, storages, unpickler.stand_ins, is_zip=False)

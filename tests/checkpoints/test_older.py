@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import pickle
 
 import numpy as np
 import pytest
@@ -158,6 +159,17 @@ def test_models_that_read_their_source_differently_cannot_search_together(model,
 def test_world_size_points_to_convert(model, attempt, tmp_path):
     old = save(release_1(model()), tmp_path / "old.pt")
     assert_refused(attempt(old, "-world_size", 2, "-gpu_ranks", 0, 1), "-world_size", "convert")
+
+
+def test_the_hosts_loader_never_gets_torchs_older_container(model, attempt, translate, tmp_path):
+    """Its header is pickles too, and the host's loader would build whatever they name."""
+    path = save(torch.load(model(), weights_only=False), tmp_path / "stream.pt")
+    with path.open("rb") as file:
+        magic, version, system = (pickle.load(file) for _ in range(3))
+        header = [magic, version, system | {"extra": functools.partial(list)}]
+        path.write_bytes(b"".join(pickle.dumps(part, 2) for part in header) + file.read())
+    assert_refused(attempt(path, "-world_size", 2, "-gpu_ranks", 0, 1), "-world_size", "convert")
+    assert translate(path) == translate(model())
 
 
 @EACH_LAYOUT
