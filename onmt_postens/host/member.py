@@ -106,7 +106,8 @@ class HostMember:
         if self._translator.copy_attn:
             _addcopykeys(self._vocabs, example)
         example = numericalize(self._vocabs, example)
-        example["src"]["src_ids"] = self._vocabs["src"](self._entries(example))
+        ids = self._vocabs["src"](self._entries(example))
+        example["src"]["src_ids"][-len(ids) :] = ids  # A language model's begin with its start word.
         if self._options.tgt_file_prefix and example["tgt"] and not example["tgt"]["tgt"]:
             del example["tgt"]["tgt_ids"][1:-1]  # The host takes an empty prefix for one unknown word.
         return example

@@ -72,9 +72,12 @@ class OldRelease:
         lines, targets = map(list, zip(*pairs, strict=True))
         write(self.folder / f"{name}.tgt", targets)
         flags = flags.replace("transformer ", f"{_TRANSFORMER} ", flags.startswith("transformer "))
-        data = (self._preprocessed if self.release == "1.2.0" else self._configured)(
-            name, lines, features, data_flags
-        )
+        if self.release == "1.2.0":
+            data = self._preprocessed(name, lines, features, data_flags)
+        else:
+            data = self._configured(
+                name, lines, features, data_flags, has_target="-model_task lm" not in flags
+            )
         self._add("train", f"{data} -save_model {name} {_TRAINING} {flags}")
 
     def translate(self, name, lines, flags, output, features=False):
@@ -110,9 +113,9 @@ class OldRelease:
         self._add("preprocess", f"{files} -src_words_min_frequency 5 -tgt_words_min_frequency 5 {flags}")
         return f"-data {name}"
 
-    def _configured(self, name, lines, features, flags):
+    def _configured(self, name, lines, features, flags, has_target):
         write(self.folder / f"{name}.src", lines)
-        corpus = {"path_src": f"{name}.src", "path_tgt": f"{name}.tgt"}
+        corpus = {"path_src": f"{name}.src"} | ({"path_tgt": f"{name}.tgt"} if has_target else {})
         config = {"data": {"corpus": corpus}, "src_words_min_frequency": 5, "tgt_words_min_frequency": 5}
         config |= {f"{side}_vocab": self._write_counts(f"{name}.{side}") for side in ("src", "tgt")}
         if features:

@@ -59,3 +59,16 @@ def test_the_output_is_that_of_the_models_own_release(old, name, translate):
         >= 0.99
     )
     assert open_checkpoint(old.checkpoint(name)).release == f"OpenNMT-py {old.release[0]}.x"
+
+
+def test_a_language_model_goes_on_as_its_own_release_does(translate, tmp_path):
+    old = OldRelease("2.3.0", tmp_path)
+    kind = "-model_task lm -encoder_type transformer_lm -decoder_type transformer_lm -share_embeddings"
+    echoes = [(f"{line} {line.split()[0]}", line) for line in sources(4000, seed=1)]
+    old.train("lm", f"transformer -position_encoding {kind}", echoes, data_flags="-share_vocab")
+    old.translate("lm", LINES, f"{SEARCH} -min_length 1", "lm.out")
+    old.run()
+    theirs = read(tmp_path / "lm.out")
+    assert len(set(theirs)) > 5
+    ours = translate(old.checkpoint("lm"), *SEARCH.split(), "-min_length", 1, *OLD_DEFAULTS, lines=LINES)
+    assert share_equal(ours, theirs) >= 0.99
