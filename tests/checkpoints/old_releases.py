@@ -66,8 +66,8 @@ class OldRelease:
             unavailable(f"needs OpenNMT-py {release}: run scripts/install_old_releases.sh")
         self.release, self.folder, self._commands = release, folder, []
 
-    def train(self, name, flags, pairs=None, features=False, data_flags=""):
-        """The checkpoint will be NAME.pt. `flags` may start with "transformer"."""
+    def train(self, name, flags, pairs=None, features=False, data_flags="", transforms=()):
+        """The checkpoint will be NAME.pt. `flags` may start with "transformer". `transforms` are 2.x's."""
         pairs = pairs or [(line, target(line)) for line in sources(4000, seed=1)]
         lines, targets = map(list, zip(*pairs, strict=True))
         write(self.folder / f"{name}.tgt", targets)
@@ -76,7 +76,7 @@ class OldRelease:
             data = self._preprocessed(name, lines, features, data_flags)
         else:
             data = self._configured(
-                name, lines, features, data_flags, has_target="-model_task lm" not in flags
+                name, lines, features, data_flags, transforms, has_target="-model_task lm" not in flags
             )
         self._add("train", f"{data} -save_model {name} {_TRAINING} {flags}")
 
@@ -113,9 +113,11 @@ class OldRelease:
         self._add("preprocess", f"{files} -src_words_min_frequency 5 -tgt_words_min_frequency 5 {flags}")
         return f"-data {name}"
 
-    def _configured(self, name, lines, features, flags, has_target):
+    def _configured(self, name, lines, features, flags, transforms, has_target):
         write(self.folder / f"{name}.src", lines)
         corpus = {"path_src": f"{name}.src"} | ({"path_tgt": f"{name}.tgt"} if has_target else {})
+        if transforms:  # 2.3.0's trainer crashes on a top-level -transforms.
+            corpus["transforms"] = list(transforms)
         config = {"data": {"corpus": corpus}, "src_words_min_frequency": 5, "tgt_words_min_frequency": 5}
         config |= {f"{side}_vocab": self._write_counts(f"{name}.{side}") for side in ("src", "tgt")}
         if features:

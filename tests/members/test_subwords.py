@@ -99,7 +99,7 @@ def test_1x_2x_3x_and_ctranslate2_post_ensemble_with_no_flags(folder, raw, trans
     first.translate("words", raw, "-replace_unk", "words.out")
     shutil.copy(folder / "bpe.codes", tmp_path)
     files = [f"-{side}_subword_model bpe.codes -{side}_vocab {folder}/bpe.vocab" for side in ("src", "tgt")]
-    second.train("bpe", f"-encoder_type brnn -transforms bpe {' '.join(files)}", pairs)
+    second.train("bpe", f"-encoder_type brnn {' '.join(files)}", pairs, transforms=["bpe"])
     second.translate("bpe", cut("bpe", folder, raw), "-replace_unk", "bpe.out")
     first.run()
     second.run()
