@@ -22,6 +22,7 @@ from onmt_postens.checkpoints.eole_options import RNN_POSITIONS
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.host.decoder_positions import follow_positions
+from onmt_postens.host.gpu_mends import mend_attention, mend_rnns
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.summed_encoder import summed_encoder_support
 from onmt_postens.search.settings import DecodeSettings
@@ -54,6 +55,9 @@ def load_model(path: str | os.PathLike[str], options: argparse.Namespace | None 
             raise InputError(f"{path}: OpenNMT-py 3.5.1 cannot build this model ({cause}).") from error
     if checkpoint.options.get(RNN_POSITIONS):
         follow_positions(model.decoder)
+    if options.gpu >= 0:
+        mend_rnns(model)
+        mend_attention(model)
     return LoadedModel(model, vocabs, model_options)
 
 

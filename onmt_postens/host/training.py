@@ -21,6 +21,7 @@ from onmt.transforms import AVAILABLE_TRANSFORMS, get_specials, get_transforms_c
 from onmt.utils.parse import ArgumentParser
 
 from onmt_postens.errors import InputError
+from onmt_postens.host.gpu_mends import collapse_copy_scores, mend_attention
 from onmt_postens.host.summed_encoder import ENCODER_TYPE, summed_encoder_support
 from onmt_postens.host.training_state import read_training_state
 
@@ -112,6 +113,8 @@ def train(
 
     def build_reporting_trainer(*arguments: Any, **keywords: Any) -> Any:
         trainer = build_trainer(*arguments, **keywords)
+        if opt.gpu_ranks:
+            mend_attention(trainer.model)
         validate = trainer.validate
 
         def validate_and_report(*arguments: Any, **keywords: Any) -> Any:
@@ -127,7 +130,11 @@ def train(
         "build_trainer": build_reporting_trainer,
         "load_checkpoint": lambda ckpt_path: checkpoint,
     }
-    with summed_encoder_support(), mock.patch.multiple(onmt.train_single, **replacements):
+    with (
+        summed_encoder_support(),
+        mock.patch.multiple(onmt.train_single, **replacements),
+        mock.patch("onmt.utils.loss.collapse_copy_scores", collapse_copy_scores),
+    ):
         onmt.bin.train.train(opt)
 
 
