@@ -24,7 +24,7 @@ TRANSFORMER = {
 }
 
 
-def write_checkpoint(path, seed, words=tuple(WORDS), features=(), **changes):
+def write_checkpoint(path, seed, words=tuple(WORDS), features=(), practised=True, **changes):
     # As in a real vocabulary whose training data held a literal <unk>, that word is not number 0.
     vocabulary = ["<blank>", "<s>", "</s>", *words[:2], "<unk>", *words[2:]]
     vocab = {"src": vocabulary, "tgt": vocabulary, "data_task": "seq2seq", "decoder_start_token": "<s>"}
@@ -44,7 +44,7 @@ def write_checkpoint(path, seed, words=tuple(WORDS), features=(), **changes):
     for name, weight in network.named_parameters():
         if "norm" not in name:
             weight.data.uniform_(-reach, reach)
-    if not (options.copy_attn or features or len(words) > 100):
+    if practised and not (options.copy_attn or features or len(words) > 100):
         practise_copying(network, len(vocabulary))
     weights = network.state_dict()
     generator = {

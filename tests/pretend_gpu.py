@@ -249,16 +249,18 @@ class PretendGpu(TorchFunctionMode):
 
 
 def _mark(tensor, device):
-    # On the storage, so that views, `.data` and parameters made from the tensor share the mark.
-    tensor.untyped_storage().pretend_device = device
+    _bearer(tensor).pretend_device = device
     if type(tensor) is torch.Tensor:
         tensor.__class__ = _GpuTensor
 
 
 def _device(tensor):
-    if tensor.layout != torch.strided:
-        return tensor.device
-    return getattr(tensor.untyped_storage(), "pretend_device", tensor.device)
+    return getattr(_bearer(tensor), "pretend_device", tensor.device)
+
+
+def _bearer(tensor):
+    """The storage if there is one, so that views, `.data` and parameters share their tensor's mark."""
+    return tensor.untyped_storage() if tensor.layout == torch.strided else tensor
 
 
 def _attribute(getter, tensor):
