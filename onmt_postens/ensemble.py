@@ -210,7 +210,7 @@ class Ensemble:
         self._notices = OutputNotices(all(spec.settings.replace_unk for spec in plan.members))
         self._selecting, self._watching = threading.Lock(), threading.Lock()
         if plan.selection is not None:
-            self._selection = resolved(plan.selection)
+            self._selection = dataclasses.replace(resolved(plan.selection), device=self._device)
             settings = _with_members_parts(self._selection, plan.members)
             self.method = settings.method
             _require_scores(settings, plan)

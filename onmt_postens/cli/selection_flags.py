@@ -3,7 +3,9 @@
 import argparse
 from typing import Any
 
+from onmt_postens.cli.device_flag import one_device
 from onmt_postens.cli.flags import add_flag
+from onmt_postens.errors import UsageError
 from onmt_postens.selection.settings import SelectionSettings
 
 _CODE = "FILE.py:NAME"
@@ -66,11 +68,14 @@ def add_selection_flags(parser: "argparse._ActionsContainer", without: tuple[str
             kind["action"] = _OnlyOnce
         if name not in without:
             add_flag(parser, name, help=description, **kind)
+    if "device" not in without:
+        where = "for --sentence_model: cpu, or a GPU's number (default: a GPU if there is one)"
+        add_flag(parser, "device", help=where)
 
 
 def selection_settings(flags: argparse.Namespace, method: str | None = None) -> SelectionSettings:
     options: dict[str, Any] = {name: getattr(flags, name, None) for name in _FLAGS}
-    return SelectionSettings(method, encoding=flags.encoding, **options)
+    return SelectionSettings(method, encoding=flags.encoding, device=_device(flags), **options)
 
 
 def selector_files(flags: argparse.Namespace) -> list[str]:
@@ -83,3 +88,11 @@ def selector_files(flags: argparse.Namespace) -> list[str]:
         elif metavar == _CODE and (place := value.rpartition(":")[0]).endswith(".py"):
             files.append(place)
     return files
+
+
+def _device(flags: argparse.Namespace) -> str | None:
+    if getattr(flags, "device", None) is None:
+        return None
+    if flags.sentence_model is None:
+        raise UsageError("--device has no effect without --sentence_model; leave it out")
+    return one_device(flags.device)

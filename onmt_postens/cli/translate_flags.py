@@ -139,7 +139,7 @@ def _add_our_flags(parser: Parser) -> None:
     add_flag(group, "details", metavar="FILE.jsonl", help="write each line's candidates, scores and winner")
     add_flag(group, "lm", metavar="LM.pt", help="the language model for LMRank")
     add_flag(group, "pool_size", type=positive_int, metavar="N", help="select among each member's N best")
-    add_selection_flags(group)
+    add_selection_flags(group, without=("device",))  # The sentence model follows --devices.
 
     group = parser.add_argument_group("Running (onmt_postens)")
     add_flag(group, "workers", type=positive_int, metavar="N", help="default: what cores and memory allow")

@@ -13,7 +13,7 @@ from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.runner import RunSettings
 from onmt_postens.runtime.store import CHUNK_LINES
-from onmt_postens.search.devices import parse_devices
+from onmt_postens.search.devices import parse_devices, require_device
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.building import resolved
 
@@ -40,7 +40,9 @@ def plan_from(flags: argparse.Namespace, settings: DecodeSettings) -> Plan:
             "--members can make a runtime ensemble a member."
         )
     if not flags.models and not flags.members:  # A server that only selects.
-        return Plan([], selection, language_model=flags.lm)
+        devices = _run_settings(flags, settings).machine.devices
+        require_device(devices[0])
+        return Plan([], selection, RunSettings(Machine(devices)), flags.lm)
     members = separate_members(flags.models, settings, flags.members, flags.pool_size)
     _refuse_unhonoured(flags, settings, members)
     return Plan(members, selection, _run_settings(flags, settings), flags.lm)

@@ -86,5 +86,7 @@ def _observer(name: str, setting: Setting, settings: SelectionSettings) -> Obser
         Votes(None, options.pool_temperature),
         build_tokenizer(options.tokenizer),
         UtilityKernel(settings.utility) if needs.utility and settings.utility else None,
-        SentenceKernel(settings.sentence_model) if needs.sentence_model and settings.sentence_model else None,
+        SentenceKernel(settings.sentence_model, settings.device)
+        if needs.sentence_model and settings.sentence_model
+        else None,
     )

@@ -121,7 +121,9 @@ METHODS = {
     "LMRank": _highest("lm_score"),
     "PostRouge": _post(lambda settings: RougeKernel(f_beta(settings, 1.0)), "f_beta"),
     "PostChrf": _post(lambda settings: ChrfKernel(f_beta(settings, 2.0)), "f_beta"),
-    "PostSent": _post(lambda settings: SentenceKernel(str(settings.sentence_model)), need=_MODEL),
+    "PostSent": _post(
+        lambda settings: SentenceKernel(str(settings.sentence_model), settings.device), need=_MODEL
+    ),
     "PostCustom": _post(
         lambda settings: custom_kernel(settings.utility, settings.similarity), need=_FUNCTION
     ),

@@ -42,6 +42,8 @@ class SelectionSettings:
     encoding: str | None = None
     #: What messages call the weights.
     weights_source: str = "weights"
+    #: Where the sentence model runs, as torch spells it. None takes a GPU if there is one.
+    device: str | None = None
 
     def given(self) -> dict[str, Any]:
         """The options that were given, by name."""
@@ -67,5 +69,5 @@ FUSION_OPTIONS = ("f_beta", "min_gain", "careful_splices")
 OPTIONS = tuple(
     field.name
     for field in dataclasses.fields(SelectionSettings)
-    if field.name not in ("method", "encoding", "weights_source")
+    if field.name not in ("method", "encoding", "weights_source", "device")
 )

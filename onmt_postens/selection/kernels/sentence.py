@@ -1,5 +1,6 @@
 """The cosine between sentence embeddings, from any model that sentence-transformers loads."""
 
+import logging
 import os
 from collections.abc import Iterator
 
@@ -11,23 +12,28 @@ from onmt_postens.metrics.tokens import clean
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
 
+log = logging.getLogger(__name__)
+
 
 class SentenceKernel(Kernel):
     """`model` is a name on the Hugging Face Hub, or a folder. An empty text has similarity 0."""
 
-    def __init__(self, model: FilePath) -> None:
+    def __init__(self, model: FilePath, device: str | None) -> None:
         name = os.fspath(model)
         if not os.path.isdir(name) and (not name or name.startswith((".", "/", "~")) or os.path.exists(name)):
             raise InputError(f"--sentence_model: {name!r} is not a folder; give a model's folder or its name")
         try:
             from sentence_transformers import SentenceTransformer
+            from sentence_transformers.util import get_device_name
         except ImportError:
             raise InputError("PostSent needs an extra: pip install 'onmt_postens[sentence]'") from None
         try:
-            self._model = SentenceTransformer(name, trust_remote_code=False)
+            self._model = SentenceTransformer(name, device=device, trust_remote_code=False)
         except Exception as error:  # Its errors come from four libraries and share no base.
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"--sentence_model: cannot load {name} ({cause})") from error
+        if device == "cpu" and get_device_name().startswith("cuda"):
+            log.info("%s runs on the CPU; --devices 0, or --device 0, would put it on the GPU", name)
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         texts = [" ".join(clean(text).split()) for text in batch.texts]
