@@ -172,9 +172,12 @@ class Ensemble:
                 except LineError as error:
                     raise type(error)(done + error.index, error.problem) from error.__cause__
                 answers = list(map(Answer, part.sources, lines, selections))
+                misfed = self._runner.source_form.misfed(part.in_pieces)
                 with self._watching:
                     for each in answers:
-                        self._notices.watch(each.source, each.candidates, each.selection.text, part.in_pieces)
+                        self._notices.watch(
+                            each.source, each.candidates, each.selection.text, part.in_pieces, misfed
+                        )
                 yield from answers
                 done += len(lines)
         with self._watching:

@@ -64,6 +64,14 @@ def test_an_outvoted_member_that_writes_pieces_is_named(caplog):
     assert caplog.messages[0].startswith("cut: subword marks")
 
 
+def test_each_members_mark_is_named(caplog):
+    notices = OutputNotices(False)
+    for _ in range(10):
+        notices.watch("a plan", [Candidate("pl@@ an", "a"), Candidate("▁pl an", "b")], GOOD, False)
+    notices.warn()
+    assert caplog.messages[0].startswith("a, b: subword marks (@@, ▁)")
+
+
 def test_the_cure_for_empty_lines_works(model, translate, tmp_path):
     def favour(content):
         content["generator"]["bias"][content["vocab"]["tgt"].index("</s>")] = 30
@@ -80,7 +88,8 @@ def test_python_hears_once_of_a_source_that_no_member_knows(trio, caplog, worker
     with Ensemble(trio, workers=workers) as ensemble:
         for _call in range(2):
             ensemble.translate([line.upper() for line in SOURCES])
-    assert caplog.text.count("not in a model's vocabulary") == 1
+    assert caplog.text.count("not in the vocabulary") == 1
+    assert "m1, m2, m3: most source words" in caplog.text
 
 
 def test_the_papers_checkpoints_are_told_to_replace_unknown_words(shared, translate):

@@ -69,6 +69,22 @@ def open_eole(path: str) -> Checkpoint:
     return Checkpoint(path, options, vocab, tensors, RELEASE, files)
 
 
+def step_in_use(checkpoint: Checkpoint) -> str | None:
+    """For a training run's folder: which of its steps was opened, and why, if its links are broken."""
+    if checkpoint.release != RELEASE:
+        return None
+    step = Path(checkpoint.files[0]).resolve().parent
+    if lost := lost_step(checkpoint):
+        return f"{step.name}, since its last step ({lost}) is gone"
+    return step.name if step.parent == Path(checkpoint.path).resolve() else None
+
+
+def lost_step(checkpoint: Checkpoint) -> str | None:
+    """The step that a training run's links lead to, if it is not there."""
+    link = Path(checkpoint.path) / _CONFIG
+    return link.readlink().parent.name if link.is_symlink() and not link.exists() else None
+
+
 def _model_folder(path: Path) -> Path:
     """A training run links to its last step. If a copy has lost the links, that step is looked for."""
     folder = path if path.is_dir() else path.parent

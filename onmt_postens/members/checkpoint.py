@@ -11,7 +11,7 @@ from typing import Any
 
 from onmt_postens.checkpoints.compatibility import require_alignment, require_finite_weights, require_joinable
 from onmt_postens.checkpoints.embeddings import PieceVectors, target_embeddings
-from onmt_postens.checkpoints.eole import is_eole_path
+from onmt_postens.checkpoints.eole import is_eole_path, lost_step, step_in_use
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import WordVectors
@@ -65,12 +65,16 @@ class CheckpointSpec(MemberSpec):
 
     def checked(self, selecting: bool) -> "CheckpointSpec":
         require_joinable(self.checkpoints, self.runtime_ensemble)
+        for checkpoint in map(open_checkpoint, filter(is_eole_path, self.checkpoints)):
+            if step := step_in_use(checkpoint):
+                level = logging.WARNING if lost_step(checkpoint) else logging.INFO
+                log.log(level, "%s: using %s", checkpoint.path, step)
         if self.settings.host_options.get("report_align"):
             require_alignment(self.checkpoints)
         if not self.settings.host_options:
             warn_of_idle_settings(self.settings)
             return dataclasses.replace(self, settings=self._with_stored_subwords(self.settings, selecting))
-        from onmt_postens.host.options import checked_options, idle_transform_options
+        from onmt_postens.host.options import checked_options
 
         settings = dataclasses.replace(
             self.settings, host_options=checked_options(self.settings.host_options)
@@ -80,8 +84,6 @@ class CheckpointSpec(MemberSpec):
         spec._text_pipeline()  # It finds a bad subword model or phrase table.
         spec._refuse_idle_options(selecting)
         warn_of_idle_settings(settings)
-        for name, transforms in idle_transform_options(settings.host_options).items():
-            log.warning("-%s does nothing without -transforms %s.", name, " or ".join(transforms))
         top_k = settings.host_options.get("random_sampling_topk", 0)
         for path in self.checkpoints if top_k > 1 else ():
             if top_k > (words := len(open_checkpoint(path).vocab["tgt"])):

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from onmt_postens.files.streams import FilePath
-from onmt_postens.members.ctranslate2_folder import open_folder
-from onmt_postens.members.ctranslate2_subwords import find_subwords
+from onmt_postens.members.ctranslate2_folder import open_folder, read_object
+from onmt_postens.members.ctranslate2_subwords import find_subwords, subword_fault
 
 
 class FolderDescription(NamedTuple):
@@ -28,12 +28,15 @@ class FolderDescription(NamedTuple):
     #: "sentencepiece", "bpe", "tokenizer.json", or None where no subword model was found.
     subword_kind: str | None
     subword_files: list[str]
+    subword_fault: str | None
 
 
 def describe_folder(path: FilePath) -> FolderDescription:
     """For a path that `is_ctranslate2`. It reads no weights, and raises InputError for a damaged folder."""
     folder = open_folder(path)
     found = find_subwords(folder)
+    if found.tokenizer:
+        read_object(found.tokenizer)  # It finds a cut-off one.
     return FolderDescription(
         spec=folder.index.spec,
         binary_version=folder.index.version,
@@ -50,4 +53,5 @@ def describe_folder(path: FilePath) -> FolderDescription:
         source_features=folder.features,
         subword_kind=found.source.kind if found.source else "tokenizer.json" if found.tokenizer else None,
         subword_files=[str(file) for file in found.files],
+        subword_fault=subword_fault(found, folder),
     )

@@ -6,9 +6,14 @@ import logging
 from onmt_postens.errors import InputError
 from onmt_postens.members.ctranslate2_folder import Folder
 from onmt_postens.members.ctranslate2_search import SEARCH_OPTIONS
-from onmt_postens.members.ctranslate2_subwords import FoundSubwords, has_byte_pieces, stored_options
+from onmt_postens.members.ctranslate2_subwords import (
+    FoundSubwords,
+    has_byte_pieces,
+    stored_options,
+    subword_fault,
+)
 from onmt_postens.members.ctranslate2_tags import languages, requests
-from onmt_postens.members.subwords import with_stored_subwords
+from onmt_postens.members.subwords import Uncut, uncut_warning, with_stored_subwords
 from onmt_postens.search.notices import warn_of_idle_settings
 from onmt_postens.search.settings import DecodeSettings, OwnTokenisation
 
@@ -44,19 +49,24 @@ def with_own_subwords(settings: DecodeSettings, folder: Folder, found: FoundSubw
             own = OwnTokenisation(str(folder.path), settings.host_options, (), "Ġ")
         else:
             lack = "trained on subwords, but gets the source uncut; put its tokenizer.json in it."
-            own = OwnTokenisation(str(folder.path), None, (lack,), "Ġ")
+            own = Uncut(str(folder.path), None, (lack,), "Ġ")
         return dataclasses.replace(settings, own_tokenisation=own)
     if found.rivals and not names_transforms and "src_subword_model" not in settings.host_options:
         raise InputError(
             f"{' and '.join(map(str, found.rivals))} fit {folder.path} alike; choose with -src_subword_model "
             "and -tgt_subword_model, or give -transforms none."
         )
+    given = settings.host_options
     settings = with_stored_subwords(settings, stored_options(found, folder), str(folder.path))
     stored = settings.own_tokenisation
-    if stored and found.unfit and not (names_transforms or settings.applies_own_subwords):
-        names = " and ".join(path.name for path in found.unfit)
-        passed_over = f"{names}: damaged, or not the model that its source vocabulary was made with."
-        stored = dataclasses.replace(stored, warnings=(*stored.warnings, passed_over))
+    chose = names_transforms or {"src_subword_model", "tgt_subword_model"} & given.keys()
+    if stored and not chose and (fault := subword_fault(found, folder)):
+        warning = (
+            f"{fault}; copy it again."
+            if settings.applies_own_subwords
+            else uncut_warning(fault, "-src_subword_model and -tgt_subword_model")
+        )
+        stored = dataclasses.replace(stored, warnings=(warning,))
     return dataclasses.replace(settings, own_tokenisation=stored)
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from onmt_postens.members.ctranslate2_folder import Folder, package_folder, read_object
+from onmt_postens.members.subwords_files import ADDED_WORD
+from onmt_postens.search.subword_kinds import subword_kind
 
 SPACE_MARK = "▁"
 _BPE_MARK = "@@"
@@ -21,6 +23,8 @@ _LARGEST_FILE = 64 << 20
 #: The share of tokens that a file must have in common with the vocabulary. A file in the parent folder may
 #: be a neighbour's, and two models of one language share many pieces.
 _LEAST_FIT_INSIDE, _LEAST_FIT_BESIDE = 0.5, 0.9
+#: The share of a vocabulary that whole BPE codes can make.
+_LEAST_MERGED = 0.9
 
 
 class SubwordModel(NamedTuple):
@@ -72,6 +76,33 @@ def find_subwords(folder: Folder) -> FoundSubwords:
         if place in inside and (place / "tokenizer.json").is_file():
             return FoundSubwords(tokenizer=place / "tokenizer.json")
     return FoundSubwords(unfit=[path for place in inside for path in _named_like_models(place)])
+
+
+def subword_fault(found: FoundSubwords, folder: Folder) -> str | None:
+    """What is amiss with its subword model, if its tokens show that it has one."""
+    vocabulary = folder.source_vocabularies[0]
+    if found.source and found.target and found.source.kind == "bpe":
+        # Codes that are cut off between two lines look whole, and all their pieces fit.
+        bare = {_without_marks(token) for token in vocabulary if not ADDED_WORD.fullmatch(token)}
+        merged = {token for token in bare if len(token) > 1}
+        lacking = merged - found.source.pieces - found.target.pieces
+        if len(lacking) > (1 - _LEAST_MERGED) * len(merged):
+            return (
+                f"{found.source.path} lacks {len(lacking):,} of its vocabulary's pieces, so it may be cut off"
+            )
+    if found.files or folder.features:
+        return None
+    if has_byte_pieces(folder):
+        return "its tokenizer.json was not found"
+    if found.rivals:
+        return f"{' and '.join(map(str, found.rivals))} fit it alike"
+    if not _kinds_of(vocabulary):
+        return None
+    faults = (
+        f"{path} {'does not match its vocabulary' if subword_kind(path) else 'is damaged'}"
+        for path in found.unfit
+    )
+    return " and ".join(faults) or "its subword model was not found"
 
 
 def stored_options(found: FoundSubwords, folder: Folder) -> dict[str, Any]:
@@ -162,6 +193,8 @@ def _read_model(path: Path, _modified: int) -> SubwordModel | None:
     try:
         content = path.read_bytes()
         if content.startswith(b"\n"):  # SentencePiece's protocol buffer
+            if not subword_kind(path):
+                return None
             model = sentencepiece.SentencePieceProcessor(model_proto=content)
             kind, pieces = "sentencepiece", model.id_to_piece(list(range(model.get_piece_size())))
         else:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.checkpoints.compatibility import deciding_difference, require_joinable
+from onmt_postens.checkpoints.eole import step_in_use
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.members.checkpoint import CheckpointSpec
 from onmt_postens.members.ctranslate2_description import describe_folder
@@ -62,7 +63,7 @@ def _of_checkpoint(checkpoint: Checkpoint) -> Description:
     vocab = checkpoint.vocab
     return Description(
         model=checkpoint.path,
-        release=checkpoint.release,
+        release=", ".join(filter(None, [checkpoint.release, step_in_use(checkpoint)])),
         architecture=_architecture(checkpoint),
         parameters=_parameters(checkpoint),
         file_bytes=sum(map(os.path.getsize, checkpoint.files)),
@@ -117,7 +118,7 @@ def _of_ctranslate2(path: str) -> Description:
         target_words=folder.target_words,
         shares_vocabulary=folder.shares_vocabulary,
         source_features=folder.source_features,
-        transforms=subwords or "none",
+        transforms="; ".join(filter(None, [subwords, folder.subword_fault])) or "none",
         engine="CTranslate2",
     )
 

@@ -12,6 +12,7 @@ from onmt_postens.files.streams import FilePath
 from onmt_postens.members.checkpoint import CheckpointSpec
 from onmt_postens.members.ctranslate2 import CTranslate2Spec
 from onmt_postens.members.ctranslate2_folder import is_ctranslate2, package_folder, refuse_in_runtime_ensemble
+from onmt_postens.members.ctranslate2_tags import Tags
 from onmt_postens.members.members_file import read_members
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.search.settings import DecodeSettings, canonical_rule
@@ -84,7 +85,30 @@ def checked(specs: Sequence[MemberSpec], selecting: bool) -> list[MemberSpec]:
             raise InputError(f"member {spec.name}: {error}") from error
         if ready[-1].settings.samples and not spec.is_remote:
             ready[-1] = dataclasses.replace(ready[-1], random_stream=number)
+    _warn_of_idle_transform_options(ready)
     return ready
+
+
+def _warn_of_idle_transform_options(specs: Sequence[MemberSpec]) -> None:
+    """A flag holds for every member, so it is idle only if none of them reads it."""
+    if not any(isinstance(spec, CheckpointSpec) and spec.settings.host_options for spec in specs):
+        return
+    from onmt_postens.host.options import idle_transform_options
+
+    idle, read = {}, set()
+    for spec in specs:
+        if not isinstance(spec, CheckpointSpec | CTranslate2Spec):
+            continue
+        unread = idle_transform_options(spec.settings.host_options)
+        has_tags = isinstance(spec, CTranslate2Spec) and spec.tags != Tags()
+        for name, value in spec.settings.host_options.items():
+            if name not in unread or (has_tags and name.endswith("_lang")):
+                read.add((name, repr(value)))
+            elif isinstance(spec, CheckpointSpec):  # A folder has said so itself.
+                idle[name, repr(value)] = unread[name]
+    for option, transforms in idle.items():
+        if option not in read:
+            log.warning("-%s does nothing without -transforms %s.", option[0], " or ".join(transforms))
 
 
 def most_candidates(specs: Sequence[MemberSpec]) -> int | None:

@@ -17,6 +17,10 @@ from onmt_postens.search.text import PlainText, Text
 _NOISE_OPTIONS = ("src_subword_nbest", "tgt_subword_nbest", "src_subword_alpha", "tgt_subword_alpha")
 
 
+class Uncut(OwnTokenisation):
+    """The model was trained on subwords, but gets raw text as it is. Its warnings say why."""
+
+
 def with_stored_subwords(
     settings: DecodeSettings,
     stored: Mapping[str, Any],
@@ -38,15 +42,14 @@ def with_stored_subwords(
     try:
         transforms = stored_transforms(stored)
     except InputError as error:
-        return dataclasses.replace(
-            settings, own_tokenisation=OwnTokenisation(model, None, (_unusable(error),), "")
-        )
+        return dataclasses.replace(settings, own_tokenisation=Uncut(model, None, (_unusable(error),), ""))
     if set(transforms.names) <= set(named):
         return settings
 
     def noted(result: DecodeSettings, *warnings: str) -> DecodeSettings:
         replaced = None if result is settings else given
-        own = OwnTokenisation(model, replaced, warnings, _own_mark(transforms.subwords))
+        kind = Uncut if result is settings and transforms.subwords else OwnTokenisation
+        own = kind(model, replaced, warnings, _own_mark(transforms.subwords))
         return dataclasses.replace(result, own_tokenisation=own)
 
     files = subword_files(transforms.subwords, model, vocab, given)
@@ -62,7 +65,7 @@ def with_stored_subwords(
     except InputError as error:
         return noted(settings, _unusable(error))
     warnings = [
-        f"{path} does not match its vocabulary, so {file.found} is used instead."
+        f"{file.fault(path)}, so {file.found} is used instead."
         for file in files
         for path in file.foreign
         if path == given.get(file.option)
@@ -142,15 +145,19 @@ def _not_found(lost: Sequence[SubwordFile]) -> str:
     flags = " and ".join(f"-{file.option}" for file in lost)
     if any(file.foreign for file in lost):
         flags += " (with -transforms, any file is used)"
+    return uncut_warning(_whereabouts(lost), flags)
+
+
+def uncut_warning(reason: str, flags: str) -> str:
     return (
-        f"trained on subwords, but gets the source uncut, since {_whereabouts(lost)}. "
+        f"trained on subwords, but gets the source uncut, since {reason}. "
         f"Put the right file beside the model, or give {flags}."
     )
 
 
 def _whereabouts(lost: Sequence[SubwordFile]) -> str:
     clauses = (
-        f"{' and '.join(file.foreign)} does not match its vocabulary"
+        " and ".join(map(file.fault, file.foreign))
         if file.foreign
         else f"{file.stored or 'its subword model'} was not found"
         for file in lost

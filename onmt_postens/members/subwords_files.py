@@ -10,6 +10,7 @@ from typing import Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.members.subwords_stored import SIDES
+from onmt_postens.search.subword_kinds import subword_kind
 
 #: The word lists of a model, under "src" and "tgt".
 Vocabularies = Mapping[str, Sequence[str]]
@@ -20,7 +21,7 @@ _LEAST_SHARE_OF_WORDS = 0.9
 _COMMONEST_ENTRIES = 200
 #: Marks differ between a subword model and the tokeniser around it, so pieces are compared without them.
 _MARKS = re.compile(r"</w>$|<w>|^[\W_]+|[\W_]+$")
-_ADDED_WORD = re.compile(r"<.*>|｟.*｠|__.*__|(averyunlikelytoken|madeupword)\d*")
+ADDED_WORD = re.compile(r"<.*>|｟.*｠|__.*__|(averyunlikelytoken|madeupword)\d*")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class SubwordFile:
     found: str | None
     #: The files that were there, but are not this model's.
     foreign: tuple[str, ...] = ()
+
+    def fault(self, path: str) -> str:
+        """Why one of `foreign` was passed over."""
+        if self.option.endswith("_model") and not subword_kind(path):
+            return f"{path} is damaged or is no subword model"
+        return f"{path} does not match its vocabulary"
 
 
 def subword_files(
@@ -101,13 +108,15 @@ def _fit(path: str, option: str, subwords: Mapping[str, Any], vocab: Vocabularie
 @functools.lru_cache(maxsize=8)  # The members of a family have the same ones.
 def _bare(tokens: tuple[str, ...]) -> frozenset[str]:
     """Single characters are left out: every subword model of a language has them."""
-    stripped = (_MARKS.sub("", token).casefold() for token in tokens if not _ADDED_WORD.fullmatch(token))
+    stripped = (_MARKS.sub("", token).casefold() for token in tokens if not ADDED_WORD.fullmatch(token))
     return frozenset(token for token in stripped if len(token) > 1)
 
 
 def _sentence_pieces(path: str) -> list[str]:
     import sentencepiece
 
+    if subword_kind(path) != "sentencepiece":
+        raise ValueError("no whole SentencePiece model")
     processor = sentencepiece.SentencePieceProcessor(model_file=path)
     return processor.id_to_piece(list(range(processor.get_piece_size())))
 

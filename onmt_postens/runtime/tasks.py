@@ -10,6 +10,7 @@ from onmt_postens.errors import InputError, MemberError, PostEnsembleError, Unus
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Chunk, Member, Progress
+from onmt_postens.search.notices import decoding
 
 
 @dataclass
@@ -77,7 +78,8 @@ class Decoding:
 
     def run(self, state: WorkerState, progress: Progress) -> Candidates:
         try:
-            lines = self._member(state).translate(self.chunk, progress)
+            with decoding(self.spec.name, self.chunk.skips_transforms):
+                lines = self._member(state).translate(self.chunk, progress)
             if len(lines) != len(self.chunk.sources) or not all(lines):
                 raise MemberError(f"it answered {sum(map(bool, lines))} of {len(self.chunk.sources)} lines.")
         except PostEnsembleError as error:

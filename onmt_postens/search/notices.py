@@ -1,9 +1,12 @@
 """Warnings about settings and sources that will not do what the user expects."""
 
 import logging
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
+from onmt_postens.errors import first_few
 from onmt_postens.search.settings import DecodeSettings
 
 #: The paper's small models miss a seventh of their test words; text in the wrong case misses nearly all.
@@ -12,9 +15,17 @@ _FEWEST_WORDS = 8
 #: A model knows nearly every piece that its own subword model cuts.
 _MOST_UNKNOWN_PIECES = 0.15
 _FEWEST_PIECES = 100
-_NOT_IN_VOCABULARY = "not in a model's vocabulary"
-#: What a member says here reaches the caller's process through the second.
-_LOGGERS = (__name__, "onmt_postens.runtime.workers")
+#: A member's name, and what it has noticed that a source in the wrong form would cause.
+_SYMPTOM = re.compile(r"(.+?): ((?:most|many|some) [^;]*(?:not in the vocabulary|cut at the length cap).*)")
+#: Where symptoms and their causes are logged. Those of other processes arrive through the last.
+_LOGGERS = (
+    __name__,
+    "onmt_postens.members.ctranslate2_member",
+    "onmt_postens.runtime.sources",
+    "onmt_postens.runtime.workers",
+)
+#: The member that this thread decodes with, and whether its chunk skips the transforms.
+_decoding = ContextVar("decoding", default=("a model", False))
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +50,27 @@ def warn_of_idle_settings(settings: DecodeSettings) -> None:
         )
 
 
+@contextmanager
+def decoding(member: str, skips_transforms: bool) -> Iterator[None]:
+    """Tells `SourceNotices` whose sources it sees, and in which form."""
+    token = _decoding.set((member, skips_transforms))
+    try:
+        yield
+    finally:
+        _decoding.reset(token)
+
+
 class SaidOnce(logging.Filter):
-    """Members that are alike notice the same things. The commands filter their whole log; Python does not."""
+    """Members that are alike notice the same things, so each is held back and said with all their names.
+
+    A warning with `extra={"explains": members}` has given the cause, so their symptoms are dropped.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
+        self._explained: set[str] = set()
+        self._members: dict[str, set[str]] = {}
 
     @contextmanager
     def filtering(self) -> Iterator[None]:
@@ -56,13 +82,19 @@ class SaidOnce(logging.Filter):
         finally:
             for logger in loggers:
                 logger.removeFilter(self)
+            noticed, self._members = self._members, {}
+            for symptom, members in noticed.items():
+                self._said.add(symptom)
+                log.warning("%s: %s", first_few(sorted(members)), symptom)
 
     def filter(self, record: logging.LogRecord) -> bool:
-        message = record.getMessage()
-        is_repeat = message in self._said
-        if _NOT_IN_VOCABULARY in message:
-            self._said.add(message)
-        return not is_repeat
+        self._explained.update(getattr(record, "explains", ()))
+        if not (found := _SYMPTOM.fullmatch(record.getMessage())):
+            return True
+        member, symptom = found.groups()
+        if member not in self._explained and symptom not in self._said:
+            self._members.setdefault(symptom, set()).add(member)
+        return False
 
 
 class SourceNotices:
@@ -83,19 +115,24 @@ class SourceNotices:
             return
         unknown = [word not in self._vocabulary for line in lines for word in line if word]
         share = sum(unknown) / max(1, len(unknown))
-        if self._subword_model and len(unknown) >= _FEWEST_PIECES and share > _MOST_UNKNOWN_PIECES:
-            self._has_warned_of_words = True
-            log.warning(
-                f"many of the source's subword pieces are {_NOT_IN_VOCABULARY}; check the source's case and "
-                "language, and that %s is the model's own -src_subword_model.",
-                self._subword_model,
-            )
-        elif len(unknown) >= _FEWEST_WORDS and share > _MOST_UNKNOWN_SHARE:
-            self._has_warned_of_words = True
-            log.warning(
-                f"most source words are {_NOT_IN_VOCABULARY}; give -src the case and the "
-                "tokenisation of its training text, or its -transforms."
-            )
+        member, in_pieces = _decoding.get()
+        many = len(unknown) >= _FEWEST_PIECES and share > _MOST_UNKNOWN_PIECES
+        most = len(unknown) >= _FEWEST_WORDS and share > _MOST_UNKNOWN_SHARE
+        what = "many of the source's subword pieces"
+        if in_pieces and (many or most):
+            cure = "give raw text, which each member cuts with its own subword model"
+        elif self._subword_model and many:
+            cure = "check the source's case and language"
+            # A stored one has been held against the vocabulary.
+            if given := self._settings.without_own_subwords().host_options.get("src_subword_model"):
+                cure += f", and that {given} is the model's own -src_subword_model"
+        elif most:
+            what = "most source words"
+            cure = "give -src the case and the tokenisation of the training text, or its -transforms"
+        else:
+            return
+        self._has_warned_of_words = True
+        log.warning("%s: %s are not in the vocabulary; %s.", member, what, cure)
 
     def check_lengths(self, lengths: Iterable[int]) -> None:
         settings = self._settings

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import first_few
@@ -34,14 +34,25 @@ class OutputNotices:
         self._marks: dict[str, Counter[str]] = {}
         self._said: set[str] = set()
 
-    def watch(self, source: str, candidates: Sequence[Candidate], output: str, in_pieces: bool) -> None:
-        """One line. Pieces are the right answer to a source that is `in_pieces`."""
+    def watch(
+        self,
+        source: str,
+        candidates: Sequence[Candidate],
+        output: str,
+        in_pieces: bool,
+        misfed: Container[str] = (),
+    ) -> None:
+        """One line. Pieces are the right answer to a source that is `in_pieces`.
+
+        The user has been told what is wrong with the `misfed` members, and another cure would mislead.
+        """
         if not source.strip():
             return
         self._lines += 1
         self._words += len(output.split())
-        self._empty_lines += not output.strip()
-        unknown = sum(map(output.count, _UNKNOWN_WORDS))
+        is_explained = any(each.member in misfed and each.text == output for each in candidates)
+        self._empty_lines += not (is_explained or output.strip())
+        unknown = 0 if is_explained else sum(map(output.count, _UNKNOWN_WORDS))
         if self._replaces_unknown_words and any(word in source for word in _UNKNOWN_WORDS):
             unknown = 0  # They were copied.
         self._unknown_words += unknown
@@ -50,7 +61,11 @@ class OutputNotices:
             return
         self._marked_sources += bool(subword_marks(source))
         for candidate in candidates:
-            if candidate.rank == 0 and (marks := subword_marks(candidate.text)):
+            if (
+                candidate.rank == 0
+                and candidate.member not in misfed
+                and (marks := subword_marks(candidate.text))
+            ):
                 self._marked_lines[candidate.member] += 1
                 self._marks.setdefault(candidate.member, Counter()).update(marks)
 
@@ -76,13 +91,13 @@ class OutputNotices:
             cure = "-min_length 1 or more keeps a model from ending at once"
             yield "empty", f"{self._of_lines(self._empty_lines)} are empty; {cure}."
         if members := list(filter(self._leaves_marks, self._marks)):
-            mark = self._marks[members[0]].most_common(1)[0][0]
+            marks = ", ".join(dict.fromkeys(self._marks[name].most_common(1)[0][0] for name in members))
             cure = (
                 "give -transforms (sentencepiece, bpe or onmt_tokenize) with the model's -src_subword_model"
             )
             yield (
                 "marks",
-                f"{first_few(members)}: subword marks ({mark}) are left in the output; {cure} and "
+                f"{first_few(members)}: subword marks ({marks}) are left in the output; {cure} and "
                 "-tgt_subword_model.",
             )
 

@@ -133,6 +133,21 @@ def test_a_run_without_its_links_and_a_file_in_a_folder_name_the_model(lstm, tmp
     assert open_checkpoint(lstm / WEIGHTS).files == open_checkpoint(lstm).files
 
 
+def test_a_runs_step_is_named_and_a_lost_one_is_warned_of(lstm, translate, command, tmp_path):
+    run = tmp_path / "run"
+    for step in ("step_900", "step_1000"):
+        shutil.copytree(lstm, run / step)
+    for file in lstm.iterdir():
+        (run / file.name).symlink_to(f"step_1000/{file.name}")
+    translate(run)
+    assert f"{run}: using step_1000" in translate.result.err.splitlines()
+    shutil.rmtree(run / "step_1000")
+    translate(run)
+    note = "step_900, since its last step (step_1000) is gone"
+    assert f"warning: {run}: using {note}" in translate.result.err
+    assert note in command("inspect", run).out
+
+
 def test_stored_transforms_have_the_names_of_the_host(lstm):
     edit_config(
         lstm,

@@ -73,7 +73,7 @@ def test_a_source_in_the_wrong_case_is_warned_of(model, translate, engine):
     translate(model(), "--engine", engine, "-replace_unk")
     assert "warning" not in translate.result.err
     translate(model(), "--engine", engine, lines=[line.upper() for line in SOURCES])
-    assert "not in a model's vocabulary" in translate.result.err
+    assert "not in the vocabulary" in translate.result.err
 
 
 def test_an_output_of_unknown_words_is_warned_of(model, translate, tmp_path):

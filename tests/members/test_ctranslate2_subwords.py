@@ -14,7 +14,7 @@ from subword_nmt.learn_bpe import learn_bpe
 
 from onmt_postens.members.ctranslate2_description import describe_folder
 from tests.ctranslate2_models import DIRECT_FLAGS, converted, directly, reconfigured
-from tests.helpers import assert_refused, read_json_lines, require_extra, write
+from tests.helpers import assert_refused, read, read_json_lines, require_extra, write
 from tests.models import TRANSFORMER, write_checkpoint
 
 
@@ -119,10 +119,17 @@ def test_a_missing_subword_model_is_asked_for(translate, made, bare, right):
     assert "subword" not in translate.result.err
 
 
-def test_a_cut_off_subword_model_is_named(translate, made, bare):
-    (bare / "source.spm").write_bytes(made[1].read_bytes()[:200])
+@pytest.mark.parametrize("still_loads", [False, True])
+def test_a_cut_off_subword_model_is_named(translate, command, made, bare, still_loads):
+    assert "its subword model was not found" in command("inspect", bare).out
+    content, end = made[1].read_bytes(), 0
+    for _piece in range(24):
+        end += 2 + content[end + 1]
+    (bare / "source.spm").write_bytes(content[: end if still_loads else end + 3])
     translate(bare, lines=LINES)
-    assert "source.spm: damaged" in translate.result.err
+    assert translate.result.err.count("warning") == 1
+    for said in (translate.result.err, command("inspect", bare).out):
+        assert "source.spm is damaged" in said
 
 
 def test_two_subword_models_that_fit_alike_leave_the_choice_to_the_user(
@@ -148,6 +155,10 @@ def test_bpe_codes_apply_unasked(translate, tmp_path):
     assert [line.removesuffix("@@") for line in translate(folder, *DIRECT_FLAGS, lines=LINES)] == [
         line.removesuffix("@@") for line in right
     ]
+    assert "cut off" not in translate.result.err
+    write(folder / "bpe.codes", read(folder / "bpe.codes")[:8])
+    translate(folder, lines=LINES)
+    assert "may be cut off" in translate.result.err
 
 
 def test_an_argos_package_with_bpe_is_tokenised_by_moses(translate, tmp_path):

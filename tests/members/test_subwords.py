@@ -141,6 +141,50 @@ def test_a_source_in_pieces_is_not_cut_again(folder, raw, translate, transform):
         assert not warnings(translate)
 
 
+@EACH
+def test_the_users_transforms_cut_pieces_again_with_a_warning(folder, raw, translate, transform):
+    model, lines, given = folder / f"{transform}.pt", cut(transform, folder, raw), flags(transform, folder)
+    assert translate(model, *given, lines=lines) == stock(folder, [model], *given, lines=lines)
+    (warning,) = warnings(translate)
+    assert "-transforms cuts it again" in warning
+
+
+def test_another_members_pieces_call_for_raw_text(folder, raw, translate):
+    models = [folder / f"{name}.pt" for name in FILES]
+    translate(models, "--post_ensemble", "--workers", 1, lines=cut("bpe", folder, raw))
+    (warning,) = [line for line in warnings(translate) if "vocabulary" in line]
+    assert "sentencepiece: many" in warning and "give raw text" in warning
+
+
+def test_a_flag_that_one_member_reads_is_not_idle(folder, raw, translate, moved, model):
+    given = ["--post_ensemble", "--workers", 1, "-src_subword_model", folder / "sp.model"]
+    translate([model(), moved], *given, lines=raw)
+    assert "does nothing" not in translate.result.err
+    translate([model(), folder / "bpe.pt"], *given, lines=raw)
+    assert "-src_subword_model does nothing" in translate.result.err
+
+
+@pytest.mark.parametrize(
+    ("transform", "file", "cure"),
+    [
+        ("bpe", "sp.model", "give -transforms sentencepiece"),
+        ("sentencepiece", "bpe.codes", "give -transforms bpe"),
+        ("sentencepiece", "sp.vocab", "the .model file"),
+    ],
+)
+def test_a_file_of_the_wrong_kind_is_named(folder, command, tmp_path, transform, file, cure):
+    files = ["-model", folder / "bpe.pt", "-src", folder / "test.src", "-output", tmp_path / "out"]
+    files += ["-src_subword_model", folder / file, "-tgt_subword_model", folder / file]
+    assert_refused(command("translate", *files, "-transforms", transform), file, cure)
+
+
+def test_a_cut_off_file_is_called_damaged(folder, raw, translate, moved, tmp_path):
+    (tmp_path / "sp.model").write_bytes((folder / "sp.model").read_bytes()[:1000])
+    translate(moved, *ALONE, lines=raw)
+    (warning,) = warnings(translate)
+    assert "sp.model is damaged" in warning
+
+
 def test_the_source_is_judged_whole_and_not_chunk_by_chunk(folder, raw, translate, monkeypatch):
     monkeypatch.setattr("onmt_postens.cli.translate_plan.CHUNK_LINES", 2)
     lines = ["the", "in the", *cut("bpe", folder, raw), "on the", "the"]
@@ -224,8 +268,11 @@ def test_a_missing_file_is_named_once_with_the_flag_that_mends_it(
 ):
     models = [moved, shutil.copy(moved, tmp_path / "copy.pt")]
     assert translate(models, *ALONE, "--workers", 1, lines=raw) == uncut
-    (warning,) = [line for line in warnings(translate) if "sp.model was not found" in line]
-    assert all(word in warning for word in ("sentencepiece.pt", "copy.pt", "-src_subword_model"))
+    (warning,) = warnings(translate)
+    assert all(
+        word in warning
+        for word in ("sp.model was not found", "sentencepiece.pt", "copy.pt", "-src_subword_model")
+    )
     mended = translate(moved, *ALONE, "-src_subword_model", folder / "sp.model", lines=raw)
     assert mended == expected["sentencepiece"]
     assert not warnings(translate)
