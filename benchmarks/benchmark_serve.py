@@ -14,8 +14,9 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -28,7 +29,8 @@ from onmt_postens.service.messages import MOST_CANDIDATES, MOST_CHARACTERS, MOST
 from onmt_postens.service.settings import ServiceSettings
 
 OURS = [sys.executable, "-m", "onmt_postens"]
-CONFIG = Path(__file__).resolve().parents[1] / "configs/gigaword/translate.yaml"
+PROJECT = Path(__file__).resolve().parents[1]
+CONFIG = PROJECT / "configs/gigaword/translate.yaml"
 MOST_SECONDS = 900
 #: Of each client, in each case of unfair load.
 MOST_REQUESTS = 2000
@@ -159,6 +161,18 @@ def megabytes_held(server: psutil.Process) -> float:
     return sum(each.memory_info().rss for each in [server, *server.children(recursive=True)]) / 1e6
 
 
+@contextmanager
+def serving(checkout: Path, flags: list[Any]) -> Iterator[tuple[psutil.Process, int]]:
+    """That checkout's server, and its port."""
+    command = [*OURS, "serve", *flags, "--port", "0"]
+    with psutil.Popen(command, cwd=checkout, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(line for line in server.stderr if line.startswith("serving on")).split()[-1]
+            yield server, urlsplit(url).port or 0
+        finally:
+            server.terminate()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--models", type=Path, required=True, help="a folder of checkpoints")
@@ -167,21 +181,26 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=5000)
     parser.add_argument("--seconds", type=float, default=30, help="for each case of unfair load")
     parser.add_argument("--single_copy", action="store_true", help="passed on to the server")
+    parser.add_argument("--against", type=Path, help="another checkout, to load in turn with this one")
     options = parser.parse_args()
-    flags = ["-config", CONFIG, "-model", *sorted(options.models.glob("*.pt")), "--post_ensemble"]
+    flags = ["-config", CONFIG, "-model", *sorted(options.models.resolve().glob("*.pt")), "--post_ensemble"]
     expected = subprocess.check_output([*OURS, "translate", *flags, "-src", options.src, "-output", "-"])
     pairs = list(zip(read_lines(options.src), expected.decode().split("\n"), strict=False))
-    serving = [*OURS, "serve", *flags, "--port", "0", *(["--single_copy"] if options.single_copy else [])]
-    with psutil.Popen(serving, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(line for line in server.stderr if line.startswith("serving on")).split()[-1]
-            port = urlsplit(url).port or 0
-            alone = load(server, port, pairs, 1, max(1, options.requests // 10))
-            together = load(server, port, pairs, options.clients, options.requests)
-            print(f"{together / alone:.1f} times the throughput of one client")
-            unfair_load(server, port, [source for source, _ in pairs], options.seconds)
-        finally:
-            server.terminate()
+    flags += ["--single_copy"] if options.single_copy else []
+    if options.against:
+        rates: dict[Path, list[float]] = {options.against: [], PROJECT: []}
+        for checkout in [*rates] * 3:
+            print(checkout)
+            with serving(checkout, flags) as (server, port):
+                rates[checkout].append(load(server, port, pairs, options.clients, options.requests))
+        theirs, ours = map(np.median, rates.values())
+        print(f"medians: {ours:.1f} a second against {theirs:.1f}, or {ours / theirs:.2f} times")
+        return
+    with serving(PROJECT, flags) as (server, port):
+        alone = load(server, port, pairs, 1, max(1, options.requests // 10))
+        together = load(server, port, pairs, options.clients, options.requests)
+        print(f"{together / alone:.1f} times the throughput of one client")
+        unfair_load(server, port, [source for source, _ in pairs], options.seconds)
 
 
 if __name__ == "__main__":

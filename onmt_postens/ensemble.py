@@ -18,8 +18,9 @@ from onmt_postens.files.streams import FilePath
 from onmt_postens.files.validation import validated
 from onmt_postens.members.lineup import checked, joint_member, most_candidates, own_weights, separate_members
 from onmt_postens.members.spec import MemberSpec
+from onmt_postens.runtime.call import RunProgress, RunSettings
 from onmt_postens.runtime.pool import Machine
-from onmt_postens.runtime.runner import Runner, RunProgress, RunSettings
+from onmt_postens.runtime.runner import Runner
 from onmt_postens.search.devices import local_device, parse_devices
 from onmt_postens.search.output_notices import OutputNotices
 from onmt_postens.search.settings import RUNTIME_ENSEMBLES, Count, DecodeSettings

@@ -24,7 +24,7 @@ TRANSFORMER = {
 }
 
 
-def write_checkpoint(path, seed, words=tuple(WORDS), features=(), practised=True, **changes):
+def write_checkpoint(path, seed, words=tuple(WORDS), features=(), practised=True, steps=40, **changes):
     # As in a real vocabulary whose training data held a literal <unk>, that word is not number 0.
     vocabulary = ["<blank>", "<s>", "</s>", *words[:2], "<unk>", *words[2:]]
     vocab = {"src": vocabulary, "tgt": vocabulary, "data_task": "seq2seq", "decoder_start_token": "<s>"}
@@ -45,7 +45,7 @@ def write_checkpoint(path, seed, words=tuple(WORDS), features=(), practised=True
         if "norm" not in name:
             weight.data.uniform_(-reach, reach)
     if practised and not (options.copy_attn or features or len(words) > 100):
-        practise_copying(network, len(vocabulary))
+        practise_copying(network, len(vocabulary), steps)
     weights = network.state_dict()
     generator = {
         name.removeprefix("generator."): weights.pop(name) for name in list(weights) if "generator" in name
@@ -55,10 +55,10 @@ def write_checkpoint(path, seed, words=tuple(WORDS), features=(), practised=True
     return path
 
 
-def practise_copying(network, size):
+def practise_copying(network, size, steps):
     """A moment's training, after which outputs end at all sorts of lengths and hold unknown words."""
-    optimiser = torch.optim.Adam(network.parameters(), 0.02)
-    for step in range(40):
+    optimiser = torch.optim.Adam(network.parameters(), max(0.004, 0.8 / steps))
+    for step in range(steps):
         length = 6 + step % 5
         source = torch.randint(3, size, (32, length + 2, 1))
         source[torch.rand(source.shape) < 0.07] = 5

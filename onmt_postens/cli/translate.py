@@ -49,7 +49,7 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
     started = time.perf_counter()
     totals = _Totals()
     silent = SilentMembers()
-    log_engines(plan.members)
+    log_engines(plan.members, plan.run.machine.devices[0])
     with ExitStack() as stack:
         output = stack.enter_context(atomic_text(flags.output))
         details = stack.enter_context(atomic_text(flags.details)) if flags.details else None

@@ -153,12 +153,12 @@ def _add_our_flags(parser: Parser) -> None:
         "speed",
         choices=_choices("speed"),
         default=DecodeSettings.speed,
-        help="fast lets the LSTM decoder approximate (default: exact)",
+        help="fast approximates, with int8 or half precision and fewer words (default: exact)",
     )
     add_flag(
         group,
         "engine",
         choices=_choices("engine"),
         default=DecodeSettings.engine,
-        help="host uses the patched translator even where the LSTM decoder could run (default: auto)",
+        help="host always uses the patched translator; ctranslate2 uses that wherever it can (default: auto)",
     )

@@ -10,8 +10,8 @@ from onmt_postens.errors import UsageError
 from onmt_postens.members.ctranslate2_folder import is_ctranslate2
 from onmt_postens.members.lineup import checked, joint_member, most_candidates, separate_members
 from onmt_postens.members.spec import MemberSpec
+from onmt_postens.runtime.call import RunSettings
 from onmt_postens.runtime.pool import Machine
-from onmt_postens.runtime.runner import RunSettings
 from onmt_postens.runtime.store import CHUNK_LINES
 from onmt_postens.search.devices import parse_devices, require_device
 from onmt_postens.search.settings import DecodeSettings

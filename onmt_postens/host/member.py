@@ -28,10 +28,7 @@ from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import CheckpointSearch
-from onmt_postens.search.source_reader import SourceReader
-
-#: The host's table of position encodings ends here, and self-attention over more takes gigabytes.
-MAX_TRANSFORMER_TOKENS = 5000
+from onmt_postens.search.source_reader import SourceReader, within_transformer_limit
 
 log = logging.getLogger(__name__)
 
@@ -96,13 +93,9 @@ class HostMember:
     def _numericalized(self, example: Example, chunk: Chunk) -> Example:
         source = example["src"]
         _cut(source, len(self._reader.shortened(source["src"].split(" "))))
-        if self._limits_length and source["src"].count(" ") >= MAX_TRANSFORMER_TOKENS:
-            log.warning(
-                "source line %d: only the first %d tokens are read, the most that the model takes.",
-                chunk.first_line + example["position"],
-                MAX_TRANSFORMER_TOKENS,
-            )
-            _cut(source, MAX_TRANSFORMER_TOKENS)
+        if self._limits_length:
+            number = chunk.first_line + example["position"]
+            _cut(source, within_transformer_limit(source["src"].count(" ") + 1, number))
         if self._translator.copy_attn:
             _addcopykeys(self._vocabs, example)
         example = numericalize(self._vocabs, example)

@@ -4,18 +4,21 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.checkpoints.compatibility import require_alignment, require_finite_weights, require_joinable
 from onmt_postens.checkpoints.embeddings import PieceVectors, target_embeddings
 from onmt_postens.checkpoints.eole import is_eole_path, lost_step, step_in_use
 from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.decoder.structure import is_transformer, shape_of
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import WordVectors
-from onmt_postens.lstm.structure import search_obstacle
+from onmt_postens.members.ctranslate2_cache import converted_search
+from onmt_postens.members.engines import choose_engine
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
 from onmt_postens.members.spec import EngineNote, MemberSpec
@@ -24,6 +27,7 @@ from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Member
 from onmt_postens.search.notices import warn_of_idle_settings
 from onmt_postens.search.settings import CheckpointSearch, DecodeSettings, canonical_rule
+from onmt_postens.search.token_member import TokenMember
 from onmt_postens.selection.fusion.veto import OutputScorer
 
 #: The host's options that report on one search, and so mean nothing for a choice among several.
@@ -35,11 +39,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class CheckpointSpec(MemberSpec):
-    """The host is imported only where the LSTM decoder, or plain text, will not do: that takes seconds."""
+    """The host is imported only where another engine, or plain text, will not do: that takes seconds."""
 
     checkpoints: tuple[str, ...]
     #: How several checkpoints are joined at each step: one of RUNTIME_ENSEMBLES, or None for the host's way.
     runtime_ensemble: str | None = None
+    #: The names of members, one a checkpoint, that are stacked and yet search apart.
+    stacked_members: tuple[str, ...] = ()
 
     @classmethod
     def from_entry(cls, entry: Entry) -> "CheckpointSpec":
@@ -102,15 +108,25 @@ class CheckpointSpec(MemberSpec):
         if len(self.checkpoints) > 1:
             require_finite_weights(self.checkpoints)
         search = CheckpointSearch(
-            self.name, self.checkpoints, self.settings, self.runtime_ensemble, self.random_stream
+            self.name,
+            self.checkpoints,
+            self.settings,
+            self.runtime_ensemble,
+            self.random_stream,
+            self.stacked_members,
         )
-        if self._why_patched_translator():
+        checkpoints = self._opened()
+        engine = choose_engine(checkpoints, self.settings, device).engine
+        if engine == "host":
             from onmt_postens.host.member import HostMember
 
             return HostMember(search, device)
-        from onmt_postens.lstm.member import LstmMember
+        run = converted_search(checkpoints[0], self.settings, device) if engine == "ctranslate2" else None
+        if not run:
+            from onmt_postens.decoder.engine import Engine
 
-        return LstmMember(search, device, member_text(self.settings))
+            run = Engine(search, checkpoints, device).run
+        return TokenMember(search, checkpoints, member_text(self.settings), run)
 
     def weight_bytes(self) -> int:
         return sum(open_checkpoint(path).weight_bytes for path in self.checkpoints)
@@ -124,14 +140,24 @@ class CheckpointSpec(MemberSpec):
         checkpoints = tuple(map(os.path.abspath, self.checkpoints))
         return dataclasses.replace(self, checkpoints=checkpoints, settings=self.settings.updated(files))
 
-    def engine_note(self) -> EngineNote:
-        reason = self._why_patched_translator()
-        if not reason:
-            return EngineNote(logging.INFO, f"the LSTM decoder, {self.settings.speed}")
-        text = f"the patched translator ({reason})"
-        if self.settings.speed == "exact":
-            return EngineNote(logging.INFO, text)
-        return EngineNote(logging.WARNING, f"{text}, which --speed fast does not speed up.")
+    def engine_note(self, device: str) -> EngineNote:
+        engine, description = choose_engine(self._opened(), self.settings, device)
+        if engine == "host" and self.settings.speed == "fast":
+            return EngineNote(logging.WARNING, f"{description}, which --speed fast does not speed up.")
+        return EngineNote(logging.INFO, description)
+
+    def stack_key(self) -> Hashable:
+        first, *others = self._opened()
+        if others or choose_engine([first], self.settings, "cuda:0").engine != "decoder":
+            return None
+        # All that decides how a line is read and written. A hash, since vocabularies are large.
+        text = first.vocab, first.source_rules, self.settings.changed(), self.settings.applies_own_subwords
+        return shape_of(first), hash(repr(text))
+
+    def stacked_with(self, others: Sequence[MemberSpec]) -> "CheckpointSpec":
+        specs = [self, *cast(Sequence[CheckpointSpec], others)]
+        names, paths = tuple(spec.name for spec in specs), tuple(spec.checkpoints[0] for spec in specs)
+        return dataclasses.replace(self, name=" + ".join(names), checkpoints=paths, stacked_members=names)
 
     def source_words(self) -> Collection[str]:
         return open_checkpoint(self.checkpoints[0]).vocab["src"]
@@ -175,10 +201,12 @@ class CheckpointSpec(MemberSpec):
         )
         if options.get("tgt_file_prefix") and alters_prefix:
             yield "keeps_prefix_words"
-        if self.settings.speed == "fast" and not self._why_patched_translator():
-            from onmt_postens.lstm.member import drops_short_list
+        checkpoints = self._opened()
+        is_fast_lstm = self.settings.speed == "fast" and not any(map(is_transformer, checkpoints))
+        if is_fast_lstm and choose_engine(checkpoints, self.settings, "cpu").engine == "decoder":
+            from onmt_postens.decoder.loading import drops_short_list
 
-            if drops_short_list(self.checkpoints):
+            if drops_short_list(checkpoints[0]):
                 yield "drops_short_list"
 
     def _output_scorer(self, path: str, device: str) -> OutputScorer:
@@ -192,18 +220,8 @@ class CheckpointSpec(MemberSpec):
 
         return TextPipeline(host_namespace(self.settings), None)
 
-    def _why_patched_translator(self) -> str | None:
-        """What the LSTM decoder could not do for this member; None where it can run."""
-        if self.settings.engine == "host":
-            return "--engine host"
-        if obstacle := search_obstacle(self.checkpoints, self.settings):
-            return obstacle
-        if self.settings.host_options:
-            from onmt_postens.host.options import text_options
-
-            if others := sorted(self.settings.host_options.keys() - text_options()):
-                return f"-{others[0]}"
-        return None
+    def _opened(self) -> list[Checkpoint]:
+        return list(map(open_checkpoint, self.checkpoints))
 
     def _refuse_idle_options(self, selecting: bool) -> None:
         """Without our flags the host's command runs as it does, so those that do nothing draw a warning."""

@@ -97,7 +97,7 @@ class CTranslate2Spec(MemberSpec):
             settings=self.settings.updated(files),
         )
 
-    def engine_note(self) -> EngineNote:
+    def engine_note(self, device: str) -> EngineNote:
         asked = compute_type(self.settings)
         types = {"default": f"stored as {self._opened().weight_type}", "auto": "in the device's fastest type"}
         return EngineNote(logging.INFO, f"CTranslate2, {types.get(asked, f'in {asked}')}")

@@ -9,13 +9,14 @@ from typing import Any
 from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError
 from onmt_postens.members.ctranslate2_folder import Folder
-from onmt_postens.members.ctranslate2_search import Decoder, Line, Search, seed_sampling
+from onmt_postens.members.ctranslate2_search import Decoder, Search, seed_sampling
 from onmt_postens.members.ctranslate2_tags import Tags, requests, without_tags
 from onmt_postens.members.ctranslate2_tokenizers import HostTransforms, Tokenizer
 from onmt_postens.search.capacity import usable_cores
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.search.token_search import Line
 
 #: For a model without a table of positions. Self-attention over more takes gigabytes.
 _MOST_SOURCE_TOKENS = 5000
@@ -41,7 +42,7 @@ def compute_type(settings: DecodeSettings) -> str:
     return asked or ("auto" if settings.speed == "fast" else "default")
 
 
-def load_translator(path: str, settings: DecodeSettings, device: str) -> Any:
+def load_translator(path: str, computes_in: str, device: str) -> Any:
     """`device` is as torch spells it. In a worker, the usable cores are that worker's share."""
     import ctranslate2
 
@@ -51,7 +52,7 @@ def load_translator(path: str, settings: DecodeSettings, device: str) -> Any:
             path,
             device=kind,
             device_index=int(number or 0),
-            compute_type=compute_type(settings),
+            compute_type=computes_in,
             intra_threads=usable_cores(),
         )
     except (RuntimeError, ValueError, IndexError) as error:
@@ -80,7 +81,7 @@ class CTranslate2Member:
             tags.before_output,
             folder.positions("decoder"),
         )
-        self._translator = load_translator(str(folder.path), settings, device)
+        self._translator = load_translator(str(folder.path), compute_type(settings), device)
         self._run = Search(self._translator, settings, decoder).run
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:

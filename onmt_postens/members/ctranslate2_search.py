@@ -13,6 +13,7 @@ from typing import Any
 
 from onmt_postens.search.batching import batches
 from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.search.token_search import Hypothesis, Line
 
 _BATCH_LINES = 32
 #: Scoring holds a row as wide as the vocabulary for each of these.
@@ -23,29 +24,6 @@ _IMPOSSIBLE = -1e9
 SEARCH_OPTIONS = frozenset(
     "block_ngram_repeat random_sampling_topk random_sampling_topp random_sampling_temp".split()
 )
-
-
-@dataclass(frozen=True)
-class Line:
-    #: What the encoder reads. It is never cut here, and must not be empty.
-    source: Sequence[str]
-    #: For each source token, what -replace_unk writes for it, or "" if it is not to be copied.
-    #: Their number sets the length cap, so an end mark that was added to the source has none.
-    copies: Sequence[str]
-    #: The given start of the output.
-    prefix: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    #: Without the tags and the end mark.
-    tokens: list[str]
-    #: These three are `Candidate`'s `log_prob`, `length` and `search_score`.
-    log_prob: float
-    length: int
-    score: float
-    #: Whether the length cap ended it.
-    is_cut: bool
 
 
 @dataclass(frozen=True)
@@ -73,6 +51,22 @@ class _Ending:
     sums: list[float] = field(default_factory=list)
 
 
+def first_mismatch(settings: DecodeSettings) -> str | None:
+    """A setting under which CTranslate2's beam search can find other outputs than the host's.
+
+    It gives the place of a hypothesis that ends to the next best, which the host drops. That one can win
+    only with a length penalty's help, or further down a list. It also shares out a forbidden token's
+    probability.
+    """
+    mismatches = {
+        f"-length_penalty {settings.length_penalty}": settings.length_penalty != "none" and settings.alpha,
+        "more than one output a line": settings.n_best > 1,
+        "-min_length": settings.min_length,
+        "-ban_unk_token": settings.ban_unk_token,
+    }
+    return next((name for name, holds in mismatches.items() if holds and settings.beam_size > 1), None)
+
+
 def seed_sampling(seed: int | None) -> None:
     """The seed belongs to the process, so None draws one, in place of what another member has set."""
     import ctranslate2
@@ -87,6 +81,8 @@ class Search:
         self._translator = translator
         self._settings = settings
         self._decoder = decoder
+        #: Whether its search is the host's as it stands.
+        self._matches = not first_mismatch(settings)
         self._blocked_ngram = max(0, settings.host_options.get("block_ngram_repeat", 0))
 
     def run(self, lines: Mapping[int, Line]) -> Iterator[dict[int, list[Hypothesis]]]:
@@ -109,7 +105,11 @@ class Search:
 
     def _round_cap(self, cap: int) -> int:
         """It depends on the line alone, as the output must. To draw long samples again would bias them."""
-        return cap if self._settings.samples else min(self._settings.max_length, 2 ** (cap - 1).bit_length())
+        if (
+            self._settings.samples or self._matches
+        ):  # One hypothesis does not show how long its search lasted.
+            return cap
+        return min(self._settings.max_length, 2 ** (cap - 1).bit_length())
 
     def _given(self, line: Line) -> int:
         """How many of the output's tokens are forced."""
@@ -135,6 +135,8 @@ class Search:
 
     def _search(self, lines: Sequence[Line], cap: int) -> list[Sequence[_Ending]]:
         found = self._endings(lines, cap)
+        if self._settings.speed == "fast" and not lines[0].prefix:  # Scoring can take as long as the search.
+            return list(map(self._until_host_stops, found))
         # CTranslate2 shares out the probability of a forbidden token, and gives a prefix none.
         has_own_scores = bool(
             self._settings.min_length
@@ -183,7 +185,7 @@ class Search:
     def _beam_options(self) -> dict[str, Any]:
         """It stops once its top beam has ended and it has this many: seldom before the host would."""
         width = self._settings.beam_size
-        count = 1 if width == 1 else width + self._settings.n_best - 1
+        count = 1 if self._matches else width + self._settings.n_best - 1
         return {"beam_size": width, "num_hypotheses": count, "patience": count / width}
 
     def _sampling_options(self) -> dict[str, Any]:
@@ -241,10 +243,8 @@ class Search:
 
     def _search_score(self, ending: _Ending) -> float:
         settings = self._settings
-        length = len(ending.tokens) + 1  # The host counts the start mark.
-        base = {"none": 1, "avg": length, "wu": (5 + length) / 6}[settings.length_penalty]
         temperature = settings.host_options.get("random_sampling_temp", 1) if settings.samples else 1
-        return ending.log_prob / (temperature or 1) / float(base) ** settings.alpha
+        return ending.log_prob / (temperature or 1) / settings.length_divisor(len(ending.tokens))
 
     def _hypotheses(
         self, lines: Mapping[int, Line], found: Mapping[int, Sequence[_Ending]]

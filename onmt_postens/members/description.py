@@ -72,7 +72,9 @@ def _of_checkpoint(checkpoint: Checkpoint) -> Description:
         shares_vocabulary=vocab["src"] == vocab["tgt"],
         source_features=len(vocab.get("src_feats", ())),
         transforms=describe_transforms(checkpoint),
-        engine=CheckpointSpec(checkpoints=(checkpoint.path,), settings=DecodeSettings()).engine_note().text,
+        engine=CheckpointSpec(checkpoints=(checkpoint.path,), settings=DecodeSettings())
+        .engine_note("cpu")
+        .text,
     )
 
 

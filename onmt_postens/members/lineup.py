@@ -124,11 +124,11 @@ def own_weights(specs: Sequence[MemberSpec]) -> dict[str, float]:
     return {spec.name: 1.0 if spec.weight is None else spec.weight for spec in specs}
 
 
-def log_engines(specs: Sequence[MemberSpec]) -> None:
+def log_engines(specs: Sequence[MemberSpec], device: str) -> None:
     """One line for each decoder that these members use."""
     names_by_note = defaultdict(list)
     for spec in specs:
-        if note := spec.engine_note():
+        if note := spec.engine_note(device):
             names_by_note[note].append(spec.name)
     for note, names in names_by_note.items():
         who = ", ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1} more"

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -80,8 +80,16 @@ class MemberSpec(abc.ABC):
         """The most that it gives, or None if that is not known beforehand."""
         return self.settings.n_best
 
-    def engine_note(self) -> EngineNote | None:
+    def engine_note(self, device: str) -> EngineNote | None:
         return None
+
+    def stack_key(self) -> Hashable:
+        """Equal, and not None, for members that a GPU can run as one stack."""
+        return None
+
+    def stacked_with(self, others: Sequence["MemberSpec"]) -> "MemberSpec":
+        """One member that gives the candidates of all, each under its own member's name."""
+        raise NotImplementedError
 
     def source_words(self) -> Collection[str]:
         """Its source vocabulary, if it is known: it helps to tell whether a source is in pieces already."""

@@ -10,7 +10,7 @@ from onmt_postens.ensemble import Ensemble, Plan
 from onmt_postens.members.checkpoint import CheckpointSpec
 from onmt_postens.members.lineup import checked
 from onmt_postens.paper.study import Study
-from onmt_postens.runtime.runner import RunProgress, RunSettings
+from onmt_postens.runtime.call import RunProgress, RunSettings
 from onmt_postens.training.runs import Model
 
 #: Opens a display of progress.

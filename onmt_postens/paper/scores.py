@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
+from onmt_postens.files.digests import content_digest
 from onmt_postens.files.lines import aligned_lines
 from onmt_postens.runtime.jobs import Job, run_job, run_jobs
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.corpus import Corpus
-from onmt_postens.training.records import content_digest, read_record, write_record
+from onmt_postens.training.records import read_record, write_record
 from onmt_postens.training.runs import Model
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 
 from onmt_postens.errors import MemberError, PostEnsembleError
 from onmt_postens.members.spec import MemberSpec
@@ -17,9 +18,14 @@ Stamp = tuple[int, int] | None
 class Identity:
     """`key` follows the member's fingerprint, so a checkpoint keeps it when it is moved or renamed."""
 
-    def __init__(self, spec: MemberSpec, known: dict[tuple[str, Stamp], str]) -> None:
+    def __init__(self, spec: MemberSpec, devices: Sequence[str], known: dict[tuple[str, Stamp], str]) -> None:
         """`known` is shared by a run's members, so that a file that many of them use is read once."""
         self._spec = spec
+        kinds = sorted({device.partition(":")[0] for device in devices})
+        # `fast` approximates in another way on a GPU. The CPU's keys stay as they were released.
+        self._devices = (
+            kinds if spec.settings.speed == "fast" and kinds != ["cpu"] and not spec.is_remote else []
+        )
         self._known = known
         self._stamps: dict[str, Stamp] = {}
         self.key = self._current_key()
@@ -37,7 +43,7 @@ class Identity:
             fingerprint = self._spec.fingerprint(self._file_digest)
         except PostEnsembleError as error:
             raise MemberError(f"member {self._spec.name}: {error}") from error
-        return digest([_KEY_RECIPE, *fingerprint, self._spec.random_stream])
+        return digest([_KEY_RECIPE, *fingerprint, self._spec.random_stream, *self._devices])
 
     def _file_digest(self, path: str) -> str:
         stamp = self._stamps[path] = file_stamp(path)

@@ -66,12 +66,11 @@ class TaskQueue:
                 return None
             return group, self._groups[group].popleft()
 
-    def cancel(self, group: int | None = None) -> None:
-        """That group's tasks that have not started, or by default all."""
+    def cancel(self) -> None:
+        """The tasks that have not started."""
         with self._lock:
-            for number, tasks in self._groups.items():
-                if group in (None, number):
-                    tasks.clear()
+            for tasks in self._groups.values():
+                tasks.clear()
 
     def _left(self, group: int | None) -> int:
         return 0 if group is None else len(self._groups[group])

@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from annotated_types import Ge, Interval
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.validation import validated
 
 RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
+#: The most checkpoints that a GPU multiplies as one stack. It bounds the memory of a step's logits.
+MOST_STACKED = 16
 #: The options for which 0 is both the default and a choice.
 OFF_BY_ZERO = ("min_length", "block_ngram_repeat")
 #: As the value of -transforms, it turns off those that a model stores.
@@ -55,7 +58,7 @@ class DecodeSettings:
     batch_size: Count | None = None
     batch_type: Literal["sents", "tokens"] = "sents"
     speed: Literal["exact", "fast"] = "exact"
-    engine: Literal["auto", "host"] = "auto"
+    engine: Literal["auto", "host", "ctranslate2"] = "auto"
     #: Every other option of the host's that was given.
     host_options: Mapping[str, Any] = field(default_factory=dict)
     #: Those of `OFF_BY_ZERO` that were given as 0, which a model with defaults of its own must follow too;
@@ -112,6 +115,12 @@ class DecodeSettings:
             return self.max_length
         return int(min(self.max_length, source_length * self.max_length_ratio + 5))
 
+    def length_divisor(self, tokens: int) -> float:
+        """An output's score is its log-probability over this. `tokens` includes its end mark."""
+        length = tokens + 1  # The host counts the start mark too.
+        base = {"none": 1, "avg": length, "wu": (5 + length) / 6}[self.length_penalty]
+        return float(np.float64(base) ** self.alpha)
+
 
 #: The fields, with the type of each.
 COMMON_OPTIONS: dict[str, Any] = {
@@ -131,6 +140,8 @@ class CheckpointSearch:
     #: How several checkpoints are joined at each step: one of RUNTIME_ENSEMBLES, or None for the host's way.
     runtime_ensemble: str | None
     random_stream: int
+    #: On a GPU: the names of members, one a checkpoint, that are stacked and yet search apart.
+    stacked_members: tuple[str, ...] = ()
 
 
 def canonical_rule(name: str) -> str:

@@ -6,7 +6,21 @@ import logging
 from onmt_postens.checkpoints.words import SourceRules
 from onmt_postens.search.member import Chunk
 
+#: The host's table of position encodings ends here, and self-attention over more takes gigabytes.
+MAX_TRANSFORMER_TOKENS = 5000
+
 log = logging.getLogger(__name__)
+
+
+def within_transformer_limit(tokens: int, line_number: int) -> int:
+    """How many of a line's tokens are read."""
+    if tokens > MAX_TRANSFORMER_TOKENS:
+        log.warning(
+            "source line %d: only the first %d tokens are read, the most that the model takes.",
+            line_number,
+            MAX_TRANSFORMER_TOKENS,
+        )
+    return min(tokens, MAX_TRANSFORMER_TOKENS)
 
 
 class SourceReader:

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 def serve(plan: Plan, decoding: DecodeSettings, settings: ServiceSettings) -> None:
     """`decoding` is what the server says of itself, and gives its number of outputs a line."""
     plan = dataclasses.replace(plan, run=resident(plan.run))
-    log_engines(plan.members)
+    log_engines(plan.members, plan.run.machine.devices[0])
     with ExitStack() as stack:
         # The port comes before the members load, so that one in use is found at once.
         listener = stack.enter_context(_bound(settings.ip, settings.port))

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_text
+from onmt_postens.files.digests import content_digest
 from onmt_postens.files.lines import aligned_lines
 from onmt_postens.training.archive import SPLITS, find_parts, unpack_parts
-from onmt_postens.training.records import content_digest, read_record, require_space, write_record
+from onmt_postens.training.records import read_record, require_space, write_record
 
 PAPER_PAIRS = {"train": 3_803_957, "valid": 189_651, "test": 1_951}
 #: A file of this name beside the data marks it, and every table made from it, as synthetic.

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.digests import content_digest
 from onmt_postens.files.yaml_files import read_yaml
 from onmt_postens.runtime.pool import Machine
-from onmt_postens.training.records import content_digest
 
 #: The host's own defaults for the options that are read here, before the host is imported.
 HOST_DEFAULTS = {

@@ -1,6 +1,5 @@
 """The small JSON files, and the checks on disk space, that let a long experiment stop and go on."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -33,17 +32,6 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
     with atomic_text(path) as stream:
         json.dump({"version": VERSION, **record}, stream, ensure_ascii=False, indent=1)
         stream.write("\n")
-
-
-def content_digest(*paths: Path) -> str:
-    """Stands for what the files hold, whatever they are called and wherever they are moved."""
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as stream:
-            while block := stream.read(1 << 20):
-                digest.update(block)
-            digest.update(b"\0%d" % stream.tell())
-    return digest.hexdigest()[:24]
 
 
 def existing_folder(folder: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onmt_postens.host.member import MAX_TRANSFORMER_TOKENS
+from onmt_postens.search.source_reader import MAX_TRANSFORMER_TOKENS
 from tests.helpers import SOURCES, WORDS, assert_refused, write
 from tests.models import TRANSFORMER, edited, forced, stock
 

@@ -13,7 +13,7 @@ import time
 import pytest
 import torch
 
-from onmt_postens.lstm.member import LstmMember
+from onmt_postens.search.token_member import TokenMember
 from tests.helpers import (
     OURS,
     SOURCES,
@@ -30,13 +30,13 @@ from tests.models import edited
 @pytest.fixture
 def decoded(monkeypatch):
     """The (member, first line) of each chunk that this process decodes."""
-    calls, real = [], LstmMember.translate
+    calls, real = [], TokenMember.translate
 
     def counting(self, chunk, progress):
-        calls.append((self._name, chunk.first_line))
+        calls.append((self._names[0], chunk.first_line))
         return real(self, chunk, progress)
 
-    monkeypatch.setattr(LstmMember, "translate", counting)
+    monkeypatch.setattr(TokenMember, "translate", counting)
     monkeypatch.setattr("onmt_postens.cli.translate_plan.CHUNK_LINES", 8)
     return calls
 

@@ -154,7 +154,7 @@ def test_the_release_check_follows_the_code(tmp_path, monkeypatch):
     ours = adapter.release_digest()
     monkeypatch.setattr(adapter, "__file__", str(copy / "runtime/cluster.py"))
     assert adapter.release_digest.__wrapped__() == ours
-    write(copy / "lstm/search.py", ["# another release"])
+    write(copy / "decoder/search.py", ["# another release"])
     assert adapter.release_digest.__wrapped__() != ours
 
 

@@ -1,86 +1,20 @@
-"""Our LSTM decoder, against the patched translator."""
+"""`--speed fast` on a CPU: int8, and the short list."""
 
 import statistics
-import subprocess
-import sys
 
 import pytest
 import torch
 
-from onmt_postens.lstm.output import best_columns
-from onmt_postens.lstm.products import Int8Product, int8_works
-from onmt_postens.lstm.shortlist import COMMON_WORDS, Shortlist
+from onmt_postens.decoder.output import best_columns
+from onmt_postens.decoder.products import int8_product, int8_works, scaled_int8_product
+from onmt_postens.decoder.shortlist import COMMON_WORDS, Shortlist
 from onmt_postens.members.lineup import separate_members
 from onmt_postens.search.settings import DecodeSettings
-from tests.helpers import SOURCES, assert_refused, random_lines, write
-from tests.models import TRANSFORMER, edited, widened
+from tests.decoder.parity import texts_and_scores
+from tests.helpers import random_lines
+from tests.models import edited, widened
 
-STRUCTURES = [
-    {"encoder_type": encoder, "layers": layers, "input_feed": feed, "global_attention": attention}
-    for encoder in ("rnn", "brnn")
-    for layers in (1, 3)
-    for feed in (0, 1)
-    for attention in ("dot", "general")
-] + [{"word_vec_size": 10, "hidden_size": 24}, {"share_embeddings": True, "share_decoder_embeddings": True}]
-SEARCHES = [
-    "-length_penalty none -max_length_ratio 0 -max_length 20 -replace_unk",
-    "-length_penalty avg -n_best 3 -min_length 2 -ban_unk_token",
-    "-length_penalty wu -alpha 0.7 -beam_size 4 -n_best 4 -min_length 4 -replace_unk",
-    "-beam_size 1",
-    "-length_penalty avg -alpha 2 -beam_size 9 -n_best 2 -max_length 6",
-]
 LARGE_VOCABULARY = tuple(f"{number:05}x" for number in range(2600))
-
-
-def texts_and_scores(lines):
-    texts, scores = zip(*(line.split("\t") for line in lines), strict=True)
-    return texts, list(map(float, scores))
-
-
-def assert_engines_agree(translate, models, *flags):
-    texts, scores = texts_and_scores(translate(models, "-with_score", *flags))
-    assert "the LSTM decoder, exact" in translate.result.err
-    theirs = texts_and_scores(translate(models, "-with_score", *flags, "--engine", "host"))
-    assert "the patched translator" in translate.result.err
-    assert (texts, scores) == (theirs[0], pytest.approx(theirs[1], abs=2e-3))
-    return list(texts)
-
-
-@pytest.mark.parametrize("structure", STRUCTURES, ids=lambda each: "-".join(map(str, each.values())))
-def test_every_structure_gives_the_patched_translators_output(model, translate, structure):
-    texts = [assert_engines_agree(translate, model(**structure), *flags.split()) for flags in SEARCHES]
-    assert len(set(sum(texts, []))) > len(SOURCES)
-
-
-@pytest.mark.parametrize("rule", [["--runtime_ensemble", "EnsSum"], ["--runtime_ensemble", "EnsMul"], []])
-@pytest.mark.parametrize("flags", SEARCHES[:3])
-def test_ensembles_give_the_patched_translators_output(model, translate, rule, flags):
-    models = [model(1), model(2, layers=2, encoder_type="rnn"), model(3, hidden_size=24, input_feed=0)]
-    assert_engines_agree(translate, models, *rule, *flags.split())
-
-
-@pytest.mark.parametrize(
-    ("options", "flags", "reason"),
-    [
-        ({"rnn_type": "GRU"}, [], "rnn_type: GRU"),
-        ({"global_attention": "mlp"}, [], "global_attention: mlp"),
-        ({"bridge": True}, [], "bridge"),
-        (TRANSFORMER, [], "encoder_type: transformer"),
-        ({}, ["-block_ngram_repeat", "2"], "-block_ngram_repeat"),
-    ],
-)
-def test_the_log_says_why_the_patched_translator_ran(model, translate, options, flags, reason):
-    translate(model(**options), *flags, lines=SOURCES[:2])
-    assert f"the patched translator ({reason}" in translate.result.err
-
-
-def test_the_host_is_not_imported(trio, tmp_path):
-    script = (
-        "import sys; from onmt_postens.cli.main import run; print(run(sys.argv[1:]), 'onmt' in sys.modules)"
-    )
-    flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", "--workers", "1"]
-    command = [sys.executable, "-c", script, "translate", "-model", *trio, *flags, "--post_ensemble"]
-    assert subprocess.check_output(command, text=True) == "0 False\n"
 
 
 @pytest.mark.parametrize(("width", "bound"), [(16, 1e-5), (256, 0.02)])
@@ -179,9 +113,9 @@ def test_int8_is_close_and_treats_each_row_alone():
     torch.manual_seed(0)
     weight, bias, rows = torch.randn(96, 300), torch.randn(96), torch.rand(50, 300) * 2 - 1
     rows[0] = weight[0].sign()  # the largest sum that there can be
-    product = Int8Product(weight, bias)
-    torch.testing.assert_close(product(rows), rows @ weight.T + bias, atol=1.0, rtol=0.01)
-    torch.testing.assert_close(product(rows[7:8]), product(rows)[7:8])
+    product = int8_product(weight[None], bias[None])
+    torch.testing.assert_close(product(rows[None])[0], rows @ weight.T + bias, atol=1.0, rtol=0.01)
+    torch.testing.assert_close(product(rows[None, 7:8]), product(rows[None])[:, 7:8])
 
 
 @pytest.mark.parametrize("columns", [64, 4000, 16384])
@@ -191,8 +125,26 @@ def test_the_quick_top_k_is_torchs(columns):
     torch.testing.assert_close(tuple(best_columns(scores, 5)), tuple(scores.topk(5)))
 
 
-@pytest.mark.parametrize("engine", ["auto", "host"])
-def test_a_diverged_model_is_named(model, tmp_path, command, engine):
-    path = edited(model(), tmp_path / "nan.pt", lambda content: content["generator"]["bias"].fill_(torch.nan))
-    flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", "--engine", engine]
-    assert_refused(command("translate", "-model", path, *flags), "member nan", "NaN")
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_scaled_int8_is_as_close_for_a_small_row_as_for_a_large_one(has_bias):
+    if not int8_works():
+        pytest.skip("this torch or processor has no int8 product, so fast uses float32")
+    torch.manual_seed(0)
+    weight, bias, sizes = torch.randn(96, 300), torch.randn(96), torch.logspace(-3, 3, 50)[:, None]
+    rows = torch.cat([torch.randn(50, 300) * sizes, torch.zeros(1, 300)])
+    product = scaled_int8_product(weight[None], bias[None] if has_bias else None)
+    errors = product(rows[None])[0] - (rows @ weight.T + has_bias * bias)
+    assert (errors[:50] / sizes).abs().max() < 1.5  # The products are about 17 times the rows' size.
+    assert not errors[50].any()
+    assert torch.equal(product(rows[None, 7:8]), product(rows[None])[:, 7:8])
+
+
+def test_a_line_may_bring_more_words_than_there_is_room_for(model, translate, tmp_path):
+    liked = LARGE_VOCABULARY[2599]
+
+    def favour(content):
+        content["generator"]["bias"][content["vocab"]["tgt"].index(liked)] = 30
+
+    path = edited(model(words=LARGE_VOCABULARY), tmp_path / "a.pt", favour)
+    lines = [" ".join(LARGE_VOCABULARY[2300:]), liked]
+    assert translate(path, "-max_length", 1, "--speed", "fast", lines=lines) == [liked] * 2

@@ -1,0 +1,66 @@
+"""Our decoder as a `TokenSearch`: it cuts the lines into batches, and turns words into ids and back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import torch
+
+from onmt_postens.checkpoints.checkpoint import Checkpoint
+from onmt_postens.checkpoints.words import as_written
+from onmt_postens.decoder.loading import load_models
+from onmt_postens.decoder.scorer import BatchScorer
+from onmt_postens.decoder.search import Ending, beam_search
+from onmt_postens.decoder.structure import UNKNOWN, is_transformer, start_word
+from onmt_postens.search.batching import batches
+from onmt_postens.search.settings import CheckpointSearch
+from onmt_postens.search.token_search import Hypothesis, Line
+
+#: Hypotheses a batch, unless -batch_size is given. A Transformer's hold keys and values for each word.
+_LSTM_ROWS, _TRANSFORMER_ROWS = 640, 320
+
+
+class Engine:
+    """For checkpoints in which `structure.search_obstacle` finds nothing."""
+
+    def __init__(self, search: CheckpointSearch, checkpoints: Sequence[Checkpoint], device: str) -> None:
+        self._settings = settings = search.settings
+        vocab = checkpoints[0].vocab
+        self._source_ids = {word: index for index, word in enumerate(dict.fromkeys(vocab["src"]))}
+        words = list(dict.fromkeys(vocab["tgt"]))
+        self._words = as_written(words)
+        self._start = start_word(checkpoints[0], words)
+        self._models = load_models(search, checkpoints, torch.device(device))
+        self._searches = len(search.stacked_members) or 1
+        rows = _TRANSFORMER_ROWS if any(map(is_transformer, checkpoints)) else _LSTM_ROWS
+        self._batch_size = settings.batch_size or max(1, rows // settings.beam_size)
+
+    def run(self, lines: Mapping[int, Line]) -> Iterator[dict[int, list[Hypothesis]]]:
+        order = sorted(lines, key=lambda key: -len(lines[key].source))
+        by_tokens = self._settings.batch_type == "tokens" and self._settings.batch_size is not None
+        for batch in batches([len(lines[key].source) for key in order], self._batch_size, by_tokens):
+            keys = [order[at] for at in batch]
+            by_member = self._search([lines[key] for key in keys])
+            yield {
+                key: [
+                    self._hypothesis(ending, lines[key], member)
+                    for member, found in enumerate(by_member)
+                    for ending in found[at]
+                ]
+                for at, key in enumerate(keys)
+            }
+
+    @torch.inference_mode()
+    def _search(self, lines: Sequence[Line]) -> list[list[list[Ending]]]:
+        unknown, sources = self._source_ids[UNKNOWN], [line.source for line in lines]
+        ids = [[self._source_ids.get(entry, unknown) for entry in source] for source in sources]
+        caps = [self._settings.length_cap(len(line.copies)) for line in lines]
+        start = torch.full((self._searches, len(lines)), self._start, device=self._models.device)
+        scorer = BatchScorer(self._models, sources, ids)
+        return beam_search(scorer.step, start, caps, self._models.end, self._settings)
+
+    def _hypothesis(self, ending: Ending, line: Line, member: int) -> Hypothesis:
+        tokens = [self._words[index] for index in ending.words if index != self._models.end]
+        if self._settings.replace_unk:
+            pairs = zip(tokens, ending.focus, strict=False)
+            tokens = [line.copies[focus] if token == UNKNOWN else token for token, focus in pairs]
+        length = len(ending.words)
+        return Hypothesis(tokens, ending.log_prob, length, ending.score, len(tokens) == length, member)

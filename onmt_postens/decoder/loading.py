@@ -1,0 +1,169 @@
+"""From checkpoints to the networks and the output layer that suit a device and a speed."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+import torch
+
+from onmt_postens.checkpoints.checkpoint import Checkpoint
+from onmt_postens.checkpoints.compatibility import require_finite_weights
+from onmt_postens.decoder.lstm import Lstm
+from onmt_postens.decoder.lstm_structure import LstmStructure
+from onmt_postens.decoder.network import Network
+from onmt_postens.decoder.output import Layer, ListedOutput, Output, WholeOutput
+from onmt_postens.decoder.probe import short_list_suits, typical_states
+from onmt_postens.decoder.products import (
+    ProductMaker,
+    float_product,
+    int8_product,
+    int8_works,
+    scaled_int8_product,
+)
+from onmt_postens.decoder.scorer import Models
+from onmt_postens.decoder.screen import ScreenedOutput
+from onmt_postens.decoder.shortlist import Shortlist
+from onmt_postens.decoder.structure import END, UNKNOWN, is_transformer, shape_of, structure_of, suits_int8
+from onmt_postens.decoder.transformer import Transformer
+from onmt_postens.search.settings import MOST_STACKED, CheckpointSearch
+
+#: With fewer words, a screen saves too little.
+SCREEN_FROM_WORDS = 8192
+_OUTPUT_LAYER = ("generator.weight", "generator.bias")
+
+log = logging.getLogger(__name__)
+
+
+def load_models(search: CheckpointSearch, checkpoints: Sequence[Checkpoint], device: torch.device) -> Models:
+    on_cpu, fast = device.type == "cpu", search.settings.speed == "fast"
+    dtype = torch.float16 if fast and not on_cpu else torch.float32
+    groups = [[each] for each in checkpoints] if on_cpu else _stacks(checkpoints)
+    networks = [
+        _network(group, _fast_product(group) if fast and on_cpu else float_product, device, dtype)
+        for group in groups
+    ]
+    layers = (Layer(*_weights(group, _OUTPUT_LAYER, device, dtype).values()) for group in groups)
+    output: Output
+    if fast and on_cpu:
+        output = _fast_output(search, checkpoints, networks, list(layers))
+    elif on_cpu and _ranks_in_int8(checkpoints):
+        special = _special_words(checkpoints[0])
+        output = ScreenedOutput(list(layers), special, search.settings.beam_size, float_product)
+    else:
+        output = WholeOutput(layers)
+    unknown, end = _special_words(checkpoints[0])
+    return Models(
+        stacks=networks,
+        output=output,
+        joined=len(checkpoints) > 1 and not search.stacked_members,
+        rule=search.runtime_ensemble,
+        end=end,
+        banned=(unknown,) if search.settings.ban_unk_token else (),
+        device=device,
+        dtype=dtype,
+    )
+
+
+def drops_short_list(checkpoint: Checkpoint) -> bool:
+    """Whether `fast` finds that the short list does not suit an LSTM whose vocabularies would allow one."""
+    shortlist = _shortlist(checkpoint)
+    if shortlist.is_whole:
+        return False
+    on_cpu = torch.device("cpu"), torch.float32
+    layer = Layer(*_weights([checkpoint], _OUTPUT_LAYER, *on_cpu).values())
+    network = _network([checkpoint], _fast_product([checkpoint]), *on_cpu)
+    return not short_list_suits(checkpoint, network, layer, shortlist)
+
+
+def _ranks_in_int8(checkpoints: Sequence[Checkpoint]) -> bool:
+    """For `exact`. An ensemble's best words need not be among any one model's."""
+    first, *others = checkpoints
+    return (
+        not others
+        and not is_transformer(first)
+        and _is_screened(first)
+        and suits_int8(first)
+        and int8_works()
+    )
+
+
+def _fast_output(
+    search: CheckpointSearch,
+    checkpoints: Sequence[Checkpoint],
+    networks: Sequence[Network],
+    layers: Sequence[Layer],
+) -> Output:
+    # They share their vocabularies, and so their task: the first one answers for all.
+    first, product = checkpoints[0], _fast_product(checkpoints)
+    # Beside a Transformer's layers, the list would save little more than the screen does.
+    if not any(map(is_transformer, checkpoints)) and not (shortlist := _shortlist(first)).is_whole:
+        if short_list_suits(first, networks[0], layers[0], shortlist):
+            return ListedOutput(layers, shortlist, product)
+        log.info("%s: its rare words are not its source's, so it keeps them all", search.member)
+    # The screens choose by their sum, and under EnsSum one model alone can carry a word.
+    if not _is_screened(first) or search.runtime_ensemble == "EnsSum":
+        return ListedOutput(layers, _shortlist(first, whole=True), product)
+    require_finite_weights(search.checkpoints)  # The SVD would fail without naming the cause.
+    states = [
+        typical_states(checkpoint, network, product(*layer))
+        for checkpoint, network, layer in zip(checkpoints, networks, layers, strict=True)
+    ]
+    return ScreenedOutput(layers, _special_words(first), search.settings.beam_size, product, states)
+
+
+def _fast_product(checkpoints: Sequence[Checkpoint]) -> ProductMaker:
+    """On a CPU."""
+    if not (any(map(suits_int8, checkpoints)) and int8_works()):
+        return float_product
+    return scaled_int8_product if any(map(is_transformer, checkpoints)) else int8_product
+
+
+def _is_screened(checkpoint: Checkpoint) -> bool:
+    return checkpoint.tensors["generator.weight"].shape[0] >= SCREEN_FROM_WORDS
+
+
+def _special_words(checkpoint: Checkpoint) -> tuple[int, int]:
+    words = list(dict.fromkeys(checkpoint.vocab["tgt"]))
+    return words.index(UNKNOWN), words.index(END)
+
+
+def _shortlist(checkpoint: Checkpoint, whole: bool = False) -> Shortlist:
+    words = list(dict.fromkeys(checkpoint.vocab["tgt"]))
+    return Shortlist(words, set(checkpoint.vocab["src"]), _special_words(checkpoint), whole=whole)
+
+
+def _stacks(checkpoints: Iterable[Checkpoint]) -> list[list[Checkpoint]]:
+    by_shape = defaultdict(list)
+    for checkpoint in checkpoints:
+        by_shape[shape_of(checkpoint)].append(checkpoint)
+    return [
+        alike[at : at + MOST_STACKED]
+        for alike in by_shape.values()
+        for at in range(0, len(alike), MOST_STACKED)
+    ]
+
+
+def _network(
+    group: Sequence[Checkpoint], product: ProductMaker, device: torch.device, dtype: torch.dtype
+) -> Network:
+    names = [name for name in group[0].tensors if name not in _OUTPUT_LAYER]
+    structure, weights = structure_of(group[0]), _weights(group, names, device, dtype)
+    if isinstance(structure, LstmStructure):
+        return Lstm(structure, weights, product)
+    return Transformer(structure, weights, product)
+
+
+def _weights(
+    group: Sequence[Checkpoint], names: Collection[str], device: torch.device, dtype: torch.dtype
+) -> dict[str, torch.Tensor]:
+    """Each with the members first."""
+    members = [
+        {
+            name: torch.from_numpy(array).to(device, dtype)
+            for name, array in checkpoint.weights(*names).items()
+        }
+        for checkpoint in group
+    ]
+    if len(members) == 1:  # Without a copy.
+        return {name: members[0][name][None] for name in names}
+    return {name: torch.stack([member.pop(name) for member in members]) for name in names}

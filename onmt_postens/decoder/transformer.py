@@ -1,0 +1,220 @@
+"""The Transformer, up to the output layer."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+
+from onmt_postens.checkpoints.checkpoint import SOURCE_EMBEDDINGS, TARGET_EMBEDDINGS
+from onmt_postens.decoder.layout import PackedSources, Rows, take
+from onmt_postens.decoder.network import Weights
+from onmt_postens.decoder.products import Product, ProductMaker
+from onmt_postens.decoder.transformer_structure import POSITIONS, RELATIVE_POSITIONS, TransformerStructure
+
+_ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "relu": torch.relu_,
+    "gelu": torch.nn.functional.gelu,
+}
+
+
+class Transformer:
+    def __init__(self, structure: TransformerStructure, weights: Weights, product: ProductMaker) -> None:
+        parts = _Parts(structure, weights, product)
+        self._source_words = parts.embedding(SOURCE_EMBEDDINGS, "encoder")
+        self._encoder = [
+            (_SelfAttention(parts, name, "layer_norm"), _FeedForward(parts, name))
+            for name in structure.encoder_layer_names()
+        ]
+        self._encoder_norm = parts.norm("encoder.layer_norm")
+        self.target_words = parts.embedding(TARGET_EMBEDDINGS, "decoder")
+        self.decoder = [
+            (
+                _SelfAttention(parts, name, "layer_norm_1"),
+                _SourceAttention(parts, name),
+                _FeedForward(parts, name),
+            )
+            for name in structure.decoder_layer_names()
+        ]
+        self.decoder_norm = parts.norm("decoder.layer_norm")
+
+    def encode(self, sources: PackedSources, padding: torch.Tensor) -> "TransformerState":
+        lines, length = shape = sources.present.shape
+        positions = torch.arange(length, device=padding.device)
+        states = self._source_words(sources.words.take(sources.padded), positions.repeat(lines))
+        for attention, feed_forward in self._encoder:
+            queries, memory = attention.project(attention.inputs(states).unflatten(1, shape))
+            context = attention.attend(queries, memory, padding[:, None], positions - positions[:, None])
+            states = feed_forward(states.add_(attention.blend(context.flatten(1, 2))))
+        states = self._encoder_norm(states)
+        return TransformerState(self, [layer.memory(states, shape) for _, layer, _ in self.decoder])
+
+
+class TransformerState:
+    """Each line keeps the keys and values of all its hypotheses so far, and each attends to its ancestors.
+
+    So nothing is copied when the beam is reordered, and siblings are read together.
+    """
+
+    def __init__(self, network: Transformer, source_memories: list[torch.Tensor]) -> None:
+        self._network = network
+        #: For each layer, keys and values: [2, members, lines, heads, entries, width of a head].
+        self._sources = source_memories
+        self._pasts = [each[..., :0, :] for each in source_memories]
+        first = source_memories[0]
+        #: [searches, rows, entries]: 0 at an ancestor, and else -inf.
+        self._ancestors = first.new_zeros(1, first.size(2), 0)
+        self._entry_steps = torch.zeros(0, dtype=torch.long, device=first.device)
+        self._step = 0
+
+    def step(self, rows: Rows, padding: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        network, mask = self._network, self._with_new_entries(rows)
+        states = network.target_words(rows.words, self._entry_steps[-1:])
+        distances = self._entry_steps[None] - self._step
+        for number, (own, source, feed_forward) in enumerate(network.decoder):
+            queries, new = own.project(rows.by_line(own.inputs(states)))
+            context = own.attend(queries, self._remembered(number, new), mask, distances)
+            states += own.blend(rows.by_row(context))
+            queries = source.by_head(rows.by_line(source.queries(states)))
+            attention = (queries @ self._sources[number][0].mT).add_(padding[:, None]).softmax(4)
+            states += source.blend(rows.by_row(_joined_heads(attention @ self._sources[number][1])))
+            states = feed_forward(states)
+        self._step += 1
+        # The host reports the last layer's first head.
+        return network.decoder_norm(states), attention[:, :, 0]
+
+    def keep_lines(self, places: torch.Tensor) -> None:
+        for memories in (self._sources, self._pasts):
+            for number, memory in enumerate(memories):
+                memories[number] = memory.index_select(2, places)
+
+    def _with_new_entries(self, rows: Rows) -> torch.Tensor:
+        """Gives each place of a line an entry. The mask is [searches, lines, 1, rows of a line, entries]."""
+        searches = len(rows.parents)
+        inherited = rows.by_line(take(self._ancestors.expand(searches, -1, -1), rows.parents))
+        places = inherited.size(2)
+        itself = torch.eye(places, dtype=inherited.dtype, device=inherited.device).log_()
+        mask = torch.cat([inherited, itself.expand(*inherited.shape[:3], -1)], 3)
+        self._ancestors = rows.by_row(mask)
+        self._entry_steps = torch.cat([self._entry_steps, self._entry_steps.new_full([places], self._step)])
+        return mask[:, :, None]
+
+    def _remembered(self, layer: int, new: torch.Tensor) -> torch.Tensor:
+        """All of a layer's entries so far."""
+        past, used = self._pasts[layer], len(self._entry_steps)
+        before = used - new.size(4)
+        if used > past.size(4):
+            self._pasts[layer] = past.new_empty(*past.shape[:4], 2 * used + 32, past.size(5))
+            self._pasts[layer][..., :before, :] = past[..., :before, :]
+        self._pasts[layer][..., before:used, :] = new
+        return self._pasts[layer][..., :used, :]
+
+
+class _Parts(NamedTuple):
+    """Makes the small functions that layers consist of. Each takes [members, rows, width]."""
+
+    structure: TransformerStructure
+    weights: Weights
+    product: ProductMaker
+
+    def embedding(self, name: str, side: str) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
+        words, table = self.weights[name], self.weights.get(POSITIONS.format(side))
+        if table is None:
+            return lambda ids, _: take(words, ids)
+        scale = math.sqrt(words.size(2))
+        return lambda ids, positions: (
+            take(words, ids).mul_(scale).add_(table[:, :, 0].index_select(1, positions))
+        )
+
+    def norm(self, name: str) -> Product:
+        gain, shift = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        shape, epsilon = gain.shape[1:], self.structure.norm_epsilon
+        if len(gain) == 1:
+            return lambda rows: torch.layer_norm(rows, shape, gain[0], shift[0], epsilon)
+        return lambda rows: torch.addcmul(
+            shift[:, None], torch.layer_norm(rows, shape, eps=epsilon), gain[:, None]
+        )
+
+    def linear(self, *names: str, norm: str | None = None) -> Product:
+        """The named layers side by side, after that norm."""
+        weights, biases = (
+            [self.weights.get(f"{name}.{kind}") for name in names] for kind in ("weight", "bias")
+        )
+        product = self.product(_side_by_side(weights), None if biases[0] is None else _side_by_side(biases))
+        if not norm:
+            return product
+        normed = self.norm(norm)
+        return lambda rows: product(normed(rows))
+
+
+class _Attention:
+    def __init__(self, parts: _Parts, name: str) -> None:
+        self.blend = parts.linear(f"{name}.final_linear")
+        self._heads = parts.structure.heads
+
+    def by_head(self, queries: torch.Tensor) -> torch.Tensor:
+        """[members, lines, n, width] as [members, lines, heads, n, width of a head], and scaled."""
+        heads = queries.unflatten(3, (self._heads, -1)).transpose(2, 3)
+        return torch.mul(heads, heads.size(4) ** -0.5, out=heads.new_empty(heads.shape))
+
+    def _as_memory(self, keys_and_values: torch.Tensor) -> torch.Tensor:
+        return keys_and_values.unflatten(3, (2, self._heads, -1)).permute(3, 0, 1, 4, 2, 5)
+
+
+class _SelfAttention(_Attention):
+    def __init__(self, parts: _Parts, layer: str, norm: str) -> None:
+        name = f"{layer}.self_attn"
+        super().__init__(parts, name)
+        projections = (f"{name}.linear_{kind}" for kind in ("query", "keys", "values"))
+        self.inputs = parts.linear(*projections, norm=f"{layer}.{norm}")
+        self._relative = parts.weights.get(f"{name}.{RELATIVE_POSITIONS}")
+
+    def project(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The queries, and the keys and values."""
+        queries, others = inputs.tensor_split([inputs.size(3) // 3], 3)
+        return self.by_head(queries), self._as_memory(others)
+
+    def attend(
+        self, queries: torch.Tensor, memory: torch.Tensor, mask: torch.Tensor, distances: torch.Tensor
+    ) -> torch.Tensor:
+        """`distances` are those of each entry from each query."""
+        scores = (queries @ memory[0].mT).add_(mask)
+        if self._relative is None:
+            return _joined_heads(scores.softmax(4) @ memory[1])
+        table, farthest = self._relative[:, None, None], self._relative.size(1) // 2
+        places = (distances.clamp(-farthest, farthest) + farthest).expand_as(scores)
+        by_distance = queries @ table.mT
+        attention = scores.add_(by_distance.gather(4, places)).softmax(4)
+        return _joined_heads(
+            attention @ memory[1] + by_distance.zero_().scatter_add_(4, places, attention) @ table
+        )
+
+
+class _SourceAttention(_Attention):
+    def __init__(self, parts: _Parts, layer: str) -> None:
+        name = f"{layer}.context_attn"
+        super().__init__(parts, name)
+        self.queries = parts.linear(f"{name}.linear_query", norm=f"{layer}.layer_norm_2")
+        self._keys_and_values = parts.linear(f"{name}.linear_keys", f"{name}.linear_values")
+
+    def memory(self, encoded: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
+        return self._as_memory(self._keys_and_values(encoded).unflatten(1, shape)).contiguous()
+
+
+class _FeedForward:
+    def __init__(self, parts: _Parts, layer: str) -> None:
+        name = f"{layer}.feed_forward"
+        self._widen = parts.linear(f"{name}.w_1", norm=f"{name}.layer_norm")
+        self._activation = _ACTIVATIONS[parts.structure.activation]
+        self._narrow = parts.linear(f"{name}.w_2")
+
+    def __call__(self, states: torch.Tensor) -> torch.Tensor:
+        return states.add_(self._narrow(self._activation(self._widen(states))))
+
+
+def _joined_heads(context: torch.Tensor) -> torch.Tensor:
+    return context.transpose(2, 3).flatten(3)
+
+
+def _side_by_side(tensors: list) -> torch.Tensor:
+    return tensors[0] if len(tensors) == 1 else torch.cat(tensors, 1)

@@ -1,0 +1,194 @@
+"""One call of the runner: its members decode the chunks that are not saved already."""
+
+import dataclasses
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from onmt_postens.candidates import Candidates
+from onmt_postens.errors import MemberError, PostEnsembleError
+from onmt_postens.files.streams import FilePath
+from onmt_postens.members.spec import MemberSpec
+from onmt_postens.runtime.failures import FailurePolicy
+from onmt_postens.runtime.identity import Identity, Stamp
+from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks
+from onmt_postens.runtime.saved import prepare_folder
+from onmt_postens.runtime.stacks import Stacker
+from onmt_postens.runtime.store import CHUNK_LINES, CandidateStore
+from onmt_postens.runtime.tasks import Decoding
+from onmt_postens.runtime.workers import Worker
+
+#: Told how many lines are decoded, of how many, counting each member's.
+RunProgress = Callable[[int, int], object]
+#: The members, by position, that each worker may decode with.
+Assignment = dict[Worker, tuple[int, ...]]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """Where and how members run."""
+
+    machine: Machine = Machine()
+    candidates_dir: FilePath | None = None
+    #: Carry on when members fail, as long as this many are left. None stops at the first failure.
+    min_members: int | None = None
+    chunk_lines: int = CHUNK_LINES
+    #: Whether all members stay loaded from call to call. Otherwise a worker holds one at a time, so that
+    #: memory follows the workers and not the members.
+    keep_loaded: bool = False
+
+
+class Call:
+    """Fills one store with what it lacks."""
+
+    def __init__(
+        self,
+        specs: Sequence[MemberSpec],
+        settings: RunSettings,
+        policy: FailurePolicy,
+        stacker: Stacker,
+        store: CandidateStore,
+        progress: RunProgress | None,
+        in_pieces: bool,
+    ) -> None:
+        self._specs = specs
+        self._settings = settings
+        self._policy = policy
+        self._stacker = stacker
+        self._store = store
+        self._progress = progress
+        self._in_pieces = in_pieces
+        self._identities: dict[int, Identity] = {}
+        self._stacks: dict[int, list[int]] = {}
+        self._queues: list[TaskQueue] = []
+        self._fatal: PostEnsembleError | None = None
+        self._lines_done = self._lines_to_do = 0
+        self._lock = threading.Lock()
+        policy.start_call()
+
+    def chunks_to_decode(self) -> dict[int, list[int]]:
+        """By member: those that are not saved, unless the member is left out."""
+        if self._settings.candidates_dir is not None:
+            self._reuse_saved(self._settings.candidates_dir)
+        chunks: dict[int, list[int]] = {}
+        for member, number in sorted(self._store.missing):
+            if member not in self._policy.left_out:
+                chunks.setdefault(member, []).append(number)
+                self._lines_to_do += self._store.sizes[number]
+        return chunks
+
+    def decode(self, chunks: dict[int, list[int]], assignment: Assignment) -> None:
+        # Workers that have the same members share one queue.
+        queues = {members: self._queue(members, chunks, assignment) for members in set(assignment.values())}
+        self._queues = list(queues.values())
+        self._advance(0)
+        by_worker = {worker: queues[members] for worker, members in assignment.items()}
+        run_tasks(by_worker, self._decode_stack, keep_workers=self._settings.keep_loaded)
+        if self._fatal:
+            raise self._fatal
+
+    def finish(self) -> None:
+        self._store.finish()
+        if not self._settings.keep_loaded:  # A server would say it at every request.
+            for member in sorted(self._policy.left_out):
+                log.warning(
+                    "%s voted on %d of %d lines; --details records who voted on each.",
+                    self._specs[member].name,
+                    self._store.lines_answered(member),
+                    sum(self._store.sizes),
+                )
+
+    def _reuse_saved(self, folder: FilePath) -> None:
+        prepare_folder(folder)
+        known_files: dict[tuple[str, Stamp], str] = {}
+        keys: list[str | None] = [None] * len(self._specs)
+        for member, spec in enumerate(self._specs):
+            try:
+                self._identities[member] = Identity(
+                    spec.for_pieces() if self._in_pieces else spec,
+                    self._settings.machine.devices,
+                    known_files,
+                )
+                keys[member] = self._identities[member].key
+            except PostEnsembleError as error:
+                self._policy.drop(member, error)
+        self._store.save_in(folder, keys)
+
+    def _queue(
+        self, members: Sequence[int], chunks: dict[int, list[int]], assignment: Assignment
+    ) -> TaskQueue:
+        """Its groups are stacks, each under the number of its first member."""
+        devices = [worker.device for worker, own in assignment.items() if own == members]
+        stacks = self._stacker.stacks([member for member in members if member in chunks], devices)
+        self._stacks |= {stack[0]: stack for stack in stacks}
+        return TaskQueue(
+            {stack[0]: sorted({n for member in stack for n in chunks[member]}) for stack in stacks}
+        )
+
+    def _decode_stack(self, worker: Worker, first: int, number: int) -> None:
+        stack = [member for member in self._stacks[first] if member not in self._policy.left_out]
+        together = (
+            self._decoded_together(worker, stack, number) if self._stacker.is_worth_trying(stack) else {}
+        )
+        for member in stack:
+            if (member, number) in self._store.missing:
+                self._finish_chunk(worker, member, number, together.get(member))
+
+    def _decoded_together(self, worker: Worker, stack: Sequence[int], number: int) -> dict[int, Candidates]:
+        """Empty after a failure: the members then decode one by one, which shows whose it is."""
+        first, *others = (self._specs[member] for member in stack)
+        waiting = sum((member, number) in self._store.missing for member in stack)
+        try:
+            lines = worker.run(
+                self._task(first.stacked_with(others), number), lambda done: self._advance(done * waiting)
+            )
+        except PostEnsembleError as error:
+            if worker.closed:
+                raise
+            if isinstance(error, MemberError):  # A bad line says nothing against the stack.
+                self._stacker.give_up(stack)
+                log.info("%s\nDecoding them one by one.", error)
+            return {}
+        return {
+            member: [[each for each in line if each.member == self._specs[member].name] for line in lines]
+            for member in stack
+        }
+
+    def _task(self, spec: MemberSpec, number: int) -> Decoding:
+        chunk = self._store.chunk(number)
+        if self._in_pieces and spec.settings.applies_own_subwords:  # One loaded member serves both forms.
+            chunk = dataclasses.replace(chunk, skips_transforms=True)
+        return Decoding(spec, chunk, self._settings.keep_loaded)
+
+    def _finish_chunk(self, worker: Worker, member: int, number: int, decoded: Candidates | None) -> None:
+        try:
+            lines = decoded or worker.run(self._task(self._specs[member], number), self._advance)
+            if identity := self._identities.get(member):
+                identity.require_unchanged()
+        except PostEnsembleError as error:
+            if worker.closed:
+                raise
+            self._drop(member, error)
+        else:
+            self._store.put((member, number), lines)
+
+    def _drop(self, member: int, error: PostEnsembleError) -> None:
+        try:
+            self._policy.drop(member, error)
+        except PostEnsembleError as fatal:
+            if not self._settings.keep_loaded:
+                raise
+            # Raised here it would close the workers, and so unload the members that are well.
+            self._fatal = self._fatal or fatal
+            for queue in self._queues:
+                queue.cancel()
+
+    def _advance(self, lines: int) -> None:
+        if self._progress:
+            with self._lock:
+                self._lines_done += lines
+                # A stack that fails has counted lines that are decoded again.
+                self._progress(min(self._lines_done, self._lines_to_do), self._lines_to_do)

@@ -1,0 +1,47 @@
+"""Which members a GPU decodes together. One small model leaves most of it idle."""
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+from onmt_postens.members.spec import MemberSpec
+from onmt_postens.search.settings import MOST_STACKED
+
+#: Of a stack's weights.
+_MOST_BYTES = 4 << 30
+
+
+class Stacker:
+    def __init__(self, specs: Sequence[MemberSpec]) -> None:
+        self._specs = specs
+        self._failed: set[tuple[int, ...]] = set()
+
+    def stacks(self, members: Sequence[int], devices: Sequence[str]) -> list[list[int]]:
+        """`devices` are those of the workers that share these members."""
+        if "cpu" in devices:
+            return [[member] for member in members]
+        alike: dict[Hashable, list[int]] = defaultdict(list)
+        for member in members:
+            alike[self._keys[member] or member].append(member)
+        stacks = []
+        for group in alike.values():
+            count = max(math.ceil(len(group) / self._most_stacked[group[0]]), min(len(group), len(devices)))
+            stacks += [group[start::count] for start in range(count)]
+        return stacks
+
+    def is_worth_trying(self, stack: Sequence[int]) -> bool:
+        return len(stack) > 1 and tuple(stack) not in self._failed
+
+    def give_up(self, stack: Sequence[int]) -> None:
+        """One that does not fit the GPU would be loaded again for each chunk."""
+        self._failed.add(tuple(stack))
+
+    # Worked out once, since they open the models, and a server plans at every request.
+    @functools.cached_property
+    def _keys(self) -> list[Hashable]:
+        return [spec.stack_key() for spec in self._specs]
+
+    @functools.cached_property
+    def _most_stacked(self) -> list[int]:
+        return [max(1, min(MOST_STACKED, _MOST_BYTES // (spec.weight_bytes() or 1))) for spec in self._specs]

@@ -1,0 +1,66 @@
+"""Our LSTM decoder, against the patched translator."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from tests.decoder.parity import SEARCHES, assert_engines_agree
+from tests.helpers import SOURCES, assert_refused, write
+from tests.models import TRANSFORMER, edited
+
+STRUCTURES = [
+    {"encoder_type": encoder, "layers": layers, "input_feed": feed, "global_attention": attention}
+    for encoder in ("rnn", "brnn")
+    for layers in (1, 3)
+    for feed in (0, 1)
+    for attention in ("dot", "general")
+] + [{"word_vec_size": 10, "hidden_size": 24}, {"share_embeddings": True, "share_decoder_embeddings": True}]
+
+
+@pytest.mark.parametrize("structure", STRUCTURES, ids=lambda each: "-".join(map(str, each.values())))
+def test_every_structure_gives_the_patched_translators_output(model, translate, structure):
+    texts = [
+        assert_engines_agree(translate, "the LSTM decoder, exact", model(**structure), *flags.split())
+        for flags in SEARCHES
+    ]
+    assert len(set(sum(texts, []))) > len(SOURCES)
+
+
+@pytest.mark.parametrize("rule", [["--runtime_ensemble", "EnsSum"], ["--runtime_ensemble", "EnsMul"], []])
+@pytest.mark.parametrize("flags", SEARCHES[:3])
+def test_ensembles_give_the_patched_translators_output(model, translate, rule, flags):
+    models = [model(1), model(2, layers=2, encoder_type="rnn"), model(3, hidden_size=24, input_feed=0)]
+    assert_engines_agree(translate, "the LSTM decoder, exact", models, *rule, *flags.split())
+
+
+@pytest.mark.parametrize(
+    ("options", "flags", "reason"),
+    [
+        ({"rnn_type": "GRU"}, [], "rnn_type: GRU"),
+        ({"global_attention": "mlp"}, [], "global_attention: mlp"),
+        ({"bridge": True}, [], "bridge"),
+        (TRANSFORMER | {"self_attn_type": "average"}, [], "self_attn_type: average"),
+        ({}, ["-block_ngram_repeat", "2"], "-block_ngram_repeat"),
+    ],
+)
+def test_the_log_says_why_the_patched_translator_ran(model, translate, options, flags, reason):
+    translate(model(**options), *flags, lines=SOURCES[:2])
+    assert f"the patched translator ({reason}" in translate.result.err
+
+
+def test_the_host_is_not_imported(trio, tmp_path):
+    script = (
+        "import sys; from onmt_postens.cli.main import run; print(run(sys.argv[1:]), 'onmt' in sys.modules)"
+    )
+    flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", "--workers", "1"]
+    command = [sys.executable, "-c", script, "translate", "-model", *trio, *flags, "--post_ensemble"]
+    assert subprocess.check_output(command, text=True) == "0 False\n"
+
+
+@pytest.mark.parametrize("engine", ["auto", "host"])
+def test_a_diverged_model_is_named(model, tmp_path, command, engine):
+    path = edited(model(), tmp_path / "nan.pt", lambda content: content["generator"]["bias"].fill_(torch.nan))
+    flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", "--engine", engine]
+    assert_refused(command("translate", "-model", path, *flags), "member nan", "NaN")

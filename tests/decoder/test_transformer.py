@@ -1,0 +1,75 @@
+"""Transformers on CTranslate2 and on our decoder, against the patched translator."""
+
+import pytest
+
+from tests.decoder.parity import SEARCHES, assert_engines_agree, texts_and_scores
+from tests.helpers import SOURCES, random_lines
+from tests.models import TRANSFORMER
+
+STRUCTURES = {
+    "plain": {},
+    "deep": {"enc_layers": 3, "dec_layers": 2, "layers": -1, "heads": 4},
+    "biases, gelu": {
+        "add_qkvbias": True,
+        "add_ffnbias": True,
+        "pos_ffn_activation_fn": "gelu",
+        "norm_eps": 0.01,
+    },
+    "relative": {"position_encoding": False, "max_relative_positions": 3, "layers": 2},
+    "no positions": {"position_encoding": False},
+    "tied": {"share_embeddings": True, "share_decoder_embeddings": True},
+    "sine, then cosine": {"position_encoding_type": "SinusoidalConcat"},
+}
+OURS, PEER = "the Transformer decoder, exact (CTranslate2's search would differ under ", "CTranslate2, exact"
+#: Each search, and the engine that can match it.
+ENGINES = {
+    **dict(zip(SEARCHES, [PEER, OURS, OURS, PEER, OURS], strict=True)),
+    "-length_penalty none -max_length_ratio 0.3 -replace_unk": PEER,
+    "-beam_size 1 -length_penalty avg -min_length 6 -ban_unk_token -max_length 8": PEER,
+    "-length_penalty none -n_best 2": OURS,
+}
+
+
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_every_structure_gives_the_patched_translators_output(model, translate, structure):
+    path = model(**TRANSFORMER | STRUCTURES[structure])
+    texts = [
+        assert_engines_agree(translate, engine, path, *flags.split()) for flags, engine in ENGINES.items()
+    ]
+    assert len(set(sum(texts, []))) > len(SOURCES)
+
+
+def test_both_kinds_of_position_stay_with_our_decoder(model, translate, monkeypatch):
+    # Releases before 3.0 trained such models.
+    monkeypatch.setattr("onmt.utils.parse.ArgumentParser.validate_model_opts", lambda _: None)
+    path = model(**TRANSFORMER, max_relative_positions=3)
+    assert_engines_agree(translate, "relative positions, not both", path, *SEARCHES[0].split())
+
+
+@pytest.mark.parametrize("rule", [["--runtime_ensemble", "EnsSum"], ["--runtime_ensemble", "EnsMul"], []])
+def test_an_ensemble_with_an_lstm_gives_the_patched_translators_output(model, translate, rule):
+    models = [model(**TRANSFORMER), model(2), model(**TRANSFORMER | STRUCTURES["relative"])]
+    assert_engines_agree(translate, "the Transformer and LSTM decoder", models, *rule, *SEARCHES[2].split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ENGINES)
+def test_a_trained_transformer_writes_the_patched_translators_lines(model, translate, flags):
+    """It has learned to copy synthetic lines."""
+    path = model(**TRANSFORMER | {"hidden_size": 32, "word_vec_size": 32, "layers": 2}, steps=500)
+    lines = random_lines(400, 7)
+    ours, theirs = (
+        translate(path, *flags.split(), "--engine", each, lines=lines) for each in ("auto", "host")
+    )
+    assert len(set(theirs)) > 200
+    assert sum(map(str.__eq__, ours, theirs)) >= 0.995 * len(theirs)
+
+
+@pytest.mark.parametrize("flags", SEARCHES[:3])
+def test_ctranslate2s_int8_is_close(model, translate, flags):
+    path, lines = model(**TRANSFORMER), random_lines(60, 1)
+    exact = texts_and_scores(translate(path, *flags.split(), "-with_score", lines=lines))
+    fast = texts_and_scores(translate(path, *flags.split(), "-with_score", "--speed", "fast", lines=lines))
+    assert "CTranslate2, fast (int8)" in translate.result.err
+    assert sum(map(str.__eq__, exact[0], fast[0])) > 0.5 * len(exact[0])
+    assert fast[1] != pytest.approx(exact[1], abs=1e-4)
