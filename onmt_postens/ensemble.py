@@ -153,6 +153,10 @@ class Ensemble:
         """Whether the members must leave out their own subword transforms. It is not public."""
         return self._runner.source_form.is_in_pieces(sources)
 
+    def engines(self) -> list[str]:
+        """What decodes each member, in the log's words. It is not public."""
+        return [note.text for spec in self._members if (note := spec.engine_note(self._device))]
+
     def check_lines(self, lines: Sequence[Line]) -> None:
         """`Selector.check_lines`, for candidates that are not its members' own. It is not public."""
         if self._selector:

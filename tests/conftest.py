@@ -72,6 +72,13 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture
+def quiet_trainer(monkeypatch):
+    """For training in this process: the host would replace the root logger's handlers."""
+    for module in ("train_single", "bin.train", "inference_engine"):
+        monkeypatch.setattr(f"onmt.{module}.init_logger", lambda _: None)
+
+
+@pytest.fixture
 def trio(model):
     return [model(1), model(2), model(3)]
 

@@ -83,10 +83,10 @@ def agrees(translate):
     return call
 
 
-@pytest.mark.parametrize("kind", LSTMS)
-def test_the_lstm_decoder(structure, agrees, translate, kind):
+@pytest.mark.parametrize("kind", [*LSTMS, "transformer", "relative"])
+def test_our_decoder(structure, agrees, translate, kind):
     agrees(structure(kind), "-replace_unk", "-n_best", 2)
-    assert "the LSTM decoder" in translate.result.err
+    assert f"the {'LSTM' if kind in LSTMS else 'Transformer'} decoder" in translate.result.err
 
 
 @pytest.mark.parametrize("kind", STRUCTURES)
@@ -238,9 +238,7 @@ def test_a_hugging_face_member(agrees, tmp_path, flags):
         ("lm", {"layers": 2}),
     ],
 )
-def test_training_and_resuming(prepared, tmp_path, monkeypatch, config, changes):
-    monkeypatch.setattr("onmt.train_single.init_logger", lambda _: None)
-    monkeypatch.setattr("onmt.bin.train.init_logger", lambda _: None)
+def test_training_and_resuming(prepared, tmp_path, monkeypatch, quiet_trainer, config, changes):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     options = read_recipe(PROJECT / f"configs/demo/{config}.yaml", prepared).options | changes
     options |= {

@@ -2,18 +2,17 @@
 
 import argparse
 import logging
-import tempfile
 from pathlib import Path
 
+from onmt_postens.cli.device_flag import one_device
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.progress import progress_bar
 from onmt_postens.cli.training_flags import add_training_flags, machine_from
 from onmt_postens.errors import MemberError, UsageError
 from onmt_postens.files.tables import render
 from onmt_postens.paper import steps
-from onmt_postens.paper.gpu_check import check_device
+from onmt_postens.paper.gpu_check.check import check_device
 from onmt_postens.paper.study import StudySettings
-from onmt_postens.search.devices import parse_devices, require_device
 from onmt_postens.training.corpus import prepare_corpus
 from onmt_postens.training.presets import find_preset
 from onmt_postens.training.synthetic import write_synthetic_corpus
@@ -58,18 +57,15 @@ def gpu_check(parser: Parser, argv: list[str]) -> None:
     add_flag(parser, "device", default="0", help="a GPU's number (default: 0); cpu only rehearses the check")
     add_flag(parser, "preset", default="gigaword", help="the model to train (default: gigaword)")
     add_flag(parser, "steps", type=positive_int, default=300, metavar="N", help="of training (default: 300)")
+    add_flag(parser, "t5", type=Path, metavar="DIR", help="a T5's folder, to try as a member and in PostSent")
     _add_configs(parser)
     arguments = parser.parse_args(argv)
-    device, *others = parse_devices([arguments.device])
-    if others:
-        raise UsageError(f"--device: found {arguments.device}; give one GPU, and run again for the next")
     preset = find_preset(arguments.configs, arguments.preset)
-    require_device(device)
-    with tempfile.TemporaryDirectory(prefix="gpu_check-") as folder:
-        table = check_device(device, preset, arguments.steps, Path(folder))
-    print(render(table), end="")
-    if failed := sum(not row["passed"] for row in table.rows):
-        raise MemberError(f"{failed} rows differ from the CPU's; do not trust those decoders on {device}")
+    device = one_device(arguments.device)
+    report = check_device(device, preset, arguments.steps, arguments.t5)
+    print(report.device, *map(render, report.tables), sep="\n\n")
+    if report.failed:
+        raise MemberError(f"{report.failed} cases failed on {device}; {report.log_file} has the details")
     print(
         "Rehearsed on the CPU: no GPU was checked." if device == "cpu" else f"{device} agrees with the CPU."
     )
@@ -81,7 +77,7 @@ STEPS = {
     "table1": (table1, "compare all the methods on one family of models"),
     "table2": (table2, "compare all the methods on the four families"),
     "figures": (figures, "draw Figures 2 and 3, and check section 4.3"),
-    "gpu_check": (gpu_check, "train and decode on a GPU, and compare with the CPU"),
+    "gpu_check": (gpu_check, "train, decode and time on a GPU, against the CPU and the stock command"),
 }
 
 

@@ -134,5 +134,6 @@ def test_the_gpu_check_fails_without_a_gpu():
 @pytest.mark.slow
 def test_the_gpu_check_rehearsed_on_the_cpu():
     printed = script("gpu_check", "--device", "cpu", "--preset", "demo", "--steps", "60").stdout
-    assert printed.count(" ok") == 9
+    assert printed.count(" ok\n") > 50
+    assert "Host: -precision fp16: skipped, it needs a GPU" in printed
     assert "no GPU was checked" in printed
