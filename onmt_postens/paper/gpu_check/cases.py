@@ -71,14 +71,15 @@ CASES = [
 
 def small_trials(models: SmallModels, device: str) -> Iterator[Trial]:
     for case in CASES:
-        needs = {"a GPU": lambda: device != "cpu"} if "precision" in case.options else {}
+        needs = _needs_gpu(device) if "precision" in case.options else {}
         yield Trial(case.title, partial(_try_small, case, models), needs)
 
 
-def preset_trials(model: PresetModel) -> Iterator[Trial]:
+def preset_trials(model: PresetModel, device: str) -> Iterator[Trial]:
     """Real sizes take other kernels than small ones."""
     for title, options in {"host": _ON_HOST, "exact": {}, "fast": _FAST, "EnsSum": _SUM}.items():
-        needs = {"the trained model": model.checkpoints}
+        # On a CPU `fast` leaves out rare words, to which a young model still gives much probability.
+        needs = {"the trained model": model.checkpoints, **(_needs_gpu(device) if "speed" in options else {})}
         yield Trial(f"{model.name}: {title}", partial(_try_preset, options, model), needs)
 
 
@@ -90,6 +91,10 @@ def t5_trials(t5: Path | None, models: SmallModels) -> Iterator[Trial]:
     case = Case("PostSent", LSTM, _LSTMS, {"method": "PostSent", "sentence_model": t5})
     needs = given | {"the `sentence` extra": partial(find_spec, "sentence_transformers")}
     yield Trial(case.title, partial(_try_small, case, models), needs)
+
+
+def _needs_gpu(device: str) -> dict[str, Callable[[], object]]:
+    return {"a GPU": lambda: device != "cpu"}
 
 
 def _try_small(case: Case, models: SmallModels, device: str) -> Row:

@@ -58,7 +58,7 @@ def check_device(device: str, preset: Path, steps: int, t5: Path | None) -> Repo
             searches = [
                 *cases.small_trials(small, device),
                 *cases.t5_trials(t5, small),
-                *cases.preset_trials(large),
+                *cases.preset_trials(large, device),
             ]
             decoded = list(trials.run(searches))
             timed = speed.with_ratios(trials.run(race.trials()))
