@@ -53,6 +53,10 @@ class Checkpoint:
         layers = self.options.get("layers", -1)
         return layers if layers > 0 else self.options.get(own_option, 2)
 
+    def words(self, side: str) -> list[str]:
+        """By id, for "src" or "tgt". The host drops a word that is listed twice."""
+        return list(dict.fromkeys(self.vocab[side]))
+
     def weights(self, *names: str) -> dict[str, np.ndarray]:
         """The named weights, or all of them. Tied weights share their memory."""
         return read_tensors({name: self.tensors[name] for name in names or self.tensors})

@@ -27,7 +27,7 @@ def plan_from(flags: argparse.Namespace, settings: DecodeSettings) -> Plan:
     if settings.host_options.get("gold_align") and not flags.tgt:
         raise UsageError("-gold_align needs -tgt.")
     if settings.speed == "fast" and settings.engine == "host":
-        raise UsageError("--speed fast belongs to the LSTM decoder, which --engine host turns off.")
+        raise UsageError("--speed fast needs the engines that --engine host turns off.")
     if not flags.post_ensemble:
         return Plan(_lone_member(flags, settings), None, _run_settings(flags, settings))
     # A bare --post_ensemble leaves the method to the other flags.

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
-from onmt_postens.checkpoints.words import as_written
 from onmt_postens.decoder.loading import load_models
 from onmt_postens.decoder.scorer import BatchScorer
 from onmt_postens.decoder.search import Ending, beam_search
 from onmt_postens.decoder.structure import UNKNOWN, is_transformer, start_word
+from onmt_postens.errors import UnusableMember
 from onmt_postens.search.batching import batches
 from onmt_postens.search.settings import CheckpointSearch
 from onmt_postens.search.token_search import Hypothesis, Line
@@ -23,11 +23,9 @@ class Engine:
 
     def __init__(self, search: CheckpointSearch, checkpoints: Sequence[Checkpoint], device: str) -> None:
         self._settings = settings = search.settings
-        vocab = checkpoints[0].vocab
-        self._source_ids = {word: index for index, word in enumerate(dict.fromkeys(vocab["src"]))}
-        words = list(dict.fromkeys(vocab["tgt"]))
-        self._words = as_written(words)
-        self._start = start_word(checkpoints[0], words)
+        self._source_ids = {word: index for index, word in enumerate(checkpoints[0].words("src"))}
+        self._words = checkpoints[0].words("tgt")
+        self._start = start_word(checkpoints[0], self._words)
         self._models = load_models(search, checkpoints, torch.device(device))
         self._searches = len(search.stacked_members) or 1
         rows = _TRANSFORMER_ROWS if any(map(is_transformer, checkpoints)) else _LSTM_ROWS
@@ -55,7 +53,12 @@ class Engine:
         caps = [self._settings.length_cap(len(line.copies)) for line in lines]
         start = torch.full((self._searches, len(lines)), self._start, device=self._models.device)
         scorer = BatchScorer(self._models, sources, ids)
-        return beam_search(scorer.step, start, caps, self._models.end, self._settings)
+        try:
+            return beam_search(scorer.step, start, caps, self._models.end, self._settings)
+        except UnusableMember as error:
+            if self._models.dtype == torch.float16:
+                raise UnusableMember("its numbers overflow in half precision; try --speed exact.") from error
+            raise
 
     def _hypothesis(self, ending: Ending, line: Line, member: int) -> Hypothesis:
         tokens = [self._words[index] for index in ending.words if index != self._models.end]

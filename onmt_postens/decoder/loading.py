@@ -23,12 +23,18 @@ from onmt_postens.decoder.products import (
 from onmt_postens.decoder.scorer import Models
 from onmt_postens.decoder.screen import ScreenedOutput
 from onmt_postens.decoder.shortlist import Shortlist
-from onmt_postens.decoder.structure import END, UNKNOWN, is_transformer, shape_of, structure_of, suits_int8
+from onmt_postens.decoder.structure import (
+    END,
+    UNKNOWN,
+    is_transformer,
+    shape_of,
+    structure_of,
+    suits_int8,
+    suits_screen,
+)
 from onmt_postens.decoder.transformer import Transformer
 from onmt_postens.search.settings import MOST_STACKED, CheckpointSearch
 
-#: With fewer words, a screen saves too little.
-SCREEN_FROM_WORDS = 8192
 _OUTPUT_LAYER = ("generator.weight", "generator.bias")
 
 log = logging.getLogger(__name__)
@@ -47,6 +53,7 @@ def load_models(search: CheckpointSearch, checkpoints: Sequence[Checkpoint], dev
     if fast and on_cpu:
         output = _fast_output(search, checkpoints, networks, list(layers))
     elif on_cpu and _ranks_in_int8(checkpoints):
+        require_finite_weights(search.checkpoints)  # The SVD would fail without naming the cause.
         special = _special_words(checkpoints[0])
         output = ScreenedOutput(list(layers), special, search.settings.beam_size, float_product)
     else:
@@ -64,15 +71,17 @@ def load_models(search: CheckpointSearch, checkpoints: Sequence[Checkpoint], dev
     )
 
 
+def has_short_list(checkpoint: Checkpoint) -> bool:
+    """Whether its vocabularies allow one."""
+    return not _shortlist(checkpoint).is_whole
+
+
 def drops_short_list(checkpoint: Checkpoint) -> bool:
-    """Whether `fast` finds that the short list does not suit an LSTM whose vocabularies would allow one."""
-    shortlist = _shortlist(checkpoint)
-    if shortlist.is_whole:
-        return False
+    """Whether `fast` finds that the short list does not suit an LSTM that has one."""
     on_cpu = torch.device("cpu"), torch.float32
     layer = Layer(*_weights([checkpoint], _OUTPUT_LAYER, *on_cpu).values())
     network = _network([checkpoint], _fast_product([checkpoint]), *on_cpu)
-    return not short_list_suits(checkpoint, network, layer, shortlist)
+    return not short_list_suits(checkpoint, network, layer, _shortlist(checkpoint))
 
 
 def _ranks_in_int8(checkpoints: Sequence[Checkpoint]) -> bool:
@@ -81,7 +90,7 @@ def _ranks_in_int8(checkpoints: Sequence[Checkpoint]) -> bool:
     return (
         not others
         and not is_transformer(first)
-        and _is_screened(first)
+        and suits_screen(first, None)
         and suits_int8(first)
         and int8_works()
     )
@@ -100,8 +109,7 @@ def _fast_output(
         if short_list_suits(first, networks[0], layers[0], shortlist):
             return ListedOutput(layers, shortlist, product)
         log.info("%s: its rare words are not its source's, so it keeps them all", search.member)
-    # The screens choose by their sum, and under EnsSum one model alone can carry a word.
-    if not _is_screened(first) or search.runtime_ensemble == "EnsSum":
+    if not suits_screen(first, search.runtime_ensemble):
         return ListedOutput(layers, _shortlist(first, whole=True), product)
     require_finite_weights(search.checkpoints)  # The SVD would fail without naming the cause.
     states = [
@@ -118,17 +126,13 @@ def _fast_product(checkpoints: Sequence[Checkpoint]) -> ProductMaker:
     return scaled_int8_product if any(map(is_transformer, checkpoints)) else int8_product
 
 
-def _is_screened(checkpoint: Checkpoint) -> bool:
-    return checkpoint.tensors["generator.weight"].shape[0] >= SCREEN_FROM_WORDS
-
-
 def _special_words(checkpoint: Checkpoint) -> tuple[int, int]:
-    words = list(dict.fromkeys(checkpoint.vocab["tgt"]))
+    words = checkpoint.words("tgt")
     return words.index(UNKNOWN), words.index(END)
 
 
 def _shortlist(checkpoint: Checkpoint, whole: bool = False) -> Shortlist:
-    words = list(dict.fromkeys(checkpoint.vocab["tgt"]))
+    words = checkpoint.words("tgt")
     return Shortlist(words, set(checkpoint.vocab["src"]), _special_words(checkpoint), whole=whole)
 
 

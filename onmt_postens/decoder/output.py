@@ -18,6 +18,8 @@ from onmt_postens.decoder.shortlist import Shortlist
 NEVER = -6e4
 _NARROW_GROUP, _WIDE_GROUP, _WIDE_FROM = 32, 128, 16384
 _USUAL_OWN_WORDS = 96
+#: A GPU's tensor cores need widths that are multiples of this.
+_ALIGNMENT = 8
 
 
 class Layer(NamedTuple):
@@ -57,7 +59,7 @@ class WholeOutput(Output):
         for weight, bias in layers:
             members, words, width = weight.shape
             # The bias is one more input, which spares the largest tensor of all a pass of its own.
-            matrix = weight.new_zeros(members, whole_groups(words), width + 1)
+            matrix = weight.new_zeros(members, whole_groups(words), width + _ALIGNMENT - width % _ALIGNMENT)
             matrix[:, :words, :width], matrix[:, :words, width] = weight, bias
             matrix[:, words:, width] = NEVER
             self._matrices.append(matrix.mT)
@@ -67,7 +69,11 @@ class WholeOutput(Output):
     def logits(self, hidden: Sequence[torch.Tensor], rows: Rows) -> Iterator[torch.Tensor]:
         for number, (states, matrix) in enumerate(zip(hidden, self._matrices, strict=True)):
             out = self._buffers[min(number, 1)].resize_(*states.shape[:2], matrix.size(2))
-            yield torch.bmm(torch.nn.functional.pad(states, (0, 1), value=1.0), matrix, out=out)
+            yield torch.bmm(
+                torch.nn.functional.pad(states, (0, matrix.size(1) - states.size(2)), value=1.0),
+                matrix,
+                out=out,
+            )
 
     def column(self, special_word: int) -> int:
         return special_word

@@ -42,7 +42,7 @@ def short_list_suits(checkpoint: Checkpoint, network: Network, layer: Layer, sho
 
     The vocabularies cannot tell: a translation model may share one between its two languages.
     """
-    source_words = list(dict.fromkeys(checkpoint.vocab["src"]))
+    source_words = checkpoint.words("src")
     # Every other word is a rare one.
     lowest = [min(len(shortlist.common), len(source_words) // 2), _FIRST_WORD]
     sources = _invented_sources(len(source_words), lowest, _LIST_PROBE)
@@ -77,7 +77,7 @@ def _greedy_steps(
     checkpoint: Checkpoint, network: Network, output_layer: Product, sources: list[list[int]]
 ) -> Iterator[_Step]:
     """As many as a source has words."""
-    target_words = list(dict.fromkeys(checkpoint.vocab["tgt"]))
+    target_words = checkpoint.words("tgt")
     lines, length = len(sources), len(sources[0])
     no_padding = torch.zeros(lines, 1, length)
     state = network.encode(PackedSources(sources, torch.device("cpu")), no_padding)

@@ -19,7 +19,7 @@ from onmt_postens.decoder.products import (
 
 #: So many words are always computed, and so many of a row's rare words beyond the beam's size.
 _COMMON_WORDS, _SPARE_WORDS = 2048, 11
-_RANK = 64
+_RANK, _SHARED_DIRECTIONS = 64, 12
 #: The whitened states are cut off at so many standard deviations, to fit int8.
 _DEVIATIONS = 6
 #: A low-rank screen takes the probability of all the other words from one in so many.
@@ -50,53 +50,54 @@ class ScreenedOutput(PartialOutput):
         sampling = _SAMPLING if typical_states else 1
         samples = [rare[start::sampling] for start in range(sampling)]
         self._rare, self._sample_size = torch.from_numpy(np.concatenate(samples)), len(samples[0])
-        self._screens = [
-            _Screen(
-                weight[0, self._rare], bias[0, self._rare], typical_states[at] if typical_states else None
-            )
-            for at, (weight, bias) in enumerate(layers)
+        rare_layers = [
+            _in_whole_groups(weight[0, self._rare], bias[0, self._rare]) for weight, bias in layers
         ]
+        if typical_states:
+            pairs = zip(rare_layers, typical_states, strict=True)
+            self._screens = [_low_rank_screen(*layer, states) for layer, states in pairs]
+        else:
+            self._screens = [_int8_screen(*layer) for layer in rare_layers]
 
     def logits(self, hidden: Sequence[torch.Tensor], rows: Rows) -> Iterator[torch.Tensor]:
-        blocks = zip(*(states[0].split(_BLOCK_ROWS) for states in hidden), strict=True)
-        self._own, *others = map(torch.cat, zip(*map(self._screened, blocks), strict=True))
-        for at, (weight, bias) in enumerate(self._layers):
-            states = hidden[at][0]
-            own = (states[:, None] @ torch.embedding(weight[0], self._own).mT)[:, 0].add_(bias[0, self._own])
-            rest = others[at] + states @ self._screens[at].mean_weight
-            yield self._after_common(at, hidden[at], torch.cat([own, rest[:, None]], 1)[None])
+        blocks = zip(*(states.split(_BLOCK_ROWS, 1) for states in hidden), strict=True)
+        self._own, *own_logits = map(torch.cat, zip(*map(self._screened, blocks), strict=True))
+        for stack, states in enumerate(hidden):
+            yield self._after_common(stack, states, own_logits[stack][None])
 
     def _screened(self, hidden: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        """Each row's best rare words, and then each layer's estimate for all the others together."""
-        estimates = [screen(states) for screen, states in zip(self._screens, hidden, strict=True)]
+        """Each row's best rare words, and then each layer's logits for the row's own columns."""
+        estimates = [screen(states)[0] for screen, states in zip(self._screens, hidden, strict=True)]
         columns = best_columns(sum(estimates[1:], estimates[0]), self._computed)[1]
-        found = [self._rare[columns]]
-        for estimate in estimates:
-            highest = estimate.gather(1, columns).amax(1)
-            sample = estimate.scatter_(1, columns, NEVER)[:, : self._sample_size]
-            total = sample.sub_(highest[:, None]).exp_().sum(1).log_().add_(highest)
-            found.append(total.add_(math.log(len(self._rare) / self._sample_size)).clamp_(min=NEVER))
+        found = [words := self._rare[columns]]
+        for states, estimate, (weight, bias) in zip(hidden, estimates, self._layers, strict=True):
+            computed = (states[0, :, None] @ torch.embedding(weight[0], words).mT)[:, 0].add_(bias[0, words])
+            found.append(torch.cat([computed, self._all_others(estimate, columns)], 1))
         return found
 
-
-class _Screen:
-    """Estimates some words' logits less those of their mean weight, whose error all words would share."""
-
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor, typical_states: torch.Tensor | None) -> None:
-        self.mean_weight = weight.mean(0)
-        spare = whole_groups(len(weight)) - len(weight)
-        weight = torch.nn.functional.pad(weight - self.mean_weight, (0, 0, 0, spare))
-        bias = torch.nn.functional.pad(bias, (0, spare), value=NEVER)
-        if typical_states is None:
-            self._estimate = scaled_int8_product(weight[None], bias[None])
-        else:
-            self._estimate = _low_rank_product(weight, bias, typical_states)
-
-    def __call__(self, states: torch.Tensor) -> torch.Tensor:
-        return self._estimate(states[None])[0]
+    def _all_others(self, estimates: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+        """The logit of all the words outside these columns together. It overwrites the estimates."""
+        highest = estimates.gather(1, columns).amax(1, keepdim=True)
+        sample = estimates.scatter_(1, columns, NEVER)[:, : self._sample_size]
+        total = sample.sub_(highest).exp_().sum(1, keepdim=True).log_().add_(highest)
+        return total.add_(math.log(len(self._rare) / self._sample_size)).clamp_(min=NEVER)
 
 
-def _low_rank_product(weight: torch.Tensor, bias: torch.Tensor, typical_states: torch.Tensor) -> Product:
+def _in_whole_groups(weight: torch.Tensor, bias: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    spare, pad = whole_groups(len(weight)) - len(weight), torch.nn.functional.pad
+    return pad(weight, (0, 0, 0, spare)), pad(bias, (0, spare), value=NEVER)
+
+
+def _int8_screen(weight: torch.Tensor, bias: torch.Tensor) -> Product:
+    """The directions that the words share stay in float32, since errors there would add up."""
+    by_frequency = weight / torch.arange(_COMMON_WORDS, _COMMON_WORDS + len(weight))[:, None]
+    shared = torch.linalg.eigh(by_frequency.T @ by_frequency).eigenvectors[:, -_SHARED_DIRECTIONS:]
+    along = shared.T @ weight.T
+    remainder = scaled_int8_product((weight - along.T @ shared.T)[None], bias[None])
+    return lambda states: remainder(states).baddbmm_(states @ shared, along[None])
+
+
+def _low_rank_screen(weight: torch.Tensor, bias: torch.Tensor, typical_states: torch.Tensor) -> Product:
     """The best for such states: the SVD of the weights times a square root of the states' covariance."""
     centre = typical_states.mean(0)
     variances, axes = torch.linalg.eigh(typical_states.T.double().cov())

@@ -11,6 +11,8 @@ from onmt_postens.search.settings import DecodeSettings
 UNKNOWN, END = "<unk>", "</s>"
 #: In a narrower model, converting the inputs costs what int8 saves.
 _INT8_FROM_WIDTH = 256
+#: With fewer words, a screen saves too little.
+_SCREEN_FROM_WORDS = 8192
 
 #: The values that are followed in any architecture. The first is the host's default.
 _SUPPORTED: dict[str, tuple] = {
@@ -31,6 +33,11 @@ def structure_of(checkpoint: Checkpoint) -> LstmStructure | TransformerStructure
 
 def suits_int8(checkpoint: Checkpoint) -> bool:
     return checkpoint.tensors["generator.weight"].shape[1] >= _INT8_FROM_WIDTH
+
+
+def suits_screen(checkpoint: Checkpoint, rule: str | None) -> bool:
+    """An ensemble's screens choose by their sum, but under EnsSum one model alone can carry a word."""
+    return len(checkpoint.words("tgt")) >= _SCREEN_FROM_WORDS and rule != "EnsSum"
 
 
 def shape_of(checkpoint: Checkpoint) -> Hashable:

@@ -14,7 +14,7 @@ from onmt_postens.checkpoints.compatibility import require_alignment, require_fi
 from onmt_postens.checkpoints.embeddings import PieceVectors, target_embeddings
 from onmt_postens.checkpoints.eole import is_eole_path, lost_step, step_in_use
 from onmt_postens.checkpoints.reader import open_checkpoint
-from onmt_postens.decoder.structure import is_transformer, shape_of
+from onmt_postens.decoder.structure import is_transformer, shape_of, suits_screen
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import WordVectors
 from onmt_postens.members.ctranslate2_cache import converted_search
@@ -159,6 +159,9 @@ class CheckpointSpec(MemberSpec):
         names, paths = tuple(spec.name for spec in specs), tuple(spec.checkpoints[0] for spec in specs)
         return dataclasses.replace(self, name=" + ".join(names), checkpoints=paths, stacked_members=names)
 
+    def member_names(self) -> Sequence[str]:
+        return self.stacked_members or (self.name,)
+
     def source_words(self) -> Collection[str]:
         return open_checkpoint(self.checkpoints[0]).vocab["src"]
 
@@ -201,13 +204,23 @@ class CheckpointSpec(MemberSpec):
         )
         if options.get("tgt_file_prefix") and alters_prefix:
             yield "keeps_prefix_words"
-        checkpoints = self._opened()
-        is_fast_lstm = self.settings.speed == "fast" and not any(map(is_transformer, checkpoints))
-        if is_fast_lstm and choose_engine(checkpoints, self.settings, "cpu").engine == "decoder":
-            from onmt_postens.decoder.loading import drops_short_list
+        if self.settings.speed == "fast":
+            yield from self._changes_to_fast(self._opened())
 
-            if drops_short_list(checkpoints[0]):
-                yield "drops_short_list"
+    def _changes_to_fast(self, checkpoints: Sequence[Checkpoint]) -> Iterator[str]:
+        if choose_engine(checkpoints, self.settings, "cpu").engine == "host":
+            return
+        if any(map(is_transformer, checkpoints)):
+            yield "approximates_transformers"
+            return
+        from onmt_postens.decoder.loading import drops_short_list, has_short_list
+
+        first = checkpoints[0]
+        is_dropped = has_short_list(first) and drops_short_list(first)
+        if is_dropped:
+            yield "drops_short_list"
+        if (is_dropped or not has_short_list(first)) and suits_screen(first, self.runtime_ensemble):
+            yield "screens_words"
 
     def _output_scorer(self, path: str, device: str) -> OutputScorer:
         from onmt_postens.host.scoring import CheckpointScorer

@@ -1,5 +1,6 @@
 """Fills CTranslate2's model from our safe reader. Its own converter would unpickle the checkpoint."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,14 @@ from onmt_postens.checkpoints.checkpoint import SOURCE_EMBEDDINGS, TARGET_EMBEDD
 from onmt_postens.decoder.structure import start_word
 from onmt_postens.decoder.transformer_structure import POSITIONS, RELATIVE_POSITIONS, TransformerStructure
 from onmt_postens.search.source_reader import MAX_TRANSFORMER_TOKENS
+
+#: CTranslate2 does not decode a source of these alone, and the host does. So ours get other spellings, and
+#: its own get embeddings that are never used.
+_MARKS = {"<s>": "<s> in a source", "</s>": "</s> in a source"}
+
+
+def as_converted(source: Iterable[str]) -> list[str]:
+    return [_MARKS.get(word, word) for word in source]
 
 
 def write_folder(checkpoint: Checkpoint, weight_type: str, folder: Path) -> None:
@@ -23,8 +32,8 @@ def write_folder(checkpoint: Checkpoint, weight_type: str, folder: Path) -> None
         activation=getattr(specs.Activation, structure.activation.upper()),
     )
     _Filler(checkpoint).fill(model, structure)
-    source_words, target_words = (list(dict.fromkeys(checkpoint.vocab[side])) for side in ("src", "tgt"))
-    model.register_source_vocabulary(source_words)
+    target_words = checkpoint.words("tgt")
+    model.register_source_vocabulary([*as_converted(checkpoint.words("src")), *_MARKS])
     model.register_target_vocabulary(target_words)
     model.config.decoder_start_token = target_words[start_word(checkpoint, target_words)]
     model.config.layer_norm_epsilon = structure.norm_epsilon
@@ -41,7 +50,7 @@ class _Filler:
 
     def fill(self, model: Any, structure: TransformerStructure) -> None:
         encoder, decoder = model.encoder, model.decoder
-        encoder.embeddings[0].weight = self._weights[SOURCE_EMBEDDINGS]
+        encoder.embeddings[0].weight = np.pad(self._weights[SOURCE_EMBEDDINGS], ((0, len(_MARKS)), (0, 0)))
         decoder.embeddings.weight = self._weights[TARGET_EMBEDDINGS]
         self._linear(decoder.projection, "generator")
         for side, name in ((encoder, "encoder"), (decoder, "decoder")):

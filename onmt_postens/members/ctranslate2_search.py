@@ -77,12 +77,17 @@ def seed_sampling(seed: int | None) -> None:
 class Search:
     """`settings.n_best` must not exceed its `beam_size`."""
 
-    def __init__(self, translator: Any, settings: DecodeSettings, decoder: Decoder) -> None:
+    def __init__(
+        self, translator: Any, settings: DecodeSettings, decoder: Decoder, *, is_checkpoint: bool = False
+    ) -> None:
+        """A checkpoint has no tags, prefixes or blocked n-grams, which allows two short cuts."""
         self._translator = translator
         self._settings = settings
         self._decoder = decoder
         #: Whether its search is the host's as it stands.
-        self._matches = not first_mismatch(settings)
+        self._matches = is_checkpoint and not first_mismatch(settings)
+        #: Scoring can take as long as the search.
+        self._skips_scoring = is_checkpoint and settings.speed == "fast"
         self._blocked_ngram = max(0, settings.host_options.get("block_ngram_repeat", 0))
 
     def run(self, lines: Mapping[int, Line]) -> Iterator[dict[int, list[Hypothesis]]]:
@@ -135,7 +140,7 @@ class Search:
 
     def _search(self, lines: Sequence[Line], cap: int) -> list[Sequence[_Ending]]:
         found = self._endings(lines, cap)
-        if self._settings.speed == "fast" and not lines[0].prefix:  # Scoring can take as long as the search.
+        if self._skips_scoring:
             return list(map(self._until_host_stops, found))
         # CTranslate2 shares out the probability of a forbidden token, and gives a prefix none.
         has_own_scores = bool(

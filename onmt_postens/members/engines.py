@@ -35,7 +35,7 @@ def choose_engine(checkpoints: Sequence[Checkpoint], settings: DecodeSettings, d
         return EngineChoice("ctranslate2", "CTranslate2, exact (float32)")
     has_our_int8 = device == "cpu" and platform.machine() == "x86_64" and suits_int8(checkpoints[0])
     if has_our_int8 and settings.engine == "auto":
-        return EngineChoice("decoder", f"{decoder} (its int8 is ahead of CTranslate2's on x86)")
+        return EngineChoice("decoder", f"{decoder} (on x86 it is ahead of CTranslate2)")
     return EngineChoice("ctranslate2", "CTranslate2, fast (int8)")
 
 

@@ -87,6 +87,10 @@ class MemberSpec(abc.ABC):
         """Equal, and not None, for members that a GPU can run as one stack."""
         return None
 
+    def member_names(self) -> Sequence[str]:
+        """A stack has several."""
+        return (self.name,)
+
     def stacked_with(self, others: Sequence["MemberSpec"]) -> "MemberSpec":
         """One member that gives the candidates of all, each under its own member's name."""
         raise NotImplementedError

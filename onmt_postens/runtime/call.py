@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from onmt_postens.candidates import Candidates
-from onmt_postens.errors import MemberError, PostEnsembleError
+from onmt_postens.errors import PostEnsembleError, blames_the_lines
 from onmt_postens.files.streams import FilePath
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.failures import FailurePolicy
 from onmt_postens.runtime.identity import Identity, Stamp
 from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks
 from onmt_postens.runtime.saved import prepare_folder
-from onmt_postens.runtime.stacks import Stacker
+from onmt_postens.runtime.stacks import Stack, Stacker
 from onmt_postens.runtime.store import CHUNK_LINES, CandidateStore
 from onmt_postens.runtime.tasks import Decoding
 from onmt_postens.runtime.workers import Worker
@@ -62,8 +62,7 @@ class Call:
         self._progress = progress
         self._in_pieces = in_pieces
         self._identities: dict[int, Identity] = {}
-        self._stacks: dict[int, list[int]] = {}
-        self._queues: list[TaskQueue] = []
+        self._queues: dict[Worker, TaskQueue[Stack]] = {}
         self._fatal: PostEnsembleError | None = None
         self._lines_done = self._lines_to_do = 0
         self._lock = threading.Lock()
@@ -83,10 +82,9 @@ class Call:
     def decode(self, chunks: dict[int, list[int]], assignment: Assignment) -> None:
         # Workers that have the same members share one queue.
         queues = {members: self._queue(members, chunks, assignment) for members in set(assignment.values())}
-        self._queues = list(queues.values())
+        self._queues = {worker: queues[members] for worker, members in assignment.items()}
         self._advance(0)
-        by_worker = {worker: queues[members] for worker, members in assignment.items()}
-        run_tasks(by_worker, self._decode_stack, keep_workers=self._settings.keep_loaded)
+        run_tasks(self._queues, self._decode_stack, keep_workers=self._settings.keep_loaded)
         if self._fatal:
             raise self._fatal
 
@@ -119,43 +117,43 @@ class Call:
 
     def _queue(
         self, members: Sequence[int], chunks: dict[int, list[int]], assignment: Assignment
-    ) -> TaskQueue:
-        """Its groups are stacks, each under the number of its first member."""
+    ) -> TaskQueue[Stack]:
         devices = [worker.device for worker, own in assignment.items() if own == members]
         stacks = self._stacker.stacks([member for member in members if member in chunks], devices)
-        self._stacks |= {stack[0]: stack for stack in stacks}
-        return TaskQueue(
-            {stack[0]: sorted({n for member in stack for n in chunks[member]}) for stack in stacks}
-        )
+        return TaskQueue({stack: sorted({n for member in stack for n in chunks[member]}) for stack in stacks})
 
-    def _decode_stack(self, worker: Worker, first: int, number: int) -> None:
-        stack = [member for member in self._stacks[first] if member not in self._policy.left_out]
-        together = (
-            self._decoded_together(worker, stack, number) if self._stacker.is_worth_trying(stack) else {}
-        )
-        for member in stack:
-            if (member, number) in self._store.missing:
-                self._finish_chunk(worker, member, number, together.get(member))
-
-    def _decoded_together(self, worker: Worker, stack: Sequence[int], number: int) -> dict[int, Candidates]:
-        """Empty after a failure: the members then decode one by one, which shows whose it is."""
-        first, *others = (self._specs[member] for member in stack)
-        waiting = sum((member, number) in self._store.missing for member in stack)
+    def _decode_stack(self, worker: Worker, stack: Stack, number: int) -> None:
+        together: dict[int, Candidates] = {}
         try:
-            lines = worker.run(
-                self._task(first.stacked_with(others), number), lambda done: self._advance(done * waiting)
-            )
+            if len(stack) > 1:
+                together = self._decoded_together(worker, stack, number)
         except PostEnsembleError as error:
             if worker.closed:
                 raise
-            if isinstance(error, MemberError):  # A bad line says nothing against the stack.
-                self._stacker.give_up(stack)
-                log.info("%s\nDecoding them one by one.", error)
-            return {}
+            self._stack_failed(worker, stack, error)
+        for member in stack:
+            if member not in self._policy.left_out and (member, number) in self._store.missing:
+                self._finish_chunk(worker, member, number, together.get(member))
+
+    def _decoded_together(self, worker: Worker, stack: Stack, number: int) -> dict[int, Candidates]:
+        first, *others = (self._specs[member] for member in stack)
+        waiting = sum((member, number) in self._store.missing for member in stack)
+        task = self._task(first.stacked_with(others), number)
+        lines = worker.run(task, lambda done: self._advance(done * waiting))
         return {
             member: [[each for each in line if each.member == self._specs[member].name] for line in lines]
             for member in stack
         }
+
+    def _stack_failed(self, worker: Worker, stack: Stack, error: PostEnsembleError) -> None:
+        """Its members go on one by one, which needs less memory and shows whose the failure is."""
+        self._queues[worker].split(stack, [(member,) for member in stack])
+        if blames_the_lines(error):  # They read alike, so each would fail on them.
+            for member in stack:
+                self._drop(member, error)
+        else:
+            self._stacker.give_up(stack)
+            log.info("%s\nDecoding them one by one.", error)
 
     def _task(self, spec: MemberSpec, number: int) -> Decoding:
         chunk = self._store.chunk(number)
@@ -183,7 +181,7 @@ class Call:
                 raise
             # Raised here it would close the workers, and so unload the members that are well.
             self._fatal = self._fatal or fatal
-            for queue in self._queues:
+            for queue in self._queues.values():
                 queue.cancel()
 
     def _advance(self, lines: int) -> None:

@@ -7,10 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from onmt_postens.runtime.cluster import connected, ray_workers
 from onmt_postens.runtime.resources import plan_workers, worker_bytes
 from onmt_postens.runtime.workers import LocalWorker, ProcessWorker, Worker
+
+Group = TypeVar("Group")
 
 
 @dataclass(frozen=True)
@@ -46,15 +49,15 @@ def started_workers(
         yield [stack.enter_context(closing(worker)) for worker in workers]
 
 
-class TaskQueue:
+class TaskQueue(Generic[Group]):
     """Tasks in groups, such as a member's chunks. A worker stays with one group as long as it can."""
 
-    def __init__(self, groups: Mapping[int, Iterable[int]]) -> None:
+    def __init__(self, groups: Mapping[Group, Iterable[int]]) -> None:
         self._groups = {group: deque(numbers) for group, numbers in groups.items()}
         self._unstarted = deque(self._groups)
         self._lock = threading.Lock()
 
-    def take(self, current: int | None) -> tuple[int, int] | None:
+    def take(self, current: Group | None) -> tuple[Group, int] | None:
         """More of the current group; else a new group; else help with the one that is furthest behind."""
         with self._lock:
             group = current
@@ -66,18 +69,29 @@ class TaskQueue:
                 return None
             return group, self._groups[group].popleft()
 
+    def split(self, group: Group, parts: Iterable[Group]) -> None:
+        """Gives each of these groups a copy of the group's tasks that have not started."""
+        with self._lock:
+            for part in parts:
+                self._groups.setdefault(part, deque()).extend(self._groups[group])
+                self._unstarted.append(part)
+            self._groups[group].clear()
+
     def cancel(self) -> None:
         """The tasks that have not started."""
         with self._lock:
             for tasks in self._groups.values():
                 tasks.clear()
 
-    def _left(self, group: int | None) -> int:
+    def _left(self, group: Group | None) -> int:
         return 0 if group is None else len(self._groups[group])
 
 
 def run_tasks(
-    queues: Mapping[Worker, TaskQueue], run: Callable[[Worker, int, int], None], *, keep_workers: bool = False
+    queues: Mapping[Worker, TaskQueue[Group]],
+    run: Callable[[Worker, Group, int], None],
+    *,
+    keep_workers: bool = False,
 ) -> None:
     """Calls `run(worker, group, number)` for every task, from a thread for each worker."""
 

@@ -10,32 +10,32 @@ from onmt_postens.search.settings import MOST_STACKED
 
 #: Of a stack's weights.
 _MOST_BYTES = 4 << 30
+#: Members, by position.
+Stack = tuple[int, ...]
 
 
 class Stacker:
     def __init__(self, specs: Sequence[MemberSpec]) -> None:
         self._specs = specs
-        self._failed: set[tuple[int, ...]] = set()
+        self._kept_apart: set[int] = set()
 
-    def stacks(self, members: Sequence[int], devices: Sequence[str]) -> list[list[int]]:
+    def stacks(self, members: Sequence[int], devices: Sequence[str]) -> list[Stack]:
         """`devices` are those of the workers that share these members."""
         if "cpu" in devices:
-            return [[member] for member in members]
+            return [(member,) for member in members]
         alike: dict[Hashable, list[int]] = defaultdict(list)
         for member in members:
-            alike[self._keys[member] or member].append(member)
+            key = None if member in self._kept_apart else self._keys[member]
+            alike[key or member].append(member)
         stacks = []
         for group in alike.values():
             count = max(math.ceil(len(group) / self._most_stacked[group[0]]), min(len(group), len(devices)))
-            stacks += [group[start::count] for start in range(count)]
+            stacks += [tuple(group[start::count]) for start in range(count)]
         return stacks
 
-    def is_worth_trying(self, stack: Sequence[int]) -> bool:
-        return len(stack) > 1 and tuple(stack) not in self._failed
-
-    def give_up(self, stack: Sequence[int]) -> None:
-        """One that does not fit the GPU would be loaded again for each chunk."""
-        self._failed.add(tuple(stack))
+    def give_up(self, stack: Stack) -> None:
+        """One that does not fit the GPU would be loaded again at each call."""
+        self._kept_apart.update(stack)
 
     # Worked out once, since they open the models, and a server plans at every request.
     @functools.cached_property

@@ -16,13 +16,13 @@ from onmt_postens.search.notices import decoding
 @dataclass
 class WorkerState:
     device: str
-    #: The members that are loaded, by name.
-    members: dict[str, Member] = field(default_factory=dict)
+    #: The members that are loaded, by their names, of which a stack has several.
+    members: dict[frozenset[str], Member] = field(default_factory=dict)
 
-    def unload(self) -> None:
-        members, self.members = self.members, {}
-        for member in members.values():
-            member.close()
+    def unload(self, names: frozenset[str] | None = None) -> None:
+        """Whatever holds one of these members, or by default all."""
+        for held in [held for held in self.members if names is None or held & names]:
+            self.members.pop(held).close()
 
 
 class Task(Protocol):
@@ -96,12 +96,14 @@ class Decoding:
         return self.spec.files()
 
     def _member(self, state: WorkerState) -> Member:
-        if self.spec.name not in state.members:
-            if state.members and not self.keep_loaded:
-                state.unload()
+        names = frozenset(self.spec.member_names())
+        if names not in state.members:
+            loaded = len(state.members)
+            state.unload(names if self.keep_loaded else None)
+            if len(state.members) < loaded:
                 gc.collect()  # The host's modules hold cycles; free them before the next weights come.
             try:
-                state.members[self.spec.name] = self.spec.load(state.device)
+                state.members[names] = self.spec.load(state.device)
             except InputError as error:
                 raise UnusableMember(str(error)) from error
-        return state.members[self.spec.name]
+        return state.members[names]

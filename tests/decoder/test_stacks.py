@@ -1,13 +1,15 @@
 """Our decoder on the pretend GPU: its waits, its stacks, and half precision."""
 
+from unittest import mock
+
 import pytest
 import torch
 
+from onmt_postens import Ensemble
 from onmt_postens.decoder.engine import Engine
 from onmt_postens.decoder.scorer import BatchScorer
-from onmt_postens.errors import MemberError
 from onmt_postens.members.checkpoint import CheckpointSpec
-from tests.helpers import SOURCES, read_json_lines
+from tests.helpers import SOURCES, assert_refused, read_json_lines, write
 from tests.models import TRANSFORMER, edited
 from tests.pretend_gpu import pretend_gpu
 
@@ -108,21 +110,45 @@ def test_a_stack_that_fails_is_decoded_one_by_one(members, candidates, translate
     assert texts == candidates(well)[0]
 
 
-def test_a_stack_too_large_for_the_gpu_is_not_tried_again(members, candidates, monkeypatch):
-    models, tries, load = members("lstm", 3), [], CheckpointSpec.load
+@pytest.fixture
+def small_gpu(monkeypatch):
+    """Stacks load on it, and then run out of memory. It lists what is loaded and closed, in order."""
+    events, load = [], CheckpointSpec.load
 
-    def only_alone(spec, device):
+    def loaded(spec, device):
+        events.append(spec.name)
+        member = load(spec, device)
+        member.close = lambda: events.append(f"closed {spec.name}")
         if spec.stacked_members:
-            tries.append(spec)
-            raise MemberError("out of memory")
-        return load(spec, device)
+            member.translate = mock.Mock(side_effect=torch.cuda.OutOfMemoryError)
+        return member
 
-    monkeypatch.setattr(CheckpointSpec, "load", only_alone)
-    monkeypatch.setattr("onmt_postens.cli.translate_plan.CHUNK_LINES", 3)
+    monkeypatch.setattr(CheckpointSpec, "load", loaded)
+    return events
+
+
+def test_after_a_stack_has_failed_no_member_is_loaded_for_each_chunk(
+    members, candidates, small_gpu, monkeypatch
+):
+    models = members("lstm", 2)
+    monkeypatch.setattr("onmt_postens.cli.translate_plan.CHUNK_LINES", 2)
     with pretend_gpu():
         texts, _ = candidates(models, "-gpu", 0)
-    assert len(tries) == 1
+    assert small_gpu.count("lstm0 + lstm1") == 1 and small_gpu.count("lstm0") == 2
     assert texts == candidates(models)[0]
+
+
+def test_an_ensemble_frees_a_stack_that_has_failed(members, small_gpu):
+    with pretend_gpu(), Ensemble(members("lstm", 2), devices=["cuda:0"], workers=1) as ensemble:
+        assert ensemble.translate(SOURCES) == ensemble.translate(SOURCES)
+        assert small_gpu == ["lstm0 + lstm1", "closed lstm0 + lstm1", "lstm0", "lstm1"]
+
+
+def test_an_overflow_in_half_precision_is_not_blamed_on_training(model, command, tmp_path):
+    path = edited(model(), tmp_path / "a.pt", lambda content: content["generator"]["bias"][6].fill_(1e5))
+    flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", "-gpu", 0]
+    with pretend_gpu():
+        assert_refused(command("translate", "-model", path, *flags, "--speed", "fast"), "--speed exact")
 
 
 def test_fast_is_half_precision(members, candidates):

@@ -39,6 +39,12 @@ def test_every_structure_gives_the_patched_translators_output(model, translate, 
     assert len(set(sum(texts, []))) > len(SOURCES)
 
 
+@pytest.mark.parametrize("flags", [SEARCHES[0], SEARCHES[1], f"{SEARCHES[3]} -max_length {2**64}"])
+def test_marks_in_a_source_are_words_like_any_other(model, translate, flags):
+    lines = ["</s>", "<s>", "<s> </s>", "<unk>", "strange", "<blank> w1 </s> w2"]
+    assert_engines_agree(translate, ", exact", model(**TRANSFORMER), *flags.split(), lines=lines)
+
+
 def test_both_kinds_of_position_stay_with_our_decoder(model, translate, monkeypatch):
     # Releases before 3.0 trained such models.
     monkeypatch.setattr("onmt.utils.parse.ArgumentParser.validate_model_opts", lambda _: None)

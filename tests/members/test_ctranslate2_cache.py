@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 from unittest import mock
 
 import ctranslate2
 import pytest
 import torch
 
+from onmt_postens.members import ctranslate2_cache
 from onmt_postens.members.checkpoint import CheckpointSpec
 from onmt_postens.search.settings import DecodeSettings
 from tests.helpers import SOURCES, assert_refused, write
@@ -61,11 +63,32 @@ def test_a_cache_that_cannot_be_written_costs_no_line(model, converts, translate
 def test_the_longest_unused_conversion_makes_room(model, converts, cache, monkeypatch):
     first, second, third = (model(seed, **TRANSFORMER) for seed in (1, 2, 3))
     assert [converts(first), converts(second), converts(first)] == [True, True, False]
-    (cache / "notes.txt").write_text("not ours")
+    (cache / "v2-en-de").mkdir()
+    os.utime(cache / "v2-en-de", (0, 0))
     size = sum(file.stat().st_size for file in cache.glob("*/*"))
     monkeypatch.setattr("onmt_postens.members.ctranslate2_cache.MOST_BYTES", size - 1)
     assert [converts(third), converts(first), converts(second)] == [True, False, True]
-    assert (cache / "notes.txt").exists()
+    assert (cache / "v2-en-de").exists()
+
+
+def test_a_checkpoint_that_is_saved_over_meanwhile_is_not_kept(model, cache, command, tmp_path):
+    path = edited(model(**TRANSFORMER), tmp_path / "a.pt", lambda _: None)
+    write_folder = ctranslate2_cache.write_folder
+
+    def after_a_save(*arguments):
+        edited(model(2, **TRANSFORMER), path, lambda _: None)
+        write_folder(*arguments)
+
+    flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", *MATCHED]
+    with mock.patch.object(ctranslate2_cache, "write_folder", after_a_save):
+        assert_refused(command("translate", "-model", path, *flags), "a.pt changed during the run")
+    assert not any(cache.iterdir())
+
+
+def test_our_decoder_takes_over_without_ctranslate2(model, converts, translate, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
+    assert not converts(model(**TRANSFORMER))
+    assert "cannot be imported" in translate.result.err
 
 
 def test_a_diverged_transformer_is_named(model, command, tmp_path):
