@@ -25,7 +25,7 @@ _DEVIATIONS = 6
 #: A low-rank screen takes the probability of all the other words from one in so many.
 _SAMPLING = 8
 #: The rows whose estimates are made at once, which should stay in the processor's cache.
-_BLOCK_ROWS = 32
+_BLOCK_ROWS = 64
 
 
 class ScreenedOutput(PartialOutput):

@@ -33,6 +33,9 @@ from onmt_postens.selection.fusion.veto import OutputScorer
 #: The host's options that report on one search, and so mean nothing for a choice among several.
 _SINGLE_SEARCH_OPTIONS = ("report_align", "gold_align", "align_debug", "attn_debug", "verbose")
 _BEAM_ONLY_OPTIONS = ("block_ngram_repeat", "coverage_penalty", "stepwise_penalty", "ratio")
+_WHEN_CTRANSLATE2_RUNS = (
+    "--engine ctranslate2 takes one plain Transformer, with --speed fast or -length_penalty none"
+)
 
 log = logging.getLogger(__name__)
 
@@ -144,6 +147,8 @@ class CheckpointSpec(MemberSpec):
         engine, description = choose_engine(self._opened(), self.settings, device)
         if engine == "host" and self.settings.speed == "fast":
             return EngineNote(logging.WARNING, f"{description}, which --speed fast does not speed up.")
+        if self.settings.engine == "ctranslate2" != engine:
+            return EngineNote(logging.WARNING, f"{description}; {_WHEN_CTRANSLATE2_RUNS}.")
         return EngineNote(logging.INFO, description)
 
     def stack_key(self) -> Hashable:
@@ -251,7 +256,7 @@ class CheckpointSpec(MemberSpec):
             )
         idle = []
         if options.get("precision") == "int8":
-            idle.append("-precision int8 does nothing in OpenNMT-py 3.5.1")
+            idle.append("-precision int8 does nothing in OpenNMT-py 3.5.1 (--speed fast uses int8)")
         if self.settings.samples:
             idle += [f"-{name} does nothing when sampling" for name in _BEAM_ONLY_OPTIONS if name in options]
         for complaint in idle:

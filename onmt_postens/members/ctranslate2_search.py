@@ -60,7 +60,7 @@ def first_mismatch(settings: DecodeSettings) -> str | None:
     """
     mismatches = {
         f"-length_penalty {settings.length_penalty}": settings.length_penalty != "none" and settings.alpha,
-        "more than one output a line": settings.n_best > 1,
+        "-n_best or --pool_size above 1": settings.n_best > 1,
         "-min_length": settings.min_length,
         "-ban_unk_token": settings.ban_unk_token,
     }
@@ -86,8 +86,8 @@ class Search:
         self._decoder = decoder
         #: Whether its search is the host's as it stands.
         self._matches = is_checkpoint and not first_mismatch(settings)
-        #: Scoring can take as long as the search.
-        self._skips_scoring = is_checkpoint and settings.speed == "fast"
+        #: To score every output again takes as long as the search.
+        self._allows_high_scores = is_checkpoint and settings.speed == "fast"
         self._blocked_ngram = max(0, settings.host_options.get("block_ngram_repeat", 0))
 
     def run(self, lines: Mapping[int, Line]) -> Iterator[dict[int, list[Hypothesis]]]:
@@ -140,10 +140,8 @@ class Search:
 
     def _search(self, lines: Sequence[Line], cap: int) -> list[Sequence[_Ending]]:
         found = self._endings(lines, cap)
-        if self._skips_scoring:
-            return list(map(self._until_host_stops, found))
         # CTranslate2 shares out the probability of a forbidden token, and gives a prefix none.
-        has_own_scores = bool(
+        has_own_scores = not self._allows_high_scores and bool(
             self._settings.min_length
             or self._settings.ban_unk_token
             or self._blocked_ngram

@@ -2,6 +2,7 @@
 
 import pytest
 
+from onmt_postens.members import ctranslate2_cache
 from tests.decoder.parity import SEARCHES, assert_engines_agree, texts_and_scores
 from tests.helpers import SOURCES, random_lines
 from tests.models import TRANSFORMER
@@ -79,3 +80,21 @@ def test_ctranslate2s_int8_is_close(model, translate, flags):
     assert "CTranslate2, fast (int8)" in translate.result.err
     assert sum(map(str.__eq__, exact[0], fast[0])) > 0.5 * len(exact[0])
     assert fast[1] != pytest.approx(exact[1], abs=1e-4)
+
+
+def test_ctranslate2_does_not_stop_early_under_fast(model, translate, monkeypatch):
+    """With float32 weights in place of int8, only the search could tell it from a folder's."""
+    write_folder = ctranslate2_cache.write_folder
+    monkeypatch.setattr(
+        ctranslate2_cache, "write_folder", lambda model, _, to: write_folder(model, "float32", to)
+    )
+    path, lines = model(3, **TRANSFORMER, layers=2), random_lines(100, 2)
+    exact, fast = (translate(path, "--speed", speed, lines=lines) for speed in ("exact", "fast"))
+    assert sum(map(str.__eq__, exact, fast)) >= 85
+
+
+def test_asking_for_ctranslate2_in_vain_is_warned_of(model, translate):
+    translate(model(**TRANSFORMER), "--engine", "ctranslate2")
+    assert "warning: m1: the Transformer decoder" in translate.result.err
+    translate(model(**TRANSFORMER), "--engine", "ctranslate2", "-length_penalty", "none")
+    assert "warning: m1: " not in translate.result.err

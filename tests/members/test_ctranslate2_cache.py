@@ -49,15 +49,15 @@ def test_a_damaged_conversion_costs_no_line_and_is_made_anew(model, converts, tr
     converts(model(**TRANSFORMER))
     (weights,) = cache.glob("*/model.bin")
     os.truncate(weights, 500)
-    assert not converts(model(**TRANSFORMER))
-    assert "our own decoder runs" in translate.result.err
     assert converts(model(**TRANSFORMER))
+    assert "our own decoder" not in translate.result.err
+    assert not converts(model(**TRANSFORMER))
 
 
 def test_a_cache_that_cannot_be_written_costs_no_line(model, converts, translate, tmp_path):
     (tmp_path / "cache").write_text("a file is in the way")
-    assert not converts(model(**TRANSFORMER))
-    assert "ONMT_POSTENS_CACHE" in translate.result.err
+    assert converts(model(**TRANSFORMER))
+    assert "ONMT_POSTENS_CACHE" in translate.result.err and "our own decoder" not in translate.result.err
 
 
 def test_the_longest_unused_conversion_makes_room(model, converts, cache, monkeypatch):
@@ -65,7 +65,7 @@ def test_the_longest_unused_conversion_makes_room(model, converts, cache, monkey
     assert [converts(first), converts(second), converts(first)] == [True, True, False]
     (cache / "v2-en-de").mkdir()
     os.utime(cache / "v2-en-de", (0, 0))
-    size = sum(file.stat().st_size for file in cache.glob("*/*"))
+    size = sum(file.stat().st_size for file in cache.glob("*/*.[bj]*"))
     monkeypatch.setattr("onmt_postens.members.ctranslate2_cache.MOST_BYTES", size - 1)
     assert [converts(third), converts(first), converts(second)] == [True, False, True]
     assert (cache / "v2-en-de").exists()
@@ -88,7 +88,7 @@ def test_a_checkpoint_that_is_saved_over_meanwhile_is_not_kept(model, cache, com
 def test_our_decoder_takes_over_without_ctranslate2(model, converts, translate, monkeypatch):
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
     assert not converts(model(**TRANSFORMER))
-    assert "cannot be imported" in translate.result.err
+    assert "our own decoder runs" in translate.result.err
 
 
 def test_a_diverged_transformer_is_named(model, command, tmp_path):
