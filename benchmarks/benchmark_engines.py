@@ -91,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", nargs="+", choices=SHAPES)
     parser.add_argument("--data", type=Path, required=True, help="the unpacked sumdata folder")
-    parser.add_argument("--lines", type=int, default=256, help="of the test set")
+    parser.add_argument("--lines", type=int, default=1000, help="of the test set")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     for name in options.models:

@@ -89,11 +89,14 @@ def _in_whole_groups(weight: torch.Tensor, bias: torch.Tensor) -> tuple[torch.Te
 
 
 def _int8_screen(weight: torch.Tensor, bias: torch.Tensor) -> Product:
-    """The directions that the words share stay in float32, since errors there would add up."""
-    by_frequency = weight / torch.arange(_COMMON_WORDS, _COMMON_WORDS + len(weight))[:, None]
-    shared = torch.linalg.eigh(by_frequency.T @ by_frequency).eigenvectors[:, -_SHARED_DIRECTIONS:]
+    """The directions that the words share stay in float32, since errors there would add up.
+
+    It overwrites `weight`.
+    """
+    commonest = weight[: 2 * _COMMON_WORDS]
+    shared = torch.linalg.eigh(commonest.T @ commonest).eigenvectors[:, -_SHARED_DIRECTIONS:]
     along = shared.T @ weight.T
-    remainder = scaled_int8_product((weight - along.T @ shared.T)[None], bias[None])
+    remainder = scaled_int8_product(weight.addmm_(along.T, shared.T, alpha=-1)[None], bias[None])
     return lambda states: remainder(states).baddbmm_(states @ shared, along[None])
 
 
