@@ -14,7 +14,7 @@ from onmt_postens.decoder.search import Beams
 
 def take(rows: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
     """From [members, rows, width], the rows at [members or 1, n]."""
-    if len(rows) == 1:
+    if rows.size(0) == 1:
         return rows[0].index_select(0, positions[0])[None]
     return rows.take_along_dim(positions[..., None], 1)
 
