@@ -59,10 +59,11 @@ class WholeOutput(Output):
         for weight, bias in layers:
             members, words, width = weight.shape
             # The bias is one more input, which spares the largest tensor of all a pass of its own.
-            matrix = weight.new_zeros(members, whole_groups(words), width + _ALIGNMENT - width % _ALIGNMENT)
-            matrix[:, :words, :width], matrix[:, :words, width] = weight, bias
-            matrix[:, words:, width] = NEVER
-            self._matrices.append(matrix.mT)
+            inputs = width + (1 if weight.device.type == "cpu" else _ALIGNMENT - width % _ALIGNMENT)
+            matrix = weight.new_zeros(members, inputs, whole_groups(words))
+            matrix[:, :width, :words], matrix[:, width, :words] = weight.mT, bias
+            matrix[:, width, words:] = NEVER
+            self._matrices.append(matrix)
         # Kept from step to step: fresh memory of this size costs page faults.
         self._buffers = [weight.new_empty(0), weight.new_empty(0)]
 

@@ -21,7 +21,7 @@ _TABLE_WORDS = 4096
 
 
 def float_product(weight: torch.Tensor, bias: torch.Tensor | None) -> Product:
-    matrix = weight.contiguous().mT
+    matrix = weight.mT.contiguous()  # For a few rows, this layout is twice as fast.
     if bias is None:
         return functools.partial(torch.bmm, mat2=matrix)
     return functools.partial(torch.baddbmm, bias[:, None], batch2=matrix)

@@ -58,10 +58,12 @@ class TransformerState:
 
     def __init__(self, network: Transformer, source_memories: list[torch.Tensor]) -> None:
         self._network = network
-        #: For each layer, keys and values: [2, members, lines, heads, entries, width of a head].
-        self._sources = source_memories
-        self._pasts = [each[..., :0, :] for each in source_memories]
+        #: For each layer, [members, lines, heads, source, width of a head]; the keys transposed, for speed.
+        self._source_keys = [keys.mT.contiguous() for keys, _ in source_memories]
+        self._source_values = [values.contiguous() for _, values in source_memories]
         first = source_memories[0]
+        #: For each layer, keys and values: [2, members, lines, heads, entries, width of a head].
+        self._pasts = [first.new_empty(*first.shape[:4], 0, first.size(5))] * len(source_memories)
         #: [searches, rows, entries]: 0 at an ancestor, and else -inf.
         self._ancestors = first.new_zeros(1, first.size(2), 0)
         self._entry_steps = torch.zeros(0, dtype=torch.long, device=first.device)
@@ -76,17 +78,17 @@ class TransformerState:
             context = own.attend(queries, self._remembered(number, new), mask, distances)
             states += own.blend(rows.by_row(context))
             queries = source.by_head(rows.by_line(source.queries(states)))
-            attention = (queries @ self._sources[number][0].mT).add_(padding[:, None]).softmax(4)
-            states += source.blend(rows.by_row(_joined_heads(attention @ self._sources[number][1])))
+            attention = (queries @ self._source_keys[number]).add_(padding[:, None]).softmax(4)
+            states += source.blend(rows.by_row(_joined_heads(attention @ self._source_values[number])))
             states = feed_forward(states)
         self._step += 1
         # The host reports the last layer's first head.
         return network.decoder_norm(states), attention[:, :, 0]
 
     def keep_lines(self, places: torch.Tensor) -> None:
-        for memories in (self._sources, self._pasts):
+        for memories in (self._source_keys, self._source_values, self._pasts):
             for number, memory in enumerate(memories):
-                memories[number] = memory.index_select(2, places)
+                memories[number] = memory.index_select(-4, places)
 
     def _with_new_entries(self, rows: Rows) -> torch.Tensor:
         """Gives each place of a line an entry. The mask is [searches, lines, 1, rows of a line, entries]."""
@@ -198,7 +200,7 @@ class _SourceAttention(_Attention):
         self._keys_and_values = parts.linear(f"{name}.linear_keys", f"{name}.linear_values")
 
     def memory(self, encoded: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
-        return self._as_memory(self._keys_and_values(encoded).unflatten(1, shape)).contiguous()
+        return self._as_memory(self._keys_and_values(encoded).unflatten(1, shape))
 
 
 class _FeedForward:
