@@ -10,6 +10,7 @@ from onmt_postens.checkpoints.checkpoint import SOURCE_EMBEDDINGS, TARGET_EMBEDD
 from onmt_postens.decoder.layout import PackedSources, Rows, take
 from onmt_postens.decoder.network import Weights
 from onmt_postens.decoder.products import Product, ProductMaker
+from onmt_postens.decoder.transformer_past import Past
 from onmt_postens.decoder.transformer_structure import POSITIONS, RELATIVE_POSITIONS, TransformerStructure
 
 _ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
@@ -51,31 +52,21 @@ class Transformer:
 
 
 class TransformerState:
-    """Each line keeps the keys and values of all its hypotheses so far, and each attends to its ancestors.
-
-    So nothing is copied when the beam is reordered, and siblings are read together.
-    """
-
     def __init__(self, network: Transformer, source_memories: list[torch.Tensor]) -> None:
         self._network = network
         #: For each layer, [members, lines, heads, source, width of a head]; the keys transposed, for speed.
         self._source_keys = [keys.mT.contiguous() for keys, _ in source_memories]
         self._source_values = [values.contiguous() for _, values in source_memories]
-        first = source_memories[0]
-        #: For each layer, keys and values: [2, members, lines, heads, entries, width of a head].
-        self._pasts = [first.new_empty(*first.shape[:4], 0, first.size(5))] * len(source_memories)
-        #: [searches, rows, entries]: 0 at an ancestor, and else -inf.
-        self._ancestors = first.new_zeros(1, first.size(2), 0)
-        self._entry_steps = torch.zeros(0, dtype=torch.long, device=first.device)
+        self._past = Past(self._source_values[0], len(source_memories))
         self._step = 0
 
     def step(self, rows: Rows, padding: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        network, mask = self._network, self._with_new_entries(rows)
-        states = network.target_words(rows.words, self._entry_steps[-1:])
-        distances = self._entry_steps[None] - self._step
+        network = self._network
+        mask, distances = self._past.start_step(rows, self._step)
+        states = network.target_words(rows.words, rows.words.new_full([1], self._step))
         for number, (own, source, feed_forward) in enumerate(network.decoder):
             queries, new = own.project(rows.by_line(own.inputs(states)))
-            context = own.attend(queries, self._remembered(number, new), mask, distances)
+            context = own.attend(queries, self._past.extended(number, new), mask, distances)
             states += own.blend(rows.by_row(context))
             queries = source.by_head(rows.by_line(source.queries(states)))
             attention = (queries @ self._source_keys[number]).add_(padding[:, None]).softmax(4)
@@ -86,30 +77,9 @@ class TransformerState:
         return network.decoder_norm(states), attention[:, :, 0]
 
     def keep_lines(self, places: torch.Tensor) -> None:
-        for memories in (self._source_keys, self._source_values, self._pasts):
-            for number, memory in enumerate(memories):
-                memories[number] = memory.index_select(-4, places)
-
-    def _with_new_entries(self, rows: Rows) -> torch.Tensor:
-        """Gives each place of a line an entry. The mask is [searches, lines, 1, rows of a line, entries]."""
-        searches = len(rows.parents)
-        inherited = rows.by_line(take(self._ancestors.expand(searches, -1, -1), rows.parents))
-        places = inherited.size(2)
-        itself = torch.eye(places, dtype=inherited.dtype, device=inherited.device).log_()
-        mask = torch.cat([inherited, itself.expand(*inherited.shape[:3], -1)], 3)
-        self._ancestors = rows.by_row(mask)
-        self._entry_steps = torch.cat([self._entry_steps, self._entry_steps.new_full([places], self._step)])
-        return mask[:, :, None]
-
-    def _remembered(self, layer: int, new: torch.Tensor) -> torch.Tensor:
-        """All of a layer's entries so far."""
-        past, used = self._pasts[layer], len(self._entry_steps)
-        before = used - new.size(4)
-        if used > past.size(4):
-            self._pasts[layer] = past.new_empty(*past.shape[:4], 2 * used + 32, past.size(5))
-            self._pasts[layer][..., :before, :] = past[..., :before, :]
-        self._pasts[layer][..., before:used, :] = new
-        return self._pasts[layer][..., :used, :]
+        self._source_keys = [each.index_select(1, places) for each in self._source_keys]
+        self._source_values = [each.index_select(1, places) for each in self._source_values]
+        self._past.keep_lines(places)
 
 
 class _Parts(NamedTuple):
