@@ -93,8 +93,9 @@ def _int8_screen(weight: torch.Tensor, bias: torch.Tensor) -> Product:
 
     It overwrites `weight`.
     """
-    commonest = weight[: 2 * _COMMON_WORDS]
-    shared = torch.linalg.eigh(commonest.T @ commonest).eigenvectors[:, -_SHARED_DIRECTIONS:]
+    by_frequency = weight / torch.arange(_COMMON_WORDS, _COMMON_WORDS + len(weight))[:, None]
+    shared = torch.linalg.eigh(by_frequency.T @ by_frequency).eigenvectors[:, -_SHARED_DIRECTIONS:]
+    del by_frequency
     along = shared.T @ weight.T
     remainder = scaled_int8_product(weight.addmm_(along.T, shared.T, alpha=-1)[None], bias[None])
     return lambda states: remainder(states).baddbmm_(states @ shared, along[None])
