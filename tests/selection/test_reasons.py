@@ -35,11 +35,11 @@ def test_the_service_passes_on_outside_scores_and_reasons():
 
     seen = []
 
-    def select(lines, sources):
+    def select(lines, sources, in_pieces):
         seen.extend(lines)
         return Longest().select_many(lines, sources)
 
-    backend = Backend(SimpleNamespace(member_names=[], method="Learned", select=select), None)
+    backend = Backend(SimpleNamespace(member_names=[], method="Learned", select_part=select), None)
     rated = {"text": "sun", "outside_scores": {"qe": 2, "judge": None}}
     posted = SelectRequest(lines=[LINES[0], [rated, "sun"]]).lines
     assert_explained(
