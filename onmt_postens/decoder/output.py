@@ -70,11 +70,12 @@ class WholeOutput(Output):
     def logits(self, hidden: Sequence[torch.Tensor], rows: Rows) -> Iterator[torch.Tensor]:
         for number, (states, matrix) in enumerate(zip(hidden, self._matrices, strict=True)):
             out = self._buffers[min(number, 1)].resize_(*states.shape[:2], matrix.size(2))
-            yield torch.bmm(
-                torch.nn.functional.pad(states, (0, matrix.size(1) - states.size(2)), value=1.0),
-                matrix,
-                out=out,
-            )
+            inputs = torch.nn.functional.pad(states, (0, matrix.size(1) - states.size(2)), value=1.0)
+            if states.size(0) == 1:  # For a few rows, this takes a third less time.
+                torch.mm(inputs[0], matrix[0], out=out[0])
+            else:
+                torch.bmm(inputs, matrix, out=out)
+            yield out
 
     def column(self, special_word: int) -> int:
         return special_word
