@@ -221,10 +221,11 @@ class CheckpointSpec(MemberSpec):
         from onmt_postens.decoder.loading import drops_short_list, has_short_list
 
         first = checkpoints[0]
-        is_dropped = has_short_list(first) and drops_short_list(first)
+        has_list = has_short_list(first)
+        is_dropped = has_list and drops_short_list(first)
         if is_dropped:
             yield "drops_short_list"
-        if (is_dropped or not has_short_list(first)) and suits_screen(first, self.runtime_ensemble):
+        if (is_dropped or not has_list) and suits_screen(first, self.runtime_ensemble):
             yield "screens_words"
 
     def _output_scorer(self, path: str, device: str) -> OutputScorer:
