@@ -14,6 +14,7 @@ from typing import Annotated, Any
 from annotated_types import Ge, Interval, MinLen
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.pretrained import Pretrained, brief
 from onmt_postens.files.validation import validated
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
@@ -88,8 +89,8 @@ class HuggingFaceSpec(MemberSpec):
 
     def checked(self, selecting: bool) -> "HuggingFaceSpec":
         spec = self._pinned()
+        _require_safe_files(Pretrained(spec.model, spec.revision))
         is_causal = _is_causal(spec.model, spec.revision)
-        spec._require_safe_weights()
         tokenizer = spec._tokenizer()
         stored = _stored_options(spec.model, spec.revision)
         if is_causal:
@@ -190,22 +191,6 @@ class HuggingFaceSpec(MemberSpec):
             )
         return tokens[code]
 
-    def _require_safe_weights(self) -> None:
-        """transformers refuses pickled weights before torch 2.6, but only when it comes to load them."""
-        import torch
-        from transformers.utils import has_file
-
-        def holds(name: str) -> bool:
-            return any(
-                has_file(self.model, file, revision=self.revision) for file in (name, f"{name}.index.json")
-            )
-
-        if torch.__version__ < "2.6" and not holds("model.safetensors") and holds("pytorch_model.bin"):
-            raise InputError(
-                f"{self.model} has only pytorch_model.bin, which needs torch 2.6. "
-                "Save it as safetensors, or install a newer torch (see docs/install.md)."
-            )
-
     def _pinned(self) -> "HuggingFaceSpec":
         """With the folder's absolute path, or the hub's commit."""
         if not importlib.util.find_spec("transformers"):
@@ -214,15 +199,26 @@ class HuggingFaceSpec(MemberSpec):
             if self.revision:
                 raise InputError(f"{self.model} is a folder, which has no `revision:`; leave it out.")
             return dataclasses.replace(self, model=os.path.abspath(self.model))
-        from huggingface_hub import hf_hub_download
+        return dataclasses.replace(self, revision=Pretrained.find(self.model, self.revision).revision)
 
-        try:
-            config = hf_hub_download(self.model, "config.json", revision=self.revision)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{self.model} is no folder, and the Hugging Face hub did not give it ({_brief(error)})."
-            ) from error
-        return dataclasses.replace(self, revision=Path(config).parent.name)
+
+def _require_safe_files(model: Pretrained) -> None:
+    """From the raw JSON, since transformers can run code while it loads a config."""
+    from transformers.models.auto import modeling_auto as auto
+
+    config = model.read("config.json")
+    kind = config.get("model_type") if isinstance(config, dict) else None
+    kinds = [*auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, *auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES]
+    if kind and kind not in kinds:
+        raise _wrong_kind(model.name, kind)
+    model.require_no_code()
+
+
+def _wrong_kind(model: str, kind: str) -> InputError:
+    return InputError(
+        f"{model} is a {kind} model; a member must be sequence-to-sequence, like T5, or causal, like Llama, "
+        "and of a kind that the installed transformers knows."
+    )
 
 
 def _followed(settings: DecodeSettings) -> DecodeSettings:
@@ -302,10 +298,7 @@ def _is_causal(model: str, revision: str | None) -> bool:
         or is_encoder
         or config.is_encoder_decoder
     ):
-        raise InputError(
-            f"{model} is a {config.model_type} model; a member must be sequence-to-sequence, like T5, "
-            "or causal, like Llama."
-        )
+        raise _wrong_kind(model, config.model_type)
     return True
 
 
@@ -313,8 +306,4 @@ def _load(kind: Any, model: str, revision: str | None) -> Any:
     try:
         return kind.from_pretrained(model, revision=revision or "main", trust_remote_code=False)
     except (ImportError, OSError, TypeError, ValueError) as error:
-        raise InputError(f"{model}: cannot be loaded ({_brief(error)}).") from error
-
-
-def _brief(error: Exception) -> str:
-    return " ".join(str(error).split())[:400].rstrip(".")
+        raise InputError(f"{model}: cannot be loaded ({brief(error)}).") from error

@@ -162,4 +162,4 @@ def test_pickled_weights_that_torch_cannot_read_are_named_before_decoding(
     result = command(
         "translate", *FLAGS, "--members", members, "-src", write(tmp_path / "in", LINES), "-output", "-"
     )
-    assert "has only pytorch_model.bin, which needs torch 2.6" in result.err
+    assert "has only pytorch_model.bin, which needs torch 2.10" in result.err

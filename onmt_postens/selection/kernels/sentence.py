@@ -1,5 +1,6 @@
 """The cosine between sentence embeddings, from any model that sentence-transformers loads."""
 
+import contextlib
 import logging
 import os
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.pretrained import Pretrained
 from onmt_postens.files.streams import FilePath
 from onmt_postens.metrics.tokens import clean
 from onmt_postens.selection.batch import Batch
@@ -28,7 +30,14 @@ class SentenceKernel(Kernel):
         except ImportError:
             raise InputError("PostSent needs an extra: pip install 'onmt_postens[sentence]'") from None
         try:
-            self._model = SentenceTransformer(name, device=device, trust_remote_code=False)
+            files = _find(name)
+            files.require_no_code(sentence_layers=True)
+        except InputError as error:
+            raise InputError(f"--sentence_model: {error}") from error
+        try:
+            self._model = SentenceTransformer(
+                files.name, revision=files.revision, device=device, trust_remote_code=False
+            )
         except Exception as error:  # Its errors come from four libraries and share no base.
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"--sentence_model: cannot load {name} ({cause})") from error
@@ -46,3 +55,13 @@ class SentenceKernel(Kernel):
             # Single precision leaves lengths 1e-7 from 1, which would decide ties between two members.
             np.fill_diagonal(cosines, batch.filled[start:stop])
             yield cosines
+
+
+def _find(name: str) -> Pretrained:
+    """As the library does: a bare name is first taken for one of its own, and a plain encoder will do."""
+    is_bare = "/" not in name and not os.path.isdir(name)
+    with contextlib.suppress(InputError):
+        return Pretrained.find(
+            f"sentence-transformers/{name}" if is_bare else name, first_file="modules.json"
+        )
+    return Pretrained.find(name)
