@@ -19,6 +19,7 @@ from onmt_postens.evaluation.learning_lines import (
 )
 from onmt_postens.evaluation.member_choice import MemberChoice, ScoredPool, choose_members, kept_members
 from onmt_postens.evaluation.references import LabelledPool
+from onmt_postens.evaluation.seen_lines import line_digests
 from onmt_postens.selection.learned.cross_validation import Choice, choose, folds_of
 from onmt_postens.selection.learned.examples import Example
 from onmt_postens.selection.learned.families import (
@@ -42,6 +43,8 @@ class Learning:
     choice: Choice
     #: Those that it was learned on.
     examples: Sequence[Example]
+    #: See `seen_lines`.
+    line_digests: str
     #: Only where some were to be kept.
     members: MemberChoice | None = None
 
@@ -104,7 +107,7 @@ def _learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> 
         needs=choice.model.needs(setting.needs),
         pool_size=pool_size([each.line for each in examples]),
     )
-    return Learning(SelectorFile(setting, choice.model), choice, examples)
+    return Learning(SelectorFile(setting, choice.model), choice, examples, line_digests(pool))
 
 
 def _warn_of_odd_scores(choice: Choice, labels: Labels) -> None:

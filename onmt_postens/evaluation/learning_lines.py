@@ -9,6 +9,7 @@ from onmt_postens.candidates import Candidate, member_order
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.references import LabelledPool
+from onmt_postens.evaluation.seen_lines import SHORT_ANSWER
 from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.batch import batches
 from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
@@ -19,8 +20,8 @@ from onmt_postens.selection.learned.selector_file import Setting
 LEAST_LINES, LEAST_DOCUMENTS, MOST_MEMBERS = 20, 3, 256
 #: All lines are held in memory, about 6 kB for each headline.
 MOST_CANDIDATES, MOST_CHARACTERS = 500_000, 30_000_000
-#: A share of the lines, and a number of characters.
-_MANY_COPIES, _SHORT_ANSWER = 0.1, 20
+#: A share of the lines.
+_MANY_COPIES = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -83,8 +84,7 @@ def _copies_together(pool: LabelledPool) -> Sequence[object]:
     """Each line is a document, unless many come again: a copy in another fold would flatter the forecast."""
     count = len(pool.lines)
     texts = [tuple(each.text for each in line) for line in pool.lines]
-    # Short answers, such as "yes", are equal on lines that are not.
-    outputs = [own if max(map(len, own)) > _SHORT_ANSWER else number for number, own in enumerate(texts)]
+    outputs = [own if max(map(len, own)) > SHORT_ANSWER else number for number, own in enumerate(texts)]
     keys: Sequence[object]
     for keys in (pool.sources or (), outputs):
         if LEAST_LINES <= (distinct := len(set(keys))) <= (1 - _MANY_COPIES) * count:

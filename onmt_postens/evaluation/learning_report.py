@@ -31,6 +31,7 @@ def learning_report(learning: Learning, labels: Labels) -> dict[str, Any]:
             | {"interval": [trial.gain.low, trial.gain.high], "follows_labels": trial.follows_labels}
             for name, trial in choice.trials.items()
         ],
+        "line_digests": learning.line_digests,
     }
 
 

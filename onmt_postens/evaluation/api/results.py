@@ -129,7 +129,7 @@ class Learned(_Fitted, SelectorFile):
     """A row for each model that was tried. Give it as `selector`."""
 
     def __init__(self, learning: Learning, report: dict[str, Any]) -> None:
-        SelectorFile.__init__(self, learning.selector.setting, learning.selector.model)
+        SelectorFile.__init__(self, learning.selector.setting, learning.selector.model, learning=report)
         table = _with_bounds(_named_by(learning_table(learning, report), "Model"), report["held_out"])
         _Fitted.__init__(self, table, report, learning.selector.to_json(report))
 

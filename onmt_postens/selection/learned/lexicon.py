@@ -1,5 +1,7 @@
 """How many training documents hold each word and word pair: in candidates, in references and in sources."""
 
+import functools
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +11,7 @@ from onmt_postens.selection.learned.examples import Example
 from onmt_postens.selection.learned.holdings import spelled_ngrams
 
 PLACES = ("candidates", "references", "sources")
-#: By place, and then by n-gram.
+#: By place, and then by an n-gram's `digest`, so that a selector's file spells out no word of the texts.
 Lexicon = Mapping[str, Mapping[str, int]]
 
 #: Rarer n-grams count as unseen. That keeps the file small, and no one line's wording in it.
@@ -41,11 +43,19 @@ class Documents:
         return counts
 
 
+@functools.lru_cache(maxsize=1 << 16)
+def digest(ngram: str) -> str:
+    return hashlib.blake2b(ngram.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def digested(counts: Mapping[str, int]) -> dict[str, int]:
+    """In the digests' order, since the n-grams' own would hint at their spelling."""
+    return dict(sorted((digest(ngram), count) for ngram, count in counts.items()))
+
+
 def look_up(lexicon: Lexicon, spellings: Sequence[str]) -> dict[str, np.ndarray]:
-    return {
-        place: np.array([counts.get(each, 0) for each in spellings], float)
-        for place, counts in lexicon.items()
-    }
+    keys = list(map(digest, spellings))
+    return {place: np.array([counts.get(key, 0) for key in keys], float) for place, counts in lexicon.items()}
 
 
 def _counted(documents: Mapping[int, set[str]]) -> dict[str, int]:
@@ -54,4 +64,4 @@ def _counted(documents: Mapping[int, set[str]]) -> dict[str, int]:
         counts.update(held)
     # Sorted in full, since a set's order changes from run to run.
     common = sorted((-count, ngram) for ngram, count in counts.items() if count >= LEAST_COUNT)
-    return {ngram: -count for count, ngram in common[:_MOST_NGRAMS]}
+    return digested({ngram: -count for count, ngram in common[:_MOST_NGRAMS]})

@@ -11,12 +11,14 @@ from onmt_postens.files.json_file import read_json
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.validation import refuse_other_version, validated
 from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
+from onmt_postens.selection.learned.lexicon import digested
 from onmt_postens.selection.learned.model import Model
 from onmt_postens.selection.learned.ranker import Ranker
 from onmt_postens.selection.learned.rivals import BestMember, Consensus
 from onmt_postens.selection.learned.word_chances import WordChances
 
-VERSION = 1
+#: Version 1 differs only in that its lexicon spells the n-grams out.
+VERSION = 2
 _MODELS = {model.family: model for model in (BestMember, Consensus, Ranker, WordChances)}
 _MOST_CHARACTERS = 1 << 26
 _SHAPE = "expected a selector, as `onmt_postens learn` writes"
@@ -51,9 +53,11 @@ class SelectorFile:
     model: Model
     #: What messages call it.
     name: str = field(default="the selector", compare=False)
+    #: What `learn` found, unchecked. Selecting ignores it, and the report quotes it.
+    learning: Any = field(default=None, compare=False, repr=False)
 
     def to_json(self, report: Mapping[str, Any]) -> str:
-        """The file's text. `report` is for people; nothing reads it back."""
+        """The file's text. `report` is its `learning`."""
         model = dataclasses.asdict(self.model)  # type: ignore[call-overload]
         record = {"version": VERSION, **dataclasses.asdict(self.setting), "learning": report, "model": model}
         return json.dumps(record, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
@@ -64,7 +68,7 @@ def read_selector(path: FilePath, encoding: str | None = None) -> SelectorFile:
     name = display_name(path)
     record = read_json(path, encoding, _MOST_CHARACTERS, _SHAPE)
     try:
-        return SelectorFile(*_checked(record), name)
+        return SelectorFile(*_checked(record), name, record.get("learning"))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
@@ -74,7 +78,9 @@ def _checked(record: Any) -> tuple[Setting, Model]:
         raise InputError(_SHAPE)
     if "weights" in record:
         raise InputError("holds member weights; give it to --weights, or learn a selector")
-    refuse_other_version(record, VERSION)
+    is_spelled_out = record.get("version") in (1, "1")
+    if not is_spelled_out:
+        refuse_other_version(record, VERSION)
     stored = record.get("model")
     family = stored.get("family") if isinstance(stored, dict) else None
     if "version" not in record or not isinstance(family, str):
@@ -94,4 +100,13 @@ def _checked(record: Any) -> tuple[Setting, Model]:
         raise InputError(f'"members" must be {len(weights)} different names, in the order that they had')
     if weights.min(initial=0) < 0 or not weights.any() or not set(setting.needs.fields) <= set(SCORE_FIELDS):
         raise InputError(f"its members' votes or its needs are damaged; {_SHAPE}")
-    return setting, model
+    return setting, _with_digests(model) if is_spelled_out else model
+
+
+def _with_digests(model: Any) -> Any:
+    if isinstance(model, WordChances):
+        lexicon = {place: digested(counts) for place, counts in model.lexicon.items()}
+        return dataclasses.replace(model, lexicon=lexicon)
+    return (
+        dataclasses.replace(model, words=_with_digests(model.words)) if isinstance(model, Ranker) else model
+    )

@@ -18,7 +18,7 @@ from onmt_postens.selection.learned.examples import Example
 from onmt_postens.selection.learned.families import BEST_MEMBER, FAMILIES
 from onmt_postens.selection.learned.forecast import Forecast
 from onmt_postens.selection.learned.holdings import WordHoldings, character_holdings
-from onmt_postens.selection.learned.lexicon import Documents
+from onmt_postens.selection.learned.lexicon import Documents, digest
 from onmt_postens.selection.learned.logistic import fit_logistic
 from onmt_postens.selection.learned.model import Judgement
 from tests.helpers import WORDS, random_lines
@@ -121,7 +121,7 @@ def test_a_documents_own_references_do_not_vouch_for_its_words():
         for document in (0, 0, 0, 1, 2)
     ]
     documents = Documents(examples)
-    assert documents.lexicon["references"] == {"common": 3}
+    assert documents.lexicon["references"] == {digest("common"): 3}
     assert examples[0].line.words.spellings == ["own", "common", "own common"]
     assert documents.counts_without_own(examples[0])["references"].tolist() == [0, 2, 0]
 

@@ -164,7 +164,7 @@ def test_what_does_not_match_is_refused_by_name(command, new, words, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"model": {"family": "forest"}}, "'forest'"),
         ({"members": ["ann", "bob"]}, "4 different names"),
         ({"weights": {"ann": 1}}, "give it to --weights"),
