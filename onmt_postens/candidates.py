@@ -29,8 +29,10 @@ class Candidate:
     sampled: bool = False
     #: Others' scores of the text by name, such as a quality estimator's, for a learned selector.
     outside_scores: Mapping[str, float] | None = field(default=None, hash=False)
-    #: Why a language model's answer is not a finished one: "length" at the limit of tokens, or "refusal".
+    #: Why the text is not a finished one: "length" at the limit of tokens, or "refusal".
     finish_reason: str | None = None
+    #: Its member's vote, where a members file gave one. A selector's own `weights` come first.
+    weight: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

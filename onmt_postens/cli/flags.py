@@ -88,6 +88,14 @@ class Parser(configargparse.ArgumentParser):
         self.register("action", None, _Store)
         add_flag(self, "config", is_config_file_arg=True, help="a YAML file whose keys are these flags")
 
+    def parse_known_args(self, *arguments: Any, **settings: Any) -> Any:
+        """`from_config` names the flags that only the -config gave."""
+        flags, rest = super().parse_known_args(*arguments, **settings)
+        sources = self.get_source_to_settings_dict()
+        keys = (found for source, found in sources.items() if source.startswith("config_file"))
+        flags.from_config = frozenset(action.dest for found in keys for action, _ in found.values() if action)
+        return flags, rest
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{' '.join(message.split())} (see {self.prog} --help)")
 

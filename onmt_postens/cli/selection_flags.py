@@ -80,7 +80,9 @@ def add_selection_flags(parser: "argparse._ActionsContainer", without: tuple[str
 
 def selection_settings(flags: argparse.Namespace, method: str | None = None) -> SelectionSettings:
     options: dict[str, Any] = {name: getattr(flags, name, None) for name in _FLAGS}
-    return SelectionSettings(method, encoding=flags.encoding, device=_device(flags), **options)
+    return SelectionSettings(
+        method, encoding=flags.encoding, device=_device(flags), from_config=flags.from_config, **options
+    )
 
 
 def selector_files(flags: argparse.Namespace) -> list[str]:

@@ -55,7 +55,7 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
             lacking.setdefault(remedy, []).append(name)
         else:
             usable.append(name)
-    for option in settings.given():
+    for option in settings.demanded():
         for_fusion = option in FUSION_OPTIONS and settings.fuse
         if not for_fusion and not any(option in METHODS[name].options for name in usable):
             refuse_unused(usable[0], option)

@@ -178,6 +178,7 @@ def _fields_as_written(entry: dict[str, Any]) -> dict[str, Any] | None:
                 type(value) is not kind
                 or (kind is int and value < 0)
                 or (kind is float and math.isnan(value))
+                or (key == "weight" and not 0 <= value < math.inf)
                 or (kind is dict and not _are_plain_scores(value))
             ):
                 return None

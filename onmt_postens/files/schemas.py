@@ -55,6 +55,7 @@ class CandidateObject(TypedDict):
     lm_score: NotRequired[Number | None]
     sampled: NotRequired[Annotated[bool | None, AfterValidator(bool)]]
     outside_scores: NotRequired[OutsideScores]
+    weight: NotRequired[Weight | None]
     # Users' files could hold anything under this name before it was read.
     finish_reason: NotRequired[Annotated[str | None, BeforeValidator(_text_or_none)]]
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -60,6 +60,12 @@ class Batch:
     def has_written(self) -> np.ndarray:
         """Which candidates hold more than white space, whether it votes or not."""
         return self.filled if self.written is self.texts else _are_filled(self.written)
+
+    def values(self, field: str) -> Sequence[Any]:
+        """Each candidate's field; None for a plain string."""
+        if self.plain:
+            return [None] * len(self.candidates)
+        return [getattr(candidate, field, None) for candidate in self.candidates]
 
     def spans(self) -> Iterator[tuple[int, int]]:
         """Where each line starts and stops."""

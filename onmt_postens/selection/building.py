@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import logging
+from typing import Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
@@ -29,13 +30,11 @@ def build_selector(settings: SelectionSettings) -> Selector:
     """A selector for any number of calls."""
     settings = _with_fitted_options(resolved(settings))
     name = str(settings.method)
+    settings = _without_unused(settings)
     if settings.answer_option and settings.fuse:
         raise InputError(
             f"--fuse would splice answers apart from their texts; drop it or --{settings.answer_option}"
         )
-    for option in settings.given():
-        if not (option in FUSION_OPTIONS and settings.fuse):
-            refuse_unused(name, option)
     if remedy := METHODS[name].remedy(settings):
         raise InputError(f"{name} cannot run yet: {remedy}")
     selector = METHODS[name].build(settings)
@@ -60,6 +59,17 @@ def build_selector(settings: SelectionSettings) -> Selector:
         return selector
     assert isinstance(selector, FusibleSelector)
     return Fuser(selector, _fusion_settings(settings))
+
+
+def _without_unused(settings: SelectionSettings) -> SelectionSettings:
+    usable = METHODS[str(settings.method)].options
+    if settings.fuse and "fuse" in usable:
+        usable += FUSION_OPTIONS
+    unused: dict[str, Any] = {option: None for option in settings.given() if option not in usable}
+    for option in settings.demanded():
+        if option in unused:
+            refuse_unused(str(settings.method), option)
+    return dataclasses.replace(settings, **unused)
 
 
 def _fusion_settings(settings: SelectionSettings) -> FusionSettings:

@@ -49,6 +49,8 @@ class SelectionSettings:
     weights_source: str = "weights"
     #: Where the sentence model runs, as torch spells it. None takes a GPU if there is one.
     device: str | None = None
+    #: One -config serves many methods, so these are dropped where they are of no use.
+    from_config: frozenset[str] = frozenset()
 
     def given(self) -> dict[str, Any]:
         """The options that were given, by name."""
@@ -56,6 +58,10 @@ class SelectionSettings:
         for switch in ("fuse", "careful_splices", "skip_reasoning"):
             values[switch] = values[switch] or None
         return {name: value for name, value in values.items() if value is not None}
+
+    def demanded(self) -> list[str]:
+        """The names of the options that must have an effect."""
+        return [name for name in self.given() if name not in self.from_config]
 
     @property
     def answer_option(self) -> str | None:
@@ -88,5 +94,5 @@ FUSION_OPTIONS = ("f_beta", "min_gain", "careful_splices")
 OPTIONS = tuple(
     field.name
     for field in dataclasses.fields(SelectionSettings)
-    if field.name not in ("method", "encoding", "weights_source", "device")
+    if field.name not in ("method", "encoding", "weights_source", "device", "from_config")
 )

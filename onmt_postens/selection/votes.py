@@ -19,7 +19,7 @@ Weights = Mapping[str, float] | Sequence[float]
 
 
 class Votes:
-    """A member has one vote unless `weights` says otherwise. `source` names the weights in messages.
+    """A member has one vote unless `weights` or its candidates say otherwise. `source` is for messages.
 
     An n-best list shares its member's vote by softmax(log_prob / length / temperature), or equally if it
     lacks log-probabilities or was sampled.
@@ -43,6 +43,7 @@ class Votes:
         elif weights is not None:
             raise InputError(f"{source}: found {weights!r}; expected a file, a dict by member, or a list")
         self.needs_names = self._by_name is not None
+        self.are_given = weights is not None
 
     def check_members(self, names: Sequence[str]) -> None:
         """Every member needs a weight, and every weight above 0 needs its member."""
@@ -57,8 +58,8 @@ class Votes:
 
     def shares(self, batch: Batch) -> np.ndarray | None:
         """One share a candidate, summing to 1 on each line. None stands for equal shares on every line."""
-        ranked = not batch.plain and any(getattr(each, "rank", 0) for each in batch.candidates)
-        if not ranked and self._by_name is None and self._by_place is None:
+        ranked = any(batch.values("rank"))
+        if not ranked and not self.are_given and set(batch.values("weight")) == {None}:
             return None
         votes = self._weights(batch)
         if ranked:
@@ -96,15 +97,15 @@ class Votes:
                 if size != len(self._by_place):
                     raise LineError(line, f"found {size} candidates for {len(self._by_place)} weights")
             return np.tile(self._by_place, len(batch.sizes))
+        if self._by_name is None:
+            return np.array([1 if weight is None else weight for weight in batch.values("weight")], float)
         votes = np.ones(len(batch.texts))
-        if self._by_name is not None:
-            for position, candidate in enumerate(batch.candidates):
-                member = getattr(candidate, "member", "")
-                if member in self._by_name:
-                    votes[position] = self._by_name[member]
-                elif member or batch.filled[position]:
-                    known = first_few(list(self._by_name))
-                    raise batch.error(position, f"is from none of the members of {self._source}: {known}")
+        for position, member in enumerate(batch.values("member")):
+            if member in self._by_name:
+                votes[position] = self._by_name[member]
+            elif member or batch.filled[position]:
+                known = first_few(list(self._by_name))
+                raise batch.error(position, f"is from none of the members of {self._source}: {known}")
         return votes
 
 
