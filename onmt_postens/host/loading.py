@@ -30,6 +30,8 @@ from onmt_postens.search.settings import DecodeSettings
 # The host is patched while a model loads, and a patch is seen by every thread.
 _LOADING = threading.Lock()
 _HOST_LOAD_WEIGHTS = BaseModel.load_state_dict
+#: The host would call anything in `torch.nn` that a checkpoint names.
+_RNN_CELLS = ("LSTM", "GRU", "SRU")
 
 
 class LoadedModel(NamedTuple):
@@ -41,6 +43,8 @@ class LoadedModel(NamedTuple):
 def load_model(path: str | os.PathLike[str], options: argparse.Namespace | None = None) -> LoadedModel:
     """The model in evaluation mode. `options` comes from `host_namespace`; by default, the CPU."""
     checkpoint = open_checkpoint(path)
+    if (cell := checkpoint.options.get("rnn_type", "LSTM")) not in _RNN_CELLS:
+        raise InputError(f"{path}: its rnn_type is {cell!r}, and not one of {', '.join(_RNN_CELLS)}.")
     options = copy.copy(options or host_namespace(DecodeSettings()))
     if checkpoint.options.get("self_attn_type") == "average":
         options.self_attn_type = "average"  # the host would put its default in place of the model's

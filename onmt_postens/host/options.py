@@ -13,6 +13,7 @@ from onmt.transforms import AVAILABLE_TRANSFORMS
 from onmt.utils.parse import ArgumentParser
 
 from onmt_postens.errors import InputError
+from onmt_postens.host.plain_values import require_plain_values
 from onmt_postens.search.settings import COMMON_OPTIONS, NO_TRANSFORMS, DecodeSettings
 
 HOST_BATCH_SIZE = 30
@@ -124,6 +125,7 @@ def host_namespace(settings: DecodeSettings, device: str = "cpu") -> argparse.Na
     values["batch_size"] = settings.batch_size or HOST_BATCH_SIZE
     values["gpu"] = -1 if device == "cpu" else int(device.removeprefix("cuda:"))
     options = argparse.Namespace(**values)
+    require_plain_values(options)
     _refuse_unusable(options, settings)
     try:
         ArgumentParser._get_all_transform_translate(options)

@@ -3,7 +3,6 @@
 They come from a file that anyone may have written, so no value is passed on before its type is checked.
 """
 
-import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import yaml
 
 from onmt_postens.errors import InputError
+from onmt_postens.search.tokenizer_arguments import plain_arguments
 
 SUBWORD_TRANSFORMS = ("sentencepiece", "bpe", "onmt_tokenize")
 SIDES = ("src", "tgt")
@@ -117,24 +117,10 @@ def _side_options(corpus: Mapping[str, Any], side: str, names: list[str]) -> dic
 
 
 def _tokenizer_arguments(corpus: Mapping[str, Any], option: str) -> dict[str, Any]:
-    """The host calls `eval` on their text, so only plain values may be in it."""
-    arguments = corpus.get(option) or {}
-    if isinstance(arguments, str):
-        try:
-            arguments = ast.literal_eval(arguments.strip())
-        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-            arguments = None
-    if isinstance(arguments, dict):
-        kept = {name: value for name, value in arguments.items() if name not in _NOISE_ARGUMENTS}
-        if all(type(name) is str and _is_plain(value) for name, value in kept.items()):
-            return kept
-    raise InputError(f"its {option} is not a dictionary of plain values")
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) in (list, tuple):
-        return all(type(item) is str for item in value)
-    return value is None or type(value) in (bool, int, str)
+    arguments = plain_arguments(corpus.get(option) or {})
+    if arguments is None:
+        raise InputError(f"its {option} is not a dictionary of plain values")
+    return {name: value for name, value in arguments.items() if name not in _NOISE_ARGUMENTS}
 
 
 def _other_options(name: str, corpus: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -1,0 +1,22 @@
+"""Reads `src_onmttok_kwargs` and `tgt_onmttok_kwargs`, which the host would run as Python."""
+
+import ast
+from typing import Any
+
+
+def plain_arguments(given: Any) -> dict[str, Any] | None:
+    """From a dictionary or its text. None unless all its values are plain ones."""
+    if isinstance(given, str):
+        try:
+            given = ast.literal_eval(given.strip())
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            return None
+    if isinstance(given, dict) and all(type(name) is str and _is_plain(given[name]) for name in given):
+        return dict(given)
+    return None
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return all(type(item) is str for item in value)
+    return value is None or type(value) in (bool, int, float, str)
