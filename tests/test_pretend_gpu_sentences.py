@@ -1,5 +1,7 @@
 """Where each command runs its sentence model."""
 
+import shutil
+
 import pytest
 import torch
 
@@ -49,7 +51,13 @@ def test_select_takes_a_gpu_unless_it_is_given_a_device(command, systems, used):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["compare", "tune", "learn"])
 def test_the_commands_with_references_follow_the_device(command, systems, used, tmp_path, name):
-    flags = ["--ref", systems[0], "--output", tmp_path / "out", *["--method", "PostSent"] * (name != "learn")]
+    flags = [
+        "--ref",
+        shutil.copy(systems[0], tmp_path / "truth"),
+        "--output",
+        tmp_path / "out",
+        *["--method", "PostSent"] * (name != "learn"),
+    ]
     result = command(name, *systems, *flags, *MODEL, "--device", 1)
     assert (result.status, used()) == (0, {"cuda:1"}), result.err
 

@@ -12,6 +12,7 @@ from onmt_postens.cli.scoring_flags import (
     add_scoring_flags,
     add_test_flags,
     metric_settings,
+    parse_judging,
     table_format,
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
@@ -22,6 +23,7 @@ from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.references import LabelledFiles
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.pool import Pool
+from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.score_folder import read_scores, score_files
 from onmt_postens.files.streams import display_name
 from onmt_postens.files.tables import render
@@ -32,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def run(argv: list[str]) -> None:
-    options = _parser().parse_args(argv)
+    options = parse_judging(_parser(), argv)
     style = table_format(options)
     references = options.ref or []
     others = [*options.extra, *references, *selector_files(options)]
@@ -50,7 +52,8 @@ def run(argv: list[str]) -> None:
     )
     check_outside_scores(pool, settings.selection)
     others += score_files(options.scores) if options.scores else []
-    refuse_overwrite([options.output, options.report], [*pool.files, *others, options.src])
+    refuse_overwrite([options.output, options.report], [*pool.files, *others, options.src, options.config])
+    refuse_replacing({"--output": (options.output, Kind.TABLE), "--report": (options.report, Kind.REPORT)})
     with ExitStack() as stack:
         output = stack.enter_context(atomic_text(options.output))
         report = None if options.report is None else stack.enter_context(atomic_text(options.report))

@@ -9,6 +9,7 @@ from onmt_postens.cli.scoring_flags import (
     add_keep_flag,
     add_reference_flags,
     add_rouge_flags,
+    parse_judging,
     target_settings,
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
@@ -20,6 +21,7 @@ from onmt_postens.evaluation.learning_report import learning_report, learning_ta
 from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.references import LabelledFiles
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
+from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.score_folder import read_scores, score_files
 from onmt_postens.files.tables import render
 from onmt_postens.metrics.settings import RougeSettings
@@ -28,7 +30,7 @@ from onmt_postens.selection.settings import OPTIONS
 
 
 def run(argv: list[str]) -> None:
-    options = _parser().parse_args(argv)
+    options = parse_judging(_parser(), argv)
     metrics = target_settings(options)
     _refuse_unusable(options, metrics.rouge)
     references = options.ref or []
@@ -36,6 +38,7 @@ def run(argv: list[str]) -> None:
     pool = open_pool(options, others)
     others += score_files(options.scores) if options.scores else []
     refuse_overwrite([options.output], [*pool.files, *others, options.src, options.config])
+    refuse_replacing({"--output": (options.output, Kind.SELECTOR)})
     with atomic_text(options.output) as output, prints_to_stderr():
         files = LabelledFiles(pool, references, options.src, documents=options.docs)
         labelled = files.read(options.lines, SizeLimit().watch)

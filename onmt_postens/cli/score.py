@@ -5,17 +5,20 @@ import json
 
 from onmt_postens.cli.flags import Parser, add_flag
 from onmt_postens.cli.record_flags import add_record_flags, record_settings
-from onmt_postens.cli.scoring_flags import add_scoring_flags, metric_settings, table_format
+from onmt_postens.cli.scoring_flags import add_scoring_flags, metric_settings, parse_judging, table_format
 from onmt_postens.evaluation.scoring import score_files, score_records, scores_table, write_line_scores
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
+from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.tables import render
 
 
 def run(argv: list[str]) -> None:
-    options = _parser().parse_args(argv)
+    options = parse_judging(_parser(), argv)
     metrics = metric_settings(options)
     style = table_format(options)
     refuse_overwrite([options.output, options.per_line], [*options.files, *options.ref, options.config])
+    outputs = {"--output": (options.output, Kind.TABLE), "--per_line": (options.per_line, Kind.LINE_SCORES)}
+    refuse_replacing(outputs)
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(atomic_text(options.output))
         per_line = None if options.per_line is None else stack.enter_context(atomic_text(options.per_line))

@@ -4,7 +4,9 @@ import argparse
 from dataclasses import replace
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
+from onmt_postens.cli.record_flags import record_settings
 from onmt_postens.errors import UsageError
+from onmt_postens.evaluation.own_references import system_files
 from onmt_postens.evaluation.references import MetricSettings
 from onmt_postens.files.tables import FORMATS
 from onmt_postens.metrics.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, PAIRED_TESTS
@@ -85,6 +87,13 @@ def add_rouge_flags(parser: Parser) -> None:
         action="store_true",
         help="join BPE, SentencePiece, WordPiece or joiner pieces",
     )
+
+
+def parse_judging(parser: Parser, argv: list[str]) -> argparse.Namespace:
+    """The flags of a command that has `files` and --ref, with no reference left among the files."""
+    options = parser.parse_args(argv)
+    options.files = system_files(options.files, options.ref or (), record_settings(options))
+    return options
 
 
 def metric_settings(options: argparse.Namespace, lead: str | None = None) -> MetricSettings:

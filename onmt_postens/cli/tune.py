@@ -8,6 +8,7 @@ from onmt_postens.cli.scoring_flags import (
     add_reference_flags,
     add_rouge_flags,
     add_test_flags,
+    parse_judging,
     target_settings,
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
@@ -17,13 +18,14 @@ from onmt_postens.evaluation.references import LabelledFiles
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.tuning import NOT_TUNED, TUNABLE, check_tunable, tune
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
+from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.tables import render
 from onmt_postens.selection.building import resolved
 from onmt_postens.selection.methods import DEFAULT_METHOD
 
 
 def run(argv: list[str]) -> None:
-    options = _parser().parse_args(argv)
+    options = parse_judging(_parser(), argv)
     selection = resolved(selection_settings(options, options.method))
     check_tunable(selection.method)
     if options.output == "-":
@@ -34,6 +36,7 @@ def run(argv: list[str]) -> None:
     pool = open_pool(options, others)
     check_outside_scores(pool, selection)
     refuse_overwrite([options.output], [*pool.files, *others, options.src, options.config])
+    refuse_replacing({"--output": (options.output, Kind.WEIGHTS)})
     with atomic_text(options.output) as output, prints_to_stderr():
         labelled = LabelledFiles(pool, options.ref, options.src).read(options.lines)
         tuning = tune(labelled, selection, options.metric, metrics, resampling, options.keep)

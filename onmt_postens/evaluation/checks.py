@@ -1,13 +1,9 @@
 """Says what in the outputs and references would make their scores mislead."""
 
 import logging
-import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
 
-from onmt_postens.errors import first_few
-from onmt_postens.files.words import fold
 from onmt_postens.metrics.markup import find_subword_mark, find_tags, running_text
 from onmt_postens.metrics.reasoning import reasoning_mark
 from onmt_postens.metrics.settings import RougeSettings
@@ -15,9 +11,6 @@ from onmt_postens.metrics.tokens import invisible_share, sample
 
 #: Warn when ROUGE would miss this share of the letters. English with foreign names stays far below it.
 _MUCH_INVISIBLE = 0.02
-
-#: A system that has a reference's text on this share of the lines is taken for a copy of it.
-_SHARE_OF_A_COPY = 0.95
 
 #: A file's name, and its lines.
 NamedLines = tuple[str, Sequence[str]]
@@ -84,34 +77,3 @@ def _markup_findings(lines: Sequence[str], settings: RougeSettings) -> Iterable[
             f"has {marks[0]} between sentences, which is scored as text; "
             f"add --sentence_separator {shlex.quote(marks[0])}"
         )
-
-
-def warn_of_references_among(
-    systems: Mapping[str, Mapping[int, str]], references: Sequence[NamedLines]
-) -> None:
-    """`systems` hold their texts by line. Text is compared, so no way of giving or saving a copy hides it."""
-    for name, lines in references:
-        wanted = {number: letters for number, line in enumerate(lines) if (letters := _letters(line))}
-        copies = []
-        for system, texts in systems.items():
-            shared = [number for number, text in texts.items() if number in wanted and text.strip()]
-            differing = (number for number in shared if _letters(texts[number]) != wanted[number])
-            allowed = int((1 - _SHARE_OF_A_COPY) * len(shared))
-            if 2 * len(shared) > len(wanted) and not list(islice(differing, allowed, allowed + 1)):
-                copies.append(system)
-        if 2 * len(copies) > len(systems):  # The task may be to restore case or punctuation.
-            copies = [
-                system
-                for system in copies
-                if all(text.split() == lines[n].split() for n, text in systems[system].items())
-            ]
-        if copies:
-            log.warning(
-                "the reference %s is also among the systems, as %s, which inflates the results; "
-                "leave it out of them",
-                *(name, first_few(copies, 5)),
-            )
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", fold(text))

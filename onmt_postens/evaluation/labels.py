@@ -13,6 +13,8 @@ from onmt_postens.metrics.aggregate import paired_t_test
 from onmt_postens.metrics.markup import running_text
 
 _LARGEST_SCORE = 1e15
+#: With so many different references, outputs that match them no better than by chance are not for them.
+_ENOUGH_TO_TELL = 100
 
 log = logging.getLogger(__name__)
 
@@ -52,11 +54,11 @@ def reference_labels(pool: LabelledPool, target: str, metrics: MetricSettings) -
     ]
     belong = _belong_to_the_lines(scorer, texts, scores)
     if not belong:
-        log.warning(
-            "the outputs match other lines' references as well as their own, so only the best member is "
-            "chosen; check that %s is for these lines, in this order",
-            pool.references[0][0],
-        )
+        finding = "the outputs match other lines' references as well as their own"
+        remedy = f"check that {pool.references[0][0]} is for these lines, in this order"
+        if len(set(map(tuple, references))) >= _ENOUGH_TO_TELL:
+            raise InputError(f"{finding}, so there is nothing to learn; {remedy}")
+        log.warning("%s, so only the best member is chosen; %s, or give more lines", finding, remedy)
     return Labels(scores, f"{TARGETS[target]} in percent", 1, references, belong, scorer.signature)
 
 

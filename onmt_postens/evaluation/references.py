@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError, UsageError
 from onmt_postens.evaluation import checks
-from onmt_postens.evaluation.alignment import warn_of_shifted_lines
+from onmt_postens.evaluation.alignment import refuse_shifted_lines
 from onmt_postens.evaluation.checks import NamedLines
+from onmt_postens.evaluation.own_references import reference_members
 from onmt_postens.files.beside import Watcher, read_beside
 from onmt_postens.files.pool import Beside, Pool
 from onmt_postens.files.streams import display_name
@@ -88,7 +89,10 @@ class LabelledFiles:
         documents = _document_names(self.documents, columns.pop()) if self.documents else None
         sources = columns.pop() if self.source else None
         named = list(zip(map(display_name, paths), columns, strict=False))
-        return LabelledPool(lines, named[len(self.extras) :], sources, named[: len(self.extras)], documents)
+        extras, references = named[: len(self.extras)], named[len(self.extras) :]
+        if own := reference_members(lines, references):
+            lines = [[each for each in line if each.member not in own] or [Candidate("")] for line in lines]
+        return LabelledPool(lines, references, sources, extras, documents, self.pool.format != "text")
 
 
 @dataclass(frozen=True)
@@ -98,9 +102,11 @@ class LabelledPool:
     sources: Sequence[str] | None
     extras: Sequence[NamedLines]
     documents: Sequence[str] | None = None
+    #: False where the lines are known to belong together, or the user has said to take them as they are.
+    may_be_shifted: bool = False
 
     def warn_if_misleading(self, settings: RougeSettings) -> None:
-        """Of markup that would be scored, of lines out of step, and of a reference that is a system too."""
+        """Of markup that would be scored. Lines that are out of step are refused."""
         systems: dict[str, dict[int, str]] = {}
         for number, line in enumerate(self.lines):
             for each in line:
@@ -109,11 +115,8 @@ class LabelledPool:
         systems.update((name, dict(enumerate(lines))) for name, lines in self.extras)
         outputs: list[NamedLines] = [(name, list(texts.values())) for name, texts in systems.items()]
         checks.warn_of_markup([*self.references, *outputs], settings)
-        outputs = [(name, running_text(lines, settings)) for name, lines in outputs]
-        references = [(name, running_text(lines, settings)) for name, lines in self.references]
-        warn_of_shifted_lines(outputs, references[0][1])
-        systems = {name: dict(zip(systems[name], lines, strict=True)) for name, lines in outputs}
-        checks.warn_of_references_among(systems, references)
+        if self.may_be_shifted:
+            refuse_shifted_lines(outputs, self.references[0][1], settings)
 
 
 def _document_names(path: str, lines: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from onmt_postens.evaluation.alignment import warn_of_shifted_lines
+from onmt_postens.evaluation.alignment import refuse_shifted_lines
 from onmt_postens.evaluation.checks import NamedLines
 from onmt_postens.evaluation.references import MetricSettings, build_rouge, warn_if_misread
 from onmt_postens.files.lines import aligned_lines
@@ -43,7 +43,7 @@ def score_files(
     rows = aligned_lines(paths, encoding, None if as_is else read_texts)
     columns = list(zip(*rows, strict=True)) or [()] * len(paths)
     named = list(zip(paths, columns, strict=True))
-    return score_texts(named[: len(outputs)], named[len(outputs) :], metrics)
+    return score_texts(named[: len(outputs)], named[len(outputs) :], metrics, as_is=as_is)
 
 
 def score_records(
@@ -63,14 +63,19 @@ def score_records(
 
 
 def score_texts(
-    outputs: Sequence[NamedLines], references: Sequence[NamedLines], metrics: MetricSettings
+    outputs: Sequence[NamedLines],
+    references: Sequence[NamedLines],
+    metrics: MetricSettings,
+    *,
+    as_is: bool = False,
 ) -> list[FileScores]:
     """All have the same number of lines."""
     shown = [(display_name(path), lines) for path, lines in (*outputs, *references)]
     references = shown[len(outputs) :]
     rouge = build_rouge(references, metrics.rouge)
     warn_if_misread(shown, metrics.rouge)
-    warn_of_shifted_lines(shown[: len(outputs)], references[0][1])
+    if not as_is:
+        refuse_shifted_lines(shown[: len(outputs)], references[0][1], metrics.rouge)
     others = metrics.translation_metrics(references)
     results = []
     for path, lines in outputs:

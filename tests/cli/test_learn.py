@@ -107,7 +107,10 @@ def test_labels_that_are_noise_seldom_pass_for_a_gain(learn, data, tmp_path):
 
 def test_references_of_other_lines_teach_nothing(learn, data):
     shuffled = write(data.ref, random.Random(0).sample(data.references, 150))
-    result = learn(*data.systems, "--src", data.src, "--ref", shuffled)
+    flags = [*data.systems, "--src", data.src, "--ref", shuffled]
+    assert_refused(learn(*flags, status=1), "out of step")
+    assert_refused(learn(*flags, "--input_format", "text", status=1), "nothing to learn", shuffled)
+    result = learn(*flags, "--input_format", "text", "--lines", 60)
     assert result.report["kept"] == "Best member"
     assert f"check that {shuffled} is for these lines" in result.err
 

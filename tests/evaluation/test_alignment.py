@@ -4,9 +4,11 @@ import random
 
 import pytest
 
-from onmt_postens.evaluation.alignment import warn_of_shifted_lines
+from onmt_postens import PostEnsembleError, score
+from onmt_postens.evaluation.alignment import refuse_shifted_lines
 from onmt_postens.files.lines import read_lines
-from tests.helpers import random_lines, write, write_systems
+from onmt_postens.metrics.settings import RougeSettings
+from tests.helpers import assert_refused, random_lines, write, write_systems
 
 WORDS = [f"word{number}" for number in range(3000)]
 REFERENCES = random_lines(60, words=WORDS)
@@ -20,31 +22,30 @@ OUT_OF_STEP = {
 }
 
 
-def test_a_wholly_other_order_is_noticed(caplog):
+def test_a_wholly_other_order_is_noticed():
     references = random_lines(900, words=WORDS)
-    warn_of_shifted_lines([("unrelated", random_lines(900, words=WORDS, seed=5))], references)
-    assert not caplog.text
-    warn_of_shifted_lines([("unsorted", sorted(references, key=len))], references)
-    assert "unsorted seems out of step" in caplog.text
+    assert score(random_lines(900, words=WORDS, seed=5), references)["rouge1"] < 1
+    with pytest.raises(PostEnsembleError, match="unsorted is out of step"):
+        score({"unsorted": sorted(references, key=len)}, references)
 
 
 @pytest.mark.parametrize("name", ["score", "compare", "tune"])
 @pytest.mark.parametrize("lines", OUT_OF_STEP.values(), ids=OUT_OF_STEP)
-def test_lines_out_of_step_are_named(command, tmp_path, name, lines):
+def test_lines_out_of_step_are_refused(command, tmp_path, name, lines):
     *sound, odd = write_systems(tmp_path, a=OUTPUTS, b=OUTPUTS, odd=lines)
     flags = ["--ref", write(tmp_path / "ref", REFERENCES), "--output", tmp_path / "result.json"]
     flags += [] if name == "score" else ["--method", "PostCosB"]
-    assert "out of step" not in command(name, *sound, *flags).err
-    (warning,) = [line for line in command(name, *sound, odd, *flags).err.splitlines() if "of step" in line]
-    assert "odd" in warning.split(" seems")[0]
+    assert command(name, *sound, *flags).status == 0
+    assert_refused(command(name, *sound, odd, *flags), "odd", "out of step", "--input_format text")
+    assert command(name, *sound, odd, *flags, "--input_format", "text").status == 0
 
 
-def test_a_system_that_is_only_bad_is_not_out_of_step(caplog):
+def test_a_system_that_is_only_bad_is_not_out_of_step():
     generator = random.Random(0)
     for seed in range(1, 40):
         words = WORDS[: generator.choice([10, 40, 200])]
-        warn_of_shifted_lines([("bad", random_lines(40, seed, words))], random_lines(40, 0, words))
-    assert not caplog.records
+        assert score(random_lines(40, seed, words), random_lines(40, 0, words))["rouge1"] < 60
+    assert score([REFERENCES[3]] * 60, REFERENCES)["rouge2"] == pytest.approx(100 / 60)
 
 
 @pytest.mark.parametrize(
@@ -56,11 +57,11 @@ def test_a_system_that_is_only_bad_is_not_out_of_step(caplog):
         ("wmt22-de-en/systems/*", "wmt22-de-en/ref.A.txt"),
     ],
 )
-def test_real_pools_are_in_step_until_they_are_shifted(shared, caplog, systems, reference):
+def test_real_pools_are_in_step_until_they_are_shifted(shared, systems, reference):
     pools = shared / "data/pools"
     outputs = [(path.name, list(read_lines(path))) for path in sorted(pools.glob(systems))]
     references = list(read_lines(pools / reference))
-    warn_of_shifted_lines(outputs, references)
-    assert not caplog.records
-    warn_of_shifted_lines([(name, ["title", *lines[:-1]]) for name, lines in outputs], references)
-    assert len(caplog.records) == 1
+    refuse_shifted_lines(outputs, references, RougeSettings())
+    shifted = [(name, ["title", *lines[:-1]]) for name, lines in outputs]
+    with pytest.raises(PostEnsembleError, match="out of step"):
+        refuse_shifted_lines(shifted, references, RougeSettings())

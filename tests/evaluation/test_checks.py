@@ -1,31 +1,24 @@
 """What `compare` and `tune` say of their files, and what they choose by them."""
 
+import itertools
 import json
 import os
 import subprocess
 
+import pandas
 import pytest
 import sacrebleu
 
+import onmt_postens
 from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, warn_if_misread
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.pool import Pool
 from onmt_postens.metrics.settings import RougeSettings
-from tests.helpers import OURS, random_lines, write, write_systems
+from tests.helpers import OURS, random_lines, read, write, write_systems
+from tests.labelled import labelled, write_labelled
 
 REFERENCES = [f"Café {line}." for line in random_lines(40, words=["north", "wind", "rain", "cold", "sun"])]
 SYSTEMS = {name: random_lines(40, seed, ["north", "wind", "hail"]) for seed, name in enumerate("abc", 1)}
-
-
-@pytest.fixture(params=["compare", "tune"])
-def judge(request, command, tmp_path):
-    def call(*arguments):
-        flags = "--method", "PostCosB", "--output", tmp_path / "result.json"
-        result = command(request.param, *arguments, *flags)
-        assert result.status == 0, result.err
-        return result
-
-    return call
 
 
 @pytest.fixture
@@ -38,36 +31,67 @@ def tune(command, tmp_path):
     return call
 
 
-@pytest.mark.parametrize("way", ["path", "link", "saved", "tokenized", "tsv", "jsonl"])
-def test_a_reference_among_the_systems_is_named(judge, tmp_path, way):
-    reference, gold = write(tmp_path / "ref.txt", REFERENCES), tmp_path / "gold.txt"
-    files, name = [*write_systems(tmp_path, **SYSTEMS), gold], "gold"
-    rows = list(zip(*SYSTEMS.values(), REFERENCES, strict=True))
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [
+        *itertools.product(["score", "compare"], ["path", "link", "records", "records with a field"]),
+        *[
+            ("compare", "saved"),
+            ("compare", "details"),
+            ("tune", "path"),
+            ("learn", "path"),
+            ("learn", "details"),
+        ],
+    ],
+)
+def test_a_reference_among_the_systems_is_left_out(command, tmp_path, name, way):
+    data = write_labelled(tmp_path, labelled(24))
+    clean, caught, flags = data.systems, tmp_path / "gold.txt", ["--ref", data.ref]
     if way == "path":
-        files[-1], name = reference, "ref"
+        caught = f"{tmp_path}/./{data.ref.name}"
     elif way == "link":
-        gold.symlink_to(reference)
+        (caught := tmp_path / "other.txt").symlink_to(data.ref)
     elif way == "saved":
-        gold.write_bytes(" \r\n".join(REFERENCES).replace("é", "e\u0301").encode("utf-16"))
-    elif way == "tokenized":
-        write(gold, [line.lower().replace(".", " .") for line in REFERENCES])
-    elif way == "tsv":
-        files, name = [write(tmp_path / "all.tsv", map("\t".join, rows))], "4"
-    else:
-        names = [*SYSTEMS, "gold"]
-        lists = [[{"member": n, "text": t} for n, t in zip(names, row, strict=True)] for row in rows]
-        files = [write(tmp_path / "all.jsonl", [json.dumps({"candidates": each}) for each in lists])]
-    other = write(tmp_path / "other", random_lines(40))
-    (warning,) = judge(*files, "--ref", other, reference).err.splitlines()
-    assert f"the reference {reference} is also among the systems, as {name}," in warning
+        caught.write_bytes(" \r\n".join(data.references).encode("utf-16"))
+    elif way.startswith("records"):
+        field = "output" if way == "records" else "answer"
+        clean = [as_records(path, "output") for path in clean]
+        caught = as_records(data.ref, field)
+        flags = ["--ref", caught, "--id_field", "id", "--text_field", "output"]
+        flags += [] if way == "records" else ["--ref_field", field]
+    files = [caught, *clean]
+    if way == "details":
+        assert command("select", data.ref, *clean, "--details", tmp_path / "all.jsonl").status == 0
+        files = [tmp_path / "all.jsonl"]
+    flags += ["--output", tmp_path / "result.json"]
+    results = []
+    for given in (clean, files):
+        result = command(name, *given, *flags)
+        assert result.status == 0, result.err
+        results.append((tmp_path / "result.json").read_text())
+    assert results[0] == results[1]
+    assert "is a reference, so it is left out" in result.err
 
 
-def test_good_systems_are_not_taken_for_the_reference(judge, tmp_path):
+def as_records(path, field):
+    lines = [json.dumps({"id": number, field: text}) for number, text in enumerate(read(path))]
+    return write(path.with_suffix(".jsonl"), lines)
+
+
+@pytest.mark.parametrize("function", [onmt_postens.score, onmt_postens.compare, onmt_postens.tune])
+def test_python_leaves_out_the_references_column(function):
+    frame = pandas.DataFrame({"human": REFERENCES, **SYSTEMS})
+    for references in (frame["human"], frame[["human"]]):
+        assert list(function(frame, references)) == list(function(frame[list(SYSTEMS)], references))
+
+
+def test_a_member_that_is_always_right_stays(command, tmp_path):
+    files = write_systems(tmp_path, **SYSTEMS, perfect=REFERENCES, gold=[*REFERENCES[:-1], "hail"])
     reference = write(tmp_path / "ref", REFERENCES)
-    nearly = write_systems(tmp_path, **SYSTEMS, good=[*REFERENCES[:-4], *["north wind"] * 4])
-    assert not judge(*nearly, "--ref", reference).err
-    cased = {case.__name__: map(case, REFERENCES) for case in (str.lower, str.upper, str.title)}
-    assert not judge(*write_systems(tmp_path, **cased), "--ref", reference).err
+    result = command("compare", *files, "--ref", reference, "--method", "PostCosB", "--json")
+    scores = {row["name"]: row["rouge1"] for row in json.loads(result.out)["rows"]}
+    assert (scores["perfect"], scores["gold"], result.err) == (100, pytest.approx(97.5), "")
+    assert json.loads(command("score", reference, "--ref", reference, "--json").out)[0]["rouge1"] == 100
 
 
 @pytest.mark.parametrize("letters", ["бгджзклм", "βγδζθλμξ", "कखगघचछजझ", "山川田中木林森石"])
@@ -183,12 +207,3 @@ def test_clean_data_draws_no_warning(shared, caplog, systems):
     for name, lines in named:
         bleu.warn_if_tokenized(lines, name)
     assert not caplog.messages
-
-
-@pytest.mark.parametrize(
-    "copy", [["", *REFERENCES[1:]], ["another", *REFERENCES[1:]], [f"<t> {line} </t>" for line in REFERENCES]]
-)
-def test_a_near_copy_of_the_reference_is_found(judge, tmp_path, copy):
-    files = write_systems(tmp_path, **SYSTEMS, near=copy)
-    result = judge(*files, "--ref", write(tmp_path / "ref", REFERENCES), "--strip_tags")
-    assert "among the systems, as near" in result.err

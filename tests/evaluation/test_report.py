@@ -390,8 +390,8 @@ def test_the_page_carries_the_warnings(opened, tmp_path):
     references = random_lines(30, words=WORDS)
     files = noisy_systems(tmp_path, references, [0.3] * 3)
     assert opened(*files, references=references).is_hidden("#warned")
-    page = opened(*files, *write_systems(tmp_path, leak=references), references=references)
-    assert "among the systems, as leak" in page.inner_text("#warned")
+    page = opened(*files, references=["", *references[1:]])
+    assert "ref is blank on 1 of 30 lines" in page.inner_text("#warned")
 
 
 @pytest.mark.parametrize(("metric", "name"), [("bleu", "BLEU"), ("chrf", "chrF")])

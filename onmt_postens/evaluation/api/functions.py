@@ -14,6 +14,7 @@ from onmt_postens.evaluation.labels import given_labels, reference_labels, refus
 from onmt_postens.evaluation.learning_lines import SizeLimit
 from onmt_postens.evaluation.learning_report import learning_report
 from onmt_postens.evaluation.line_scores import TARGETS
+from onmt_postens.evaluation.own_references import without_reference_columns
 from onmt_postens.evaluation.scoring import score_texts
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.selection.api import check_fitted
@@ -158,4 +159,4 @@ def _lined_up(function: str, outputs: Any, **others: Any) -> dict[str, Grid]:
     judges = [name for name in ("references", "scores") if name in others]
     if all(others[name] is None for name in judges):
         raise InputError(f"{function} needs {' or '.join(f'`{name}`' for name in judges)}")
-    return lined_up({"outputs": outputs, **others})
+    return without_reference_columns(lined_up({"outputs": outputs, **others}))

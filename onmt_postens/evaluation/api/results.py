@@ -12,6 +12,7 @@ from onmt_postens.evaluation.learning_report import learning_table
 from onmt_postens.evaluation.scoring import FileScores, scores_table
 from onmt_postens.evaluation.tuning import Tuning
 from onmt_postens.files.atomic import atomic_text
+from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.tables import Column, Table, html_table, records, render
 from onmt_postens.files.weights import WeightsFile
@@ -96,6 +97,7 @@ class Compared(Result):
         with python_wording():
             if path is None:
                 return self._comparison.report()
+            refuse_replacing({"report": (path, Kind.REPORT)})
             with atomic_text(path) as file:
                 file.write(self._comparison.report())
         return None
@@ -112,6 +114,7 @@ class _Fitted(Result):
 
     def save(self, path: FilePath) -> None:
         """Writes the file that the command writes."""
+        refuse_replacing({"save": (path, Kind.SELECTOR if isinstance(self, SelectorFile) else Kind.WEIGHTS)})
         with atomic_text(path) as file:
             file.write(self._text)
 

@@ -1,0 +1,136 @@
+"""Which existing file an output may replace: an earlier output of its own kind, and nothing else.
+
+The slip to catch is a flag left without its name, as in `select --details systems/*.txt`.
+"""
+
+import contextlib
+import enum
+import fnmatch
+import glob
+import itertools
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.lines import aligned_lines
+from onmt_postens.files.streams import FilePath, display_name, is_regular, read_chunks, suffix
+
+_HEAD_BYTES = 1 << 16
+
+
+class Kind(enum.Enum):
+    """Each value is what a message calls it."""
+
+    TEXT = "texts"
+    WINNERS = "selected records"
+    DETAILS = "details"
+    LINE_SCORES = "scores by line"
+    TABLE = "a table of scores"
+    REPORT = "a report"
+    SELECTOR = "a selector"
+    WEIGHTS = "weights"
+    CHECKPOINT = "a checkpoint"
+    LOG = "a log"
+    BINARY = "binary data"
+
+
+#: How a file of each kind begins. The first that fits counts, and the rest are texts.
+_BEGINNINGS = {
+    Kind.BINARY: rb"(?s)(?!\xff\xfe|\xfe\xff).*\x00",
+    Kind.DETAILS: rb'\{"version": \d+, "line": ',
+    Kind.SELECTOR: rb'(?s)\{\s*"version"(?=.*"members":)(?=.*"needs":)',
+    Kind.WEIGHTS: rb'(?s)\{\s*("(version|method)".*)?"weights":\s*\{',
+    Kind.REPORT: rb"(?s)<!doctype html>.*<title>Post-ensemble report</title>",
+    Kind.LINE_SCORES: rb"file\tline\t",
+    Kind.TABLE: rb"(\| )?(File|Name)[ |]+(ROUGE-1|BLEU|chrF|Score) |file\trouge1|name\tkind\t"
+    rb'|\[\s*\{\s*"file": .*\s*"rouge1|\{\s*"version": \d+,\s*"rows":',
+    Kind.WINNERS: rb'(\[\n)?[^\n]*"member"[^\n]*"agreement"',
+    Kind.LOG: rb"(?s)(.*\n)?\[\d{4}-\d\d-\d\d [\d:,]+ [A-Z]+\] ",
+}
+_SUFFIXES = {
+    Kind.DETAILS: "jsonl",
+    Kind.SELECTOR: "json",
+    Kind.WEIGHTS: "json",
+    Kind.REPORT: "html",
+    Kind.LOG: "log",
+}
+#: Winners are written as lines or as records, and a system's file is either too.
+_TEXTS = (Kind.TEXT, Kind.WINNERS)
+
+
+def refuse_replacing(
+    outputs: Mapping[str, tuple[FilePath | None, Kind]], argv: Sequence[str] = (), files: Sequence[str] = ()
+) -> None:
+    """`outputs` are by flag. `files` are the positional arguments in `argv`, if the command has any."""
+    for flag, (path, kind) in outputs.items():
+        if not path or not (found := _kind_of(path)):
+            continue
+        name = display_name(path)
+        if not (found is kind or (found in _TEXTS and kind in _TEXTS) or _is_kept_for(path, kind)):
+            raise InputError(
+                f"{flag} would write {kind.value} to {name}, which holds {found.value}; "
+                "name another file for it, or delete that one first"
+            )
+        stands_first = bool(files) and (os.fspath(path), files[0]) in itertools.pairwise(argv)
+        if stands_first and _is_one_of(os.fspath(path), found, files):
+            raise InputError(
+                f"{flag} would replace {name}, which looks like the first of the files after it; "
+                f"name another file for it, or write {flag}={name} if that one is meant"
+            )
+
+
+def _is_kept_for(path: FilePath, kind: Kind) -> bool:
+    """Whether it has the kind's suffix and only stray text, such as a shell's redirection leaves."""
+    if suffix(path) != _SUFFIXES.get(kind) or _kind_of(path) is not Kind.TEXT:
+        return False
+    return kind is Kind.LOG or not re.match(rb'\W*[{\["<]|\xff\xfe|\xfe\xff', _head(path))
+
+
+def _head(path: FilePath) -> bytes:
+    with contextlib.closing(read_chunks(path, _HEAD_BYTES)) as chunks:
+        return next(chunks, b"")
+
+
+def _kind_of(path: FilePath) -> Kind | None:
+    """None if nothing could be lost: no file, an empty one, a device, or what the shell has opened."""
+    if not is_regular(path) or re.match("/dev/(std|fd/)|/proc/self/fd/", os.fspath(path)):
+        return None
+    try:
+        with open(path, "rb") as file:
+            if file.read(4).startswith((b"PK\x03\x04", b"\x80\x02")):  # torch's two formats.
+                return Kind.CHECKPOINT
+        head = _head(path)
+    except (OSError, InputError):
+        return Kind.BINARY
+    if not head.strip():
+        return None
+    return next((kind for kind, beginning in _BEGINNINGS.items() if re.match(beginning, head)), Kind.TEXT)
+
+
+def _is_one_of(path: str, kind: Kind, files: Sequence[str]) -> bool:
+    """Whether a pattern would have put `path` before `files`, and it is no earlier choice among them."""
+    if _kind_of(files[0]) is not kind or not _sorts_first(path, files):
+        return False
+    every = [path, *files]
+    if not fnmatch.fnmatchcase(path, _pattern(files)) and sorted(glob.glob(_pattern(every))) != sorted(every):
+        return False
+    if kind is not Kind.TEXT:
+        return True
+    rows = aligned_lines(every, None) if all(map(is_regular, files)) else ()
+    try:
+        return sum(own.split() not in map(str.split, others) for own, *others in rows) > 0
+    except InputError:  # Only records, which have ids, may differ in length and still belong together.
+        return suffix(path) in ("jsonl", "json", "csv", "tsv")
+
+
+def _sorts_first(path: str, files: Sequence[str]) -> bool:
+    """By bytes, or as a shell sorts in most locales."""
+    return any(key(path) <= key(files[0]) for key in (str, lambda name: re.sub(r"[\W_]", "", name.lower())))
+
+
+def _pattern(paths: Sequence[str]) -> str:
+    """The narrowest with one star that matches them all."""
+    start = os.path.commonprefix(paths)
+    end = os.path.commonprefix([path[len(start) :][::-1] for path in paths])[::-1]
+    return f"{glob.escape(start)}*{glob.escape(end)}"
