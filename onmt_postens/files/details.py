@@ -5,7 +5,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from onmt_postens.candidates import Candidate, Selection
@@ -14,8 +14,6 @@ from onmt_postens.files.lines import half_character, without_line_ends
 from onmt_postens.files.validation import refuse_other_version, validated
 
 VERSION = 1
-#: A certain text's log-probability may be rounded to a little above 0.
-_ROUNDING = 1e-4
 
 _OPTIONAL = {
     field.name: field.default
@@ -120,19 +118,6 @@ def parse_winner(line: str) -> str:
         raise InputError(f'found {_shown(record)}; expected a line of --details, with a "text"')
     _refuse_surrogates(record["text"])
     return without_line_ends(record["text"])
-
-
-def positive_score(candidates: Iterable[Candidate | str]) -> str | None:
-    """A warning, if one of them has a log-probability above 0."""
-    for candidate in candidates:
-        if isinstance(candidate, Candidate):
-            for field, value in (("log_prob", candidate.log_prob), ("lm_score", candidate.lm_score)):
-                if isinstance(value, float | int) and value > _ROUNDING:
-                    return (
-                        f"a {field} is {value:g}, but a log-probability is at most 0, and the highest wins; "
-                        "if these are losses or perplexities, put a minus sign before each"
-                    )
-    return None
 
 
 def _record(line: str) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError
 from onmt_postens.files import tsv
-from onmt_postens.files.details import parse_candidates, positive_score
+from onmt_postens.files.details import parse_candidates
 from onmt_postens.files.lines import (
     MAX_LINE_CHARACTERS,
     MAX_RECORD_CHARACTERS,
@@ -207,7 +207,6 @@ class _RowReader:
         self._names = member_names(pool.paths)
         self._done = 0
         self._warned: set[str] = set()
-        self._has_positive = False
 
     def read(self, rows: list[Row]) -> Sequence[Sequence[Candidate | str]]:
         first = self._done + 1
@@ -249,7 +248,6 @@ class _RowReader:
                 found = tsv.cells(line)
             else:
                 found = parse_candidates(line) if line.strip() else []
-                self._warn_if_positive(found, self._pool.paths[column], number)
             if kind != "text" and not line.strip():
                 self._warn_once(column, number, "a blank line counts as an input without candidates")
             if len(line) > MAX_LINE_CHARACTERS and max(map(_length, found), default=0) > MAX_LINE_CHARACTERS:
@@ -286,11 +284,6 @@ class _RowReader:
             )
         return [dataclasses.replace(found[0], **self._numbers(row, column, number))]
 
-    def _warn_if_positive(self, candidates: Sequence[Candidate | str], path: FilePath, number: int) -> None:
-        if not self._has_positive and (problem := positive_score(candidates)):
-            self._has_positive = True
-            log.warning("%s, line %d: %s", display_name(path), number, problem)
-
     def _warn_once(self, column: int, number: int, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
@@ -308,8 +301,6 @@ class _RowReader:
                         f"{display_name(paths[column])}, line {number}: found {text[:40]!r}; "
                         "expected one number, such as -4.25"
                     )
-                if fields[field] > 0:
-                    self._warn_if_positive([Candidate("", **fields)], paths[column], number)
         return fields
 
 

@@ -31,6 +31,7 @@ _PIECES = {
     "</w>": re.compile(r"(?<=\S)</w>"),
     "##": re.compile(rf" ##(?![A-Z]+##)(?=[^\s{re.escape(string.punctuation)}])"),
 }
+_WORD_EDGES = ("▁", "</w>")
 # Gigaword writes each digit as #, so "##th" and "##kg" are numbers there.
 _NUMBER = re.compile(r" ##(?:st|nd|rd|th|s|ers?|[kmc]?[mg]|bn?|mln|[ap]m)\b")
 
@@ -56,6 +57,18 @@ def sentence_mark(settings: RougeSettings) -> str | None:
     """The sentence separator, unless it is the text's own punctuation."""
     separator = settings.sentence_separator or ""
     return separator if separator.strip().strip("".join(_SENTENCE_ENDS) + ";") else None
+
+
+def has_subword_sign(text: str) -> bool:
+    """A quick test that most texts fail."""
+    return any(mark in text for mark in _PIECES)
+
+
+def joined_pieces(line: str, mark: str) -> str:
+    """The words of a line that is cut into pieces with this mark."""
+    if mark in _WORD_EDGES:
+        return line.replace(" ", "").replace(mark, " ").strip() if mark in line else line
+    return _PIECES[mark].sub("", line)
 
 
 def find_subword_mark(lines: Sequence[str]) -> str | None:
@@ -105,11 +118,11 @@ def _has_wordpieces(lines: Sequence[str]) -> bool:
 
 
 def _joined(line: str, marks: Sequence[str]) -> str:
-    for word_edge in ("▁", "</w>"):
+    for word_edge in _WORD_EDGES:
         if word_edge in line and "<w>" not in line:
-            return line.replace(" ", "").replace(word_edge, " ").strip()
+            return joined_pieces(line, word_edge)
     for mark in marks:
-        line = _PIECES[mark].sub("", line)
+        line = joined_pieces(line, mark)
     return line
 
 

@@ -1,12 +1,26 @@
 """The reasoning that language models write before an answer, which should neither vote nor be scored."""
 
 import re
+from collections.abc import Sequence
 
 _NAMES = "think|thinking|thought|thoughts|reasoning|reflection|analysis|scratchpad|seed:think"
-_OPENING = rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
-_CLOSING = rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
-# The first character alone lets a search skip most of a text.
-_MARK = re.compile(rf"(?=[<\[◁])(?:(?P<opening>{_OPENING})|{_CLOSING})", re.IGNORECASE)
+# A server that drops gpt-oss's special tokens leaves the names of its channels glued to the text.
+_OPENING = (
+    rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
+    r"|\A\s*(?-i:analysis(?=[A-Z]))"
+)
+_CLOSING = (
+    rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
+    r"|assistantfinal"
+)
+_MARK = re.compile(rf"(?P<opening>{_OPENING})|{_CLOSING}", re.IGNORECASE)
+#: What such models put around the answer itself.
+_WRAPPING = re.compile(r"</?answer>|<\|(?:return|end|start\|>assistant(?!\w)|\w+_of_solution)(?:\|>)?")
+# A pattern that starts with a literal skips through a text many times faster.
+_HINTS = [
+    re.compile(hint)
+    for hint in (rf"<(?i:/?(?:{_NAMES})>|\|)", r"\[/?(?i:THINK)", "◁", "analysis[A-Z]", "assistantfinal")
+]
 
 
 def reasoning_mark(text: str) -> str | None:
@@ -15,17 +29,30 @@ def reasoning_mark(text: str) -> str | None:
     return mark[0] if mark else None
 
 
+def all_without_reasoning(texts: Sequence[str]) -> Sequence[str]:
+    """`without_reasoning` for each, or the same list if one quick search finds no mark."""
+    return list(map(without_reasoning, texts)) if _may_hold_a_mark("\n".join(texts)) else texts
+
+
 def without_reasoning(text: str) -> str:
     """A block may lack its opening tag, which was then in the prompt, or be cut off before it closes."""
+    if not _may_hold_a_mark(text):
+        return text
     kept: list[str] = []
-    start: int | None = 0
+    start, opened = 0, None
     for number, mark in enumerate(_MARK.finditer(text)):
         if mark["opening"]:
-            if start is not None:
-                kept.append(text[start : mark.start()])
-            start = None
-        elif start is None or number == 0:
-            start = mark.end()
-    if start is not None:
-        kept.append(text[start:])
-    return " ".join(kept).strip()
+            opened = mark.start() if opened is None else opened
+        elif opened is not None or number == 0:
+            kept.append(text[start : opened or 0])
+            start, opened = mark.end(), None
+    # Within a sentence, a tag that never closes is only spoken of.
+    is_cut_off = opened is not None and not text[start:opened].rpartition("\n")[2].strip()
+    if not kept and not is_cut_off:
+        return text
+    kept.append(text[start : opened if is_cut_off else None])
+    return _WRAPPING.sub(" ", " ".join(kept)).strip()
+
+
+def _may_hold_a_mark(text: str) -> bool:
+    return any(hint.search(text) for hint in _HINTS)

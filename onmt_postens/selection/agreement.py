@@ -33,9 +33,10 @@ def from_cosine_sums(batch: Batch, sums: np.ndarray) -> list[float | None]:
 
 def answer_shares(batch: Batch, best: np.ndarray, votes: np.ndarray | None) -> list[float | None]:
     """The share of its line's whole vote that went to the answer at `best`; 0 if that is no answer."""
-    keys = {text: answer_key(text) for text in set(batch.texts)}
-    winning = [keys[batch.texts[winner]] for winner in best[batch.line_of].tolist()]
-    agrees = batch.filled & [keys[text] == key for text, key in zip(batch.texts, winning, strict=True)]
+    answers = batch.answers or ()
+    keys = {answer: answer_key(answer) for answer in set(answers)}
+    winning = [keys[answers[winner]] for winner in best[batch.line_of].tolist()]
+    agrees = [bool(answer) and keys[answer] == key for answer, key in zip(answers, winning, strict=True)]
     weights = np.ones(len(agrees)) if votes is None else votes
     starts = batch.bounds[:-1]
     shares = np.add.reduceat(weights * agrees, starts) / np.add.reduceat(weights, starts)

@@ -12,6 +12,7 @@ from onmt_postens.selection.cells import OUTSIDE, candidates_of, number_argument
 from onmt_postens.selection.given import candidate_lines, named_by_place
 from onmt_postens.selection.grids import is_frame, lined_up
 from onmt_postens.selection.learned.selector_file import SelectorFile
+from onmt_postens.selection.pairs import refuse_pairs
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.wording import python_wording
 
@@ -64,7 +65,10 @@ def select_many(
         if isinstance(settings.weights, WeightsFile) and "1" in members:  # They were tuned on unnamed texts.
             candidates = list(map(named_by_place, candidates))
     selector.check_lines(candidates)
-    return selector.select_many(candidates, None if sources is None else source_list(sources))
+    sources = None if sources is None else source_list(sources)
+    if len(candidates) > 1:
+        refuse_pairs(selector, candidates, sources)
+    return selector.select_many(candidates, sources)
 
 
 def check_fitted(settings: SelectionSettings, numbers: Iterable[str]) -> None:

@@ -13,14 +13,15 @@ class MissingField(LineError):
 class HighestField(Selector):
     """The score is a number that comes with each candidate. Only an empty candidate may lack it."""
 
-    reads_texts = False
+    tells_two_apart = True
+    breaks_ties = False
 
     def __init__(self, name: str, field: str) -> None:
         super().__init__(name)
         self._field = field
 
     def score(self, batch: Batch) -> np.ndarray:
-        values = [getattr(candidate, self._field, None) for candidate in batch.candidates]
+        values = batch.values(self._field)
         for position, value in enumerate(values):
             if value is None and batch.filled[position]:
                 problem = f'has no "{self._field}", which {self.name} ranks by'

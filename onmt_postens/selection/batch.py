@@ -1,13 +1,16 @@
 """Several lines' candidates end to end, which is how selectors take them."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 import numpy as np
 
-from onmt_postens.candidates import Candidate
+from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate
 from onmt_postens.errors import InputError
+from onmt_postens.metrics.reasoning import all_without_reasoning
+from onmt_postens.selection.answers import AnswerFinder
+from onmt_postens.selection.pieces import with_pieces_joined
 
 MAX_CANDIDATES = 4096
 
@@ -15,11 +18,14 @@ MAX_CANDIDATES = 4096
 Line = Sequence[Candidate | str]
 #: The source of each line, or None where the user gave no sources.
 Sources = Sequence[str] | None
-#: Gives the part of a text that selection should see; None for the whole.
-VotingPart = Callable[[str], str] | None
 
 # Few enough for a batch's arrays to stay in the processor's cache.
 _BATCH_CANDIDATES = 2048
+#: A certain text's log-probability may be rounded to a little above 0.
+_ROUNDING = 1e-4
+#: The values of `finish_reason` as the large services spell them, in small letters.
+_CUT_OFF = {CUT_OFF, "max_tokens", "max_output_tokens", "model_length"}
+_REFUSED = {REFUSED, "content_filter", "safety", "recitation", "prohibited_content"}
 
 
 class LineError(InputError):
@@ -37,7 +43,7 @@ class Batch:
     """Line N holds the candidates from `bounds[N]` up to `bounds[N + 1]`."""
 
     def __init__(
-        self, lines: Sequence[Line], first: int = 0, sources: Sources = None, voting_part: VotingPart = None
+        self, lines: Sequence[Line], first: int = 0, sources: Sources = None, find: AnswerFinder | None = None
     ) -> None:
         #: How many lines of the call came before these.
         self.first = first
@@ -49,17 +55,20 @@ class Batch:
         self.line_of = np.repeat(np.arange(len(lines)), self.sizes)
         #: Whether all are strings, which have neither members nor ranks.
         self.plain = set(map(type, self.candidates)) == {str}
-        self.texts = cast(list[str], self.candidates) if self.plain else self._texts()
-        #: The texts as their members wrote them, where `texts` are only the parts that vote.
-        self.written = self.texts
-        if voting_part:
-            self.texts = list(map(voting_part, self.written))
+        #: The texts as their members wrote them.
+        self.written = cast(list[str], self.candidates) if self.plain else self._texts()
+        self.is_empty = ~_are_filled(self.written)
+        self.is_cut_off = self.is_refusal = np.zeros(len(self.written), dtype=bool)
+        if not self.plain:
+            self._read_fields()
+        #: Without reasoning and refusals, unless that leaves a line nothing.
+        self.replies = self._or_else(self._replies(), self.written)
+        #: What `find` found in each reply, "" where it found nothing.
+        self.answers = list(map(find, self.replies)) if find else None
+        #: The parts that vote: the answers on a line that has any, and otherwise the replies.
+        self.texts = self._or_else(self.answers, self.replies) if self.answers else self.replies
         #: Which candidates hold more than white space in the part that votes.
-        self.filled = _are_filled(self.texts)
-
-    def has_written(self) -> np.ndarray:
-        """Which candidates hold more than white space, whether it votes or not."""
-        return self.filled if self.written is self.texts else _are_filled(self.written)
+        self.filled = ~self.is_empty if self.texts is self.written else _are_filled(self.texts)
 
     def values(self, field: str) -> Sequence[Any]:
         """Each candidate's field; None for a plain string."""
@@ -89,6 +98,34 @@ class Batch:
                 raise self.error(position, f"is of type {type(text).__name__}, not a string or a Candidate")
         return texts
 
+    def _read_fields(self) -> None:
+        reasons = self.values("finish_reason")
+        if any(reasons):
+            reasons = [str(reason).lower() for reason in reasons]
+            self.is_cut_off = np.array([reason in _CUT_OFF for reason in reasons])
+            self.is_refusal = np.array([reason in _REFUSED for reason in reasons])
+        for field in ("log_prob", "lm_score"):
+            for position, value in enumerate(self.values(field)):
+                if isinstance(value, float | int) and value > _ROUNDING:
+                    raise self.error(
+                        position,
+                        f"has the {field} {value:g}, but a log-probability is at most 0; "
+                        "if these are losses or perplexities, put a minus sign before each",
+                    )
+
+    def _replies(self) -> list[str]:
+        replies = cast(list[str], all_without_reasoning(self.written))
+        if self.is_refusal.any():
+            return ["" if refuses else text for text, refuses in zip(replies, self.is_refusal, strict=True)]
+        return replies
+
+    def _or_else(self, parts: list[str], wholes: list[str]) -> list[str]:
+        """The parts, but the wholes on a line where all parts are blank."""
+        if parts is wholes:
+            return wholes
+        has_parts = np.logical_or.reduceat(_are_filled(parts), self.bounds[:-1])[self.line_of].tolist()
+        return [part if has else whole for part, whole, has in zip(parts, wholes, has_parts, strict=True)]
+
 
 def _are_filled(texts: Sequence[str]) -> np.ndarray:
     """Going through bytes is several times faster."""
@@ -96,13 +133,11 @@ def _are_filled(texts: Sequence[str]) -> np.ndarray:
 
 
 def batches(
-    lines: Sequence[Line], sources: Sources = None, voting_part: VotingPart = None
+    lines: Sequence[Line], sources: Sources = None, find: AnswerFinder | None = None
 ) -> Iterator[Batch]:
     """The lines in order, several at a time. A line that is no list of candidates is a LineError."""
     if sources is not None and len(sources) != len(lines):
         raise InputError(f"found {len(sources):,} sources for {len(lines):,} lines; give one for each.")
-    held: list[Line] = []
-    size = first = 0
     for index, line in enumerate(lines):
         if isinstance(line, str | bytes | Candidate):
             raise LineError(index, "found one text; expected a list of candidates")
@@ -110,10 +145,10 @@ def batches(
             raise LineError(
                 index, f"found {len(line):,} candidates; a line needs from 1 to {MAX_CANDIDATES:,}"
             )
-        held.append(line)
+    lines = with_pieces_joined(lines)
+    size = first = 0
+    for stop, line in enumerate(lines, 1):
         size += len(line)
-        if size >= _BATCH_CANDIDATES or index == len(lines) - 1:
-            yield Batch(held, first, None if sources is None else sources[first : index + 1], voting_part)
-            held = []
-            size = 0
-            first = index + 1
+        if size >= _BATCH_CANDIDATES or stop == len(lines):
+            yield Batch(lines[first:stop], first, None if sources is None else sources[first:stop], find)
+            size, first = 0, stop

@@ -7,7 +7,6 @@ from typing import Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
-from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.answers import answer_finder
 from onmt_postens.selection.fusible import FusibleSelector
 from onmt_postens.selection.fusion.fuser import Fuser
@@ -20,8 +19,6 @@ from onmt_postens.selection.votes import number_between
 
 #: The options that a weights file records. None of them names a file or code.
 RECORDED_OPTIONS = ("tokenizer", "kappa", "f_beta", "pool_temperature", *ANSWER_OPTIONS)
-#: Their similarity is symmetric, and the same between any text and itself.
-_TWO_ALWAYS_TIE = "PostCosB PostVmfB PostCosE PostVmfE PostSent MajVote LexRank".split()
 
 log = logging.getLogger(__name__)
 
@@ -30,24 +27,17 @@ def build_selector(settings: SelectionSettings) -> Selector:
     """A selector for any number of calls."""
     settings = _with_fitted_options(resolved(settings))
     name = str(settings.method)
-    settings = _without_unused(settings)
     if settings.answer_option and settings.fuse:
         raise InputError(
             f"--fuse would splice answers apart from their texts; drop it or --{settings.answer_option}"
         )
+    settings = _without_unused(settings)
     if remedy := METHODS[name].remedy(settings):
         raise InputError(f"{name} cannot run yet: {remedy}")
     selector = METHODS[name].build(settings)
-    if settings.skip_reasoning:
-        selector.voting_part = without_reasoning
     if settings.answer_option:
         find = answer_finder(settings.answer_pattern, settings.answer_field)
         selector.vote_on_answers(find, f"--{settings.answer_option}")
-    if selector.voting_part and settings.fuse:
-        raise InputError(
-            "--fuse would splice answers apart from their reasoning; "
-            "drop it or --skip_reasoning, which a selector keeps from `learn`"
-        )
     if not settings.fuse:
         return selector
     if isinstance(selector, LearnedSelector) and not selector.learned.model.can_fuse:
@@ -118,23 +108,8 @@ def refuse_unused(method: str, option: str) -> None:
 
 
 def warn_if_too_few(settings: SelectionSettings, candidates: int) -> None:
-    """Warn if this many candidates a line leave the method nothing to decide. Call it once a run."""
-    ranks_each_alone = METHODS[str(settings.method)].field or settings.utility is not None
-    if settings.method == LEARNED:
-        return
-    if candidates == 1:
+    if candidates == 1 and settings.method != LEARNED:
         log.warning("with one candidate a line there is nothing to select from; give three or more")
-    elif candidates == 2 and settings.method in _TWO_ALWAYS_TIE:
-        log.warning(
-            "two candidates always tie under %s, so the first wins unless it is empty; give three or more",
-            settings.method,
-        )
-    elif candidates == 2 and not ranks_each_alone:
-        log.warning(
-            "two candidates make no majority, so %s has little but their lengths to go by; "
-            "give three or more",
-            settings.method,
-        )
 
 
 def _fitted_method(settings: SelectionSettings) -> str | None:

@@ -14,7 +14,6 @@ import numpy as np
 
 from onmt_postens.candidates import Candidate, Candidates, Selection, member_order
 from onmt_postens.errors import InputError, first_few
-from onmt_postens.files.details import positive_score
 from onmt_postens.selection.given import candidate_lines, named_by_place, of_member
 from onmt_postens.selection.grids import Grid, Run, is_frame, is_nested, run_of
 
@@ -61,8 +60,6 @@ def candidates_of(grid: Grid, others: Mapping[str, Grid]) -> Candidates:
                 [_with_number(each, label, number) for each, number in zip(line, own.tolist(), strict=True)]
                 for line, own in zip(lines, numbers_of(other, lines), strict=True)
             ]
-            if label in _FIELDS and (problem := positive_score(each for line in lines for each in line)):
-                log.warning("%s", problem)
     return lines
 
 

@@ -2,17 +2,14 @@
 
 import dataclasses
 import itertools
-import logging
 import reprlib
 from collections.abc import ItemsView, Iterable, Mapping, Set
 from typing import Any
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
-from onmt_postens.files.details import candidate_from, positive_score
+from onmt_postens.files.details import candidate_from
 from onmt_postens.selection.batch import Line, LineError
-
-log = logging.getLogger(__name__)
 
 
 def candidate_lines(given: Iterable[Any]) -> list[Line]:
@@ -33,14 +30,14 @@ def candidate_lines(given: Iterable[Any]) -> list[Line]:
     }:
         return lines
     if any(isinstance(line, Set) and not isinstance(line, ItemsView) for line in lines):
-        log.warning("a set has no order and holds equal texts once, so they lose their votes; give a list")
+        raise InputError(
+            "a set has no order and holds equal texts once, so they lose their votes; give a list"
+        )
     for index, line in enumerate(lines):
         try:
             lines[index] = _line(line)
         except InputError as error:
             raise LineError(index, str(error)) from None
-    if problem := positive_score(itertools.chain.from_iterable(lines)):
-        log.warning("%s", problem)
     return lines
 
 

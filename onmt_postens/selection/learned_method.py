@@ -6,7 +6,6 @@ import os
 from typing import Any
 
 from onmt_postens.errors import InputError
-from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.kernels.custom import UtilityKernel, load_utility
 from onmt_postens.selection.kernels.sentence import SentenceKernel
 from onmt_postens.selection.learned.observer import Observer
@@ -49,7 +48,10 @@ def learned_selector(settings: SelectionSettings) -> LearnedSelector:
         if given and not needed:
             log.warning("%s has no use for --%s", learned.name, option)
         elif given and _last_part(given) != _last_part(needed):
-            log.warning("%s was learned with --%s %s, not with %s", learned.name, option, needed, given)
+            raise InputError(
+                f"{learned.name} was learned with --{option} {needed}, not with {given}; "
+                "give that, or learn again"
+            )
     try:
         observer = _observer(learned.name, learned.setting, settings)
     except InputError as error:
@@ -58,10 +60,7 @@ def learned_selector(settings: SelectionSettings) -> LearnedSelector:
         log.info(
             "%s always chooses %s, its best member", learned.name, learned.setting.members[learned.model.best]
         )
-    selector = LearnedSelector(learned, observer)
-    if learned.setting.options.skip_reasoning:
-        selector.voting_part = without_reasoning
-    return selector
+    return LearnedSelector(learned, observer)
 
 
 def _with_utility_loaded(settings: SelectionSettings) -> tuple[SelectionSettings, dict[str, Any]]:

@@ -12,7 +12,6 @@ from onmt_postens.selection.bags import Bags
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import count_cosines
 from onmt_postens.selection.selector import Selector
-from onmt_postens.selection.ties import most_voted
 from onmt_postens.selection.tokens import Tokenizer
 
 #: Two candidates are linked when their cosine is above this, the `lexrank` package's default.
@@ -41,7 +40,7 @@ class LexRank(Selector):
     Stop words (English by default), and tokens with no letter or digit, weigh nothing.
     """
 
-    breaks_ties = True
+    breaks_ties = False
 
     def __init__(
         self, name: str, tokenizer: Tokenizer, corpus: Iterable[str] | None, stop_words: Iterable[str] | None
@@ -60,22 +59,6 @@ class LexRank(Selector):
     def score(self, batch: Batch) -> np.ndarray:
         return np.concatenate([_centrality(linked) for linked in self._graphs(batch)])
 
-    def break_ties(self, batch: Batch, tied: list[list[int]]) -> list[int]:
-        """The walk never leaves a component, so a lone outlier scores as well as a group that agrees."""
-        votes = [1.0] * len(batch.texts)
-        winners = []
-        for positions, linked, (start, stop) in zip(tied, self._graphs(batch), batch.spans(), strict=True):
-            if len(positions) > 1:
-                texts = np.array([" ".join(text.split()) for text in batch.texts[start:stop]], dtype=object)
-                sizes = np.zeros(stop - start)
-                # Equal texts belong together even if they have nothing but stop words.
-                for component in _components(linked | np.equal.outer(texts, texts).astype(bool)):
-                    sizes[component] = component.sum()
-                largest = max(sizes[position - start] for position in positions)
-                positions = [position for position in positions if sizes[position - start] == largest]
-            winners.append(most_voted(batch.texts, votes, positions, self._content_words))
-        return winners
-
     def _graphs(self, batch: Batch) -> Iterator[np.ndarray]:
         """For each line, which candidates are linked."""
         bags = Bags(batch, self._tokenizer)
@@ -83,9 +66,6 @@ class LexRank(Selector):
         weights = np.array([idf[word] for word in bags.words], dtype=float)
         for cosines, _ in count_cosines(bags, weights):
             yield (cosines > THRESHOLD) | np.eye(len(cosines), dtype=bool)
-
-    def _content_words(self, text: str) -> tuple[str, ...]:
-        return tuple(filter(self._is_content, self._tokenizer(text)))
 
     def _weight(self, word: str) -> float:
         return self._idf.get(word, self._unseen_idf) if self._is_content(word) else 0.0

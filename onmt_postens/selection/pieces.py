@@ -1,28 +1,69 @@
-"""Finds a member that writes subword pieces among members that write words."""
+"""Joins the subword pieces of members that are cut otherwise than the rest, so that words vote."""
 
+import dataclasses
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.metrics.markup import find_subword_mark
-from onmt_postens.selection.batch import Line
+from onmt_postens.errors import first_few
+from onmt_postens.metrics.markup import find_subword_mark, has_subword_sign, joined_pieces
 
 _SAMPLED_LINES = 40
 
 log = logging.getLogger(__name__)
 
+Lines = Sequence[Sequence[Any]]
 
-def warn_of_mixed_pieces(lines: Sequence[Line]) -> None:
-    """Members that all use one kind of pieces vote fairly, so that draws no warning."""
-    columns = zip(*lines[:_SAMPLED_LINES], strict=False)
-    marks = [
-        find_subword_mark([each.text if isinstance(each, Candidate) else each for each in column])
-        for column in columns
+
+def with_pieces_joined(lines: Lines) -> Lines:
+    """Members that all use one kind of pieces vote fairly, and are left as they are."""
+    if not (marks := _marks_to_join(lines[:_SAMPLED_LINES])):
+        return lines
+    return [
+        [_joined(each, marks.get(_member(each, place))) for place, each in enumerate(line)] for line in lines
     ]
-    if len(set(marks)) > 1:
-        place, mark = next((place, mark) for place, mark in enumerate(marks, 1) if mark)
-        log.warning(
-            "candidate %d of each line is cut into subword pieces (%s), unlike some others, and they vote "
-            "as words; join them in its file first",
-            *(place, mark),
-        )
+
+
+def _marks_to_join(lines: Lines) -> dict[object, str]:
+    if not has_subword_sign("\n".join([_text(each) for line in lines for each in line])):
+        return {}
+    texts = defaultdict(list)
+    for line in lines:
+        for place, each in enumerate(line):
+            texts[_member(each, place)].append(_text(each))
+    marks = {member: find_subword_mark(own) for member, own in texts.items()}
+    written: dict[str | None, set[str]] = defaultdict(set)
+    whole: dict[str | None, set[str]] = defaultdict(set)
+    for member, mark in marks.items():
+        for text in texts[member]:
+            written[mark].update(text.split())
+            whole[mark].update((joined_pieces(text, mark) if mark else text).split())
+    # Code has @@ and ## too, so joining must make a word that members with another mark, or none, wrote.
+    proven = {
+        mark
+        for mark in whole
+        if any((whole[mark] - written[mark]) & whole[other] for other in whole if other != mark)
+    }
+    return {member: mark for member, mark in marks.items() if mark and mark in proven}
+
+
+def _member(candidate: object, place: int) -> object:
+    return getattr(candidate, "member", "") or place
+
+
+def _text(candidate: object) -> str:
+    return str(candidate.text if isinstance(candidate, Candidate) else candidate)
+
+
+def _joined(candidate: Any, mark: str | None) -> Any:
+    if mark is None:
+        return candidate
+    text = joined_pieces(_text(candidate), mark)
+    return dataclasses.replace(candidate, text=text) if isinstance(candidate, Candidate) else text
+
+
+def warn_of_mixed_pieces(lines: Lines) -> None:
+    if marks := _marks_to_join(lines[:_SAMPLED_LINES]):
+        log.info("the methods join the subword pieces of %s", first_few(list(map(str, marks))))

@@ -17,7 +17,6 @@ from onmt_postens.selection.agreement import from_cosine_sums, mean_cosines
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.fusible import FusibleSelector
 from onmt_postens.selection.kernels.base import Kernel
-from onmt_postens.selection.ties import most_voted
 from onmt_postens.selection.tokens import Tokenizer
 from onmt_postens.selection.votes import Votes
 
@@ -39,7 +38,8 @@ class PostEnsemble(FusibleSelector):
         self.votes = votes
         self.needs_names = votes.needs_names
         self.is_unscaled = kernel.is_unscaled
-        self.breaks_ties = kernel.seen is not None
+        self.tells_two_apart = votes.are_given or kernel.tells_two_apart
+        self.breaks_ties = kernel.breaks_ties
         self._tokenizer = tokenizer
 
     def check_members(self, names: Sequence[str]) -> None:
@@ -59,12 +59,6 @@ class PostEnsemble(FusibleSelector):
         if scores is None:
             scores = mean_similarities(self.kernel, batch, batch.equal_votes() if shares is None else shares)
         return scores
-
-    def break_ties(self, batch: Batch, tied: list[list[int]]) -> list[int]:
-        assert self.kernel.seen
-        shares = self.shares(batch)
-        votes = (batch.equal_votes() if shares is None else shares).tolist()
-        return [most_voted(batch.texts, votes, positions, self.kernel.seen) for positions in tied]
 
     def agreements(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[float | None]:
         shares = self.shares(batch)

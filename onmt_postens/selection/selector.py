@@ -1,53 +1,44 @@
-"""What every selector shares: its contract, and the rules for ties and empty candidates."""
+"""What every selector shares: its contract, and how scores become a winner."""
 
 import abc
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
 from onmt_postens.candidates import Selection
-from onmt_postens.metrics.reasoning import reasoning_mark
 from onmt_postens.selection.agreement import answer_shares, mean_cosines
 from onmt_postens.selection.answers import AnswerFinder
-from onmt_postens.selection.batch import Batch, Line, Sources, VotingPart, batches
+from onmt_postens.selection.batch import MAX_CANDIDATES, Batch, Line, Sources, batches
+from onmt_postens.selection.eligibility import eligible, flaws
+from onmt_postens.selection.ties import tie_winner
 from onmt_postens.selection.unanswered import UnansweredLines
 
-#: Scores this close to the best are equal, and the earliest of them wins.
+#: Scores this close to the best are equal.
 TIE = 1e-9
-#: Of each batch, so many texts are searched for reasoning.
-_SAMPLED_TEXTS = 64
-
-log = logging.getLogger(__name__)
 
 
 class Selector(abc.ABC):
-    """Picks one candidate a line. A line's result never depends on the lines that come with it."""
+    """Picks one candidate a line. Other lines only help to tell whether a member writes subword pieces."""
 
     #: Whether candidates must come with their members' names.
     needs_names = False
     #: Whether scores may be of any size, so that tiny ones must not all tie.
     is_unscaled = False
-    #: Whether it looks at the texts, and not only at numbers that come with them.
-    reads_texts = True
-    #: Whether `break_ties` may find a better winner than the first of those that tie.
-    breaks_ties = False
+    #: Whether it has more than a majority to go by.
+    tells_two_apart = False
+    #: The paper's baselines give a tie to the earliest, since our rule would lend them a post-ensemble.
+    breaks_ties = True
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.voting_part: VotingPart = None
-        self._has_warned = False
-        self._reads_reasoning_for_answers = False
-        #: None unless it votes on answers.
+        #: Both are None unless it votes on answers.
+        self._find: AnswerFinder | None = None
         self._unanswered: UnansweredLines | None = None
 
     def vote_on_answers(self, find: AnswerFinder, flag: str) -> None:
-        """From now on it compares only what `find` finds in the part that votes. `flag` is for a warning."""
-        part = self.voting_part
-        self.voting_part = find if part is None else lambda text: find(part(text))
-        self._reads_reasoning_for_answers = part is None
-        self._unanswered = UnansweredLines(flag)
+        """From now on it compares only what `find` finds in each text. `flag` is for a warning."""
+        self._find, self._unanswered = find, UnansweredLines(flag)
 
     def one_run(self) -> AbstractContextManager[None]:
         """Around the calls for one input's blocks of lines, so that a warning counts over all of them."""
@@ -86,8 +77,7 @@ class Selector(abc.ABC):
     def batches(self, lines: Sequence[Line], sources: Sources = None) -> Iterator[Batch]:
         """The lines as this selector sees them."""
         with self.one_run():
-            for batch in batches(lines, sources, self.voting_part):
-                self._warn_of_reasoning(batch)
+            for batch in batches(lines, sources, self._find):
                 if self._unanswered:
                     self._unanswered.watch(batch)
                 yield batch
@@ -100,9 +90,9 @@ class Selector(abc.ABC):
     def selections_of(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[Selection]:
         """With the winners at the positions `best`."""
         values = scores.tolist()
-        if self._unanswered:
+        if batch.answers:
             agreements = answer_shares(batch, best, self.shares(batch))
-            answers = tuple(text or None for text in batch.texts)
+            answers = tuple(answer or None for answer in batch.answers)
         else:
             agreements, answers = self.agreements(batch, scores, best), ()
         return [
@@ -121,49 +111,38 @@ class Selector(abc.ABC):
         return mean_cosines(batch, best)
 
     def winners(self, batch: Batch, scores: np.ndarray) -> np.ndarray:
-        """Each line's winner, as a position in the batch: the first with the highest score."""
-        starts = batch.bounds[:-1]
-        # First those with a part that votes; if a line has none, those with any text; and else all.
-        eligible = batch.filled
-        for next_best in (batch.has_written(), True):
-            line_has_one = np.logical_or.reduceat(eligible, starts)
-            eligible = np.where(line_has_one[batch.line_of], eligible, next_best)
-        scores = np.where(eligible, _comparable(scores), -np.inf)
-        highest = np.maximum.reduceat(scores, starts)
-        tied = np.flatnonzero(eligible & (scores >= self._least_tie(highest)[batch.line_of]))
-        firsts = np.searchsorted(tied, starts)
-        if not self.breaks_ties:
-            return tied[firsts]
-        return np.array(self.break_ties(batch, [line.tolist() for line in np.split(tied, firsts[1:])]))
+        """Each line's winner, as a position in the batch."""
+        return self._best_among(eligible(batch), batch, scores)
 
-    def break_ties(self, batch: Batch, tied: list[list[int]]) -> list[int]:
-        """Each line's winner among the positions that tie for its best score."""
-        return [positions[0] for positions in tied]
-
-    def ranking(self, candidates: Line, selection: Selection) -> list[int]:
-        """All positions, best first: the winner, then the winner among the rest, and so on."""
-        batch = Batch([candidates], voting_part=self.voting_part)
-        scores = _comparable(np.array(selection.scores))
+    def ranking(
+        self, candidates: Line, selection: Selection, count: int = MAX_CANDIDATES, source: str | None = None
+    ) -> list[int]:
+        """The best `count` positions: the winner, then the winner among the rest, and so on."""
+        batch = Batch([candidates], sources=None if source is None else [source], find=self._find)
+        scores, left = np.array(selection.scores), flaws(batch).astype(float)
         order = [selection.index]
-        for group in (batch.filled, ~batch.filled):
-            left = np.flatnonzero(group & (np.arange(len(scores)) != selection.index))
-            while len(left):
-                best = int(np.argmax(scores[left] >= self._least_tie(scores[left].max())))
-                order.append(int(left[best]))
-                left = np.delete(left, best)
+        while len(order) < min(count, len(scores)):
+            left[order[-1]] = np.inf
+            order.append(int(self._best_among(left == left.min(), batch, scores)[0]))
         return order
 
-    def _warn_of_reasoning(self, batch: Batch) -> None:
-        reads_reasoning = self._reads_reasoning_for_answers or (self.reads_texts and not self.voting_part)
-        may_warn = reads_reasoning and not self._has_warned
-        if may_warn and (mark := reasoning_mark("\n".join(batch.written[:_SAMPLED_TEXTS]))):
-            self._has_warned = True
-            log.warning("found %s, so reasoning votes beside the answers; add --skip_reasoning", mark)
+    def _best_among(self, may_win: np.ndarray, batch: Batch, scores: np.ndarray) -> np.ndarray:
+        starts = batch.bounds[:-1]
+        scores = np.where(may_win & ~np.isnan(scores), scores, -np.inf)
+        highest = np.maximum.reduceat(scores, starts)
+        tied = np.flatnonzero(may_win & (scores >= self._least_tie(highest)[batch.line_of]))
+        bounds = np.searchsorted(tied, batch.bounds)
+        best = tied[bounds[:-1]]
+        if self.breaks_ties and len(tied) > len(best):
+            # Most ties are between copies of one text, and need no rule.
+            texts, lines = np.array(batch.written, dtype=object), batch.line_of[tied]
+            if contested := set(lines[texts[tied] != texts[best[lines]]].tolist()):
+                shares = self.shares(batch)
+                votes = (batch.equal_votes() if shares is None else shares).tolist()
+                for line in contested:
+                    best[line] = tie_winner(batch, tied[bounds[line] : bounds[line + 1]].tolist(), votes)
+        return best
 
     def _least_tie(self, highest: np.ndarray) -> np.ndarray:
         """The lowest score that ties with `highest`."""
         return highest - (TIE * np.minimum(np.abs(highest), 1) if self.is_unscaled else TIE)
-
-
-def _comparable(scores: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(scores), -np.inf, scores)

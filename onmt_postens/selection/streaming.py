@@ -1,6 +1,6 @@
 """Selects from files of any length, a block of lines at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 from onmt_postens.candidates import Candidate, member_order
@@ -9,16 +9,21 @@ from onmt_postens.files.beside import blocks_beside
 from onmt_postens.files.pool import Beside, Pool
 from onmt_postens.files.records.pool import RecordPool
 from onmt_postens.selection.baselines import MissingField
-from onmt_postens.selection.batch import LineError
+from onmt_postens.selection.batch import Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, warn_if_too_few
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.outputs import Outputs, WinnerWriter
-from onmt_postens.selection.pieces import warn_of_mixed_pieces
+from onmt_postens.selection.pairs import has_only_pairs, refuse_pairs
+from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.silence import SilentMembers
 
 #: The flag that gives each of these fields of `Candidate` for plain text files.
 NUMBER_FLAGS = {"log_prob": "log_probs", "lm_score": "lm_scores"}
+#: If so many lines at the start have two candidates, the rest will too.
+_PAIRS_HELD = 1000
+
+Block = tuple[Sequence[Line], Sources]
 
 
 def select_from_files(pool: Pool, settings: SelectionSettings, outputs: Outputs) -> None:
@@ -30,9 +35,10 @@ def select_from_files(pool: Pool, settings: SelectionSettings, outputs: Outputs)
     members: set[str] = set()
     silent = SilentMembers(pool.system_names)
     named = writer.needs_names or selector.needs_names
-    for lines, columns in blocks_beside(pool, [source] if source else [], named=named):
-        if not done and len(pool.paths) > 1:
-            warn_of_mixed_pieces(lines)
+    blocks = blocks_beside(pool, [source] if source else [], named=named)
+    for lines, sources in _with_pairs_held(
+        selector, ((lines, own[0] if own else None) for lines, own in blocks)
+    ):
         if selector.needs_names:
             members.update(member_order(cast(Sequence[Sequence[Candidate]], lines)))
             if (
@@ -40,7 +46,9 @@ def select_from_files(pool: Pool, settings: SelectionSettings, outputs: Outputs)
             ):  # Each file is on every line.
                 selector.check_members(sorted(members))
         try:
-            writer.select(lines, columns[0] if columns else None)
+            if not done:
+                refuse_pairs(selector, lines, sources)
+            writer.select(lines, sources)
         except LineError as error:
             hint = ""
             if isinstance(error, MissingField):
@@ -57,3 +65,17 @@ def select_from_files(pool: Pool, settings: SelectionSettings, outputs: Outputs)
     if not selector.needs_names:
         warn_if_too_few(settings, most_candidates)
     writer.finish()
+
+
+def _with_pairs_held(selector: Selector, blocks: Iterator[Block]) -> Iterator[Block]:
+    """The first block grows while it holds only pairs, so that a refusal comes before any output."""
+    lines: list[Line] = []
+    sources: list[str] = []
+    for own_lines, own_sources in blocks:
+        lines += own_lines
+        sources += own_sources or ()
+        if len(lines) >= _PAIRS_HELD or not has_only_pairs(selector, own_lines):
+            break
+    if lines:
+        yield lines, sources or None
+    yield from blocks

@@ -1,48 +1,69 @@
-"""Breaks the ties that come only from a method's blindness.
+"""The one rule for equal scores: more copies, then shared word pairs, the log-probability, the earliest."""
 
-ROUGE cannot tell "7" from "-7", so one of the first and three of the second all score the same.
-"""
-
+import itertools
+import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+
+from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.tokens import words_and_signs
+
+#: Equal votes must stay equal in whatever order they are added.
+_ROUNDING = 1e-12
 
 
-def most_voted(
-    texts: Sequence[str], votes: Sequence[float], tied: Sequence[int], seen: Callable[[str], Hashable]
-) -> int:
-    """Of the tied texts that the method cannot tell from the first, that whose copies have most votes."""
-    if all(texts[position] == texts[tied[0]] for position in tied):
-        return tied[0]
-    first = seen(texts[tied[0]])
-    alike = [position for position in tied if seen(texts[position]) == first]
-    for spelling in (_loose_spelling, _exact_spelling):
-        _, alike = _copies_by_votes(texts, votes, alike, spelling)[0]
-    return alike[0]
+def tie_winner(batch: Batch, tied: list[int], votes: Sequence[float]) -> int:
+    """Among positions on one line of the batch. `votes` are for the whole batch."""
+    for merits_of in (_loose_copies, _exact_copies, _shared_pairs, _log_probs):
+        if len({batch.written[position] for position in tied}) == 1:
+            break
+        merits = merits_of(batch, tied, votes)
+        least = max(merits) - _ROUNDING
+        tied = [position for position, merit in zip(tied, merits, strict=True) if merit >= least]
+    return tied[0]
 
 
-def leading_copies(texts: Sequence[str], votes: Sequence[float]) -> list[int]:
-    """The positions of the text that has half of the votes or more; none if another has as many."""
-    (most, positions), *others = _copies_by_votes(texts, votes, range(len(texts)), _exact_spelling)
-    leads = not others or others[0][0] < most
-    return positions if leads and most >= round(sum(votes) / 2, 12) else []
-
-
-def _exact_spelling(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _loose_spelling(text: str) -> str:
+def _loose_copies(batch: Batch, tied: list[int], votes: Sequence[float]) -> list[float]:
     """Neither case nor a final stop changes an answer."""
-    return _exact_spelling(text.casefold()).rstrip(" .!。！")
+    return _copies(batch, tied, votes, lambda text: " ".join(text.casefold().split()).rstrip(" .!。！"))
 
 
-def _copies_by_votes(
-    texts: Sequence[str], votes: Sequence[float], positions: Sequence[int], spelling: Callable[[str], str]
-) -> list[tuple[float, list[int]]]:
-    """Each distinct text's votes and positions: the most votes first, and the earliest among equals."""
-    copies: dict[str, list[int]] = defaultdict(list)
+def _exact_copies(batch: Batch, tied: list[int], votes: Sequence[float]) -> list[float]:
+    return _copies(batch, tied, votes, str.strip)
+
+
+def _copies(
+    batch: Batch, tied: list[int], votes: Sequence[float], spell: Callable[[str], str]
+) -> list[float]:
+    by_text = _votes_by_text(batch, tied, votes)
+    spellings = {text: spell(text) for text in by_text}
+    totals: dict[str, float] = defaultdict(float)
+    for text, vote in by_text.items():
+        totals[spellings[text]] += vote
+    return [totals[spellings[batch.texts[position]]] for position in tied]
+
+
+def _shared_pairs(batch: Batch, tied: list[int], votes: Sequence[float]) -> list[float]:
+    """The mean cosine with the line's candidates, as sets of pairs. The start and the end count as words."""
+    line = batch.line_of[tied[0]]
+    by_text = _votes_by_text(batch, range(*batch.bounds[line : line + 2]), votes)
+    pairs = {text: set(itertools.pairwise(["", *words_and_signs(text), ""])) for text in by_text}
+    support: dict[tuple[str, str], float] = defaultdict(float)
+    for text, vote in by_text.items():
+        share = vote / math.sqrt(len(pairs[text]))
+        for pair in pairs[text]:
+            support[pair] += share
+    means = {text: sum(map(support.__getitem__, own)) / math.sqrt(len(own)) for text, own in pairs.items()}
+    return [means[batch.texts[position]] for position in tied]
+
+
+def _log_probs(batch: Batch, tied: list[int], _votes: Sequence[float]) -> list[float]:
+    found = [getattr(batch.candidates[position], "log_prob", None) for position in tied]
+    return [-math.inf if each is None or math.isnan(each) else each for each in found]
+
+
+def _votes_by_text(batch: Batch, positions: Iterable[int], votes: Sequence[float]) -> dict[str, float]:
+    totals: dict[str, float] = defaultdict(float)
     for position in positions:
-        copies[spelling(texts[position])].append(position)
-    # Rounded, so that equal votes stay equal in whatever order they are added.
-    totals = [(round(sum(votes[position] for position in own), 12), own) for own in copies.values()]
-    return sorted(totals, key=lambda total: -total[0])
+        totals[batch.texts[position]] += votes[position]
+    return totals

@@ -1,9 +1,12 @@
 """How a text is cut into the words that selectors compare."""
 
+import functools
 import importlib
 import re
+import string
 import unicodedata
 from collections.abc import Callable
+from typing import Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import fold
@@ -21,6 +24,24 @@ _UNSPACED = (
 _MAYBE_UNSPACED = re.compile("[\u0e00-\u17ff\u2e80-\U000323af]")
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 _TOKEN = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
+_WORD_OR_SIGN = re.compile(f"[^\\W{_UNSPACED}]+|\\S")
+
+# Signs that touch a word. {sign} is punctuation or a symbol, {letter} is any other character of a word, and
+# # is a digit, as in Gigaword. Starting with a sign lets the search skip the rest.
+_HIDING = r"""
+    {sign} (?<!{sign}.)                         # A run of signs,
+    (?! (?<=[\d#][.,:/]) [\d#] )                # not within 3.5, 1,5, 10:30 or 1/2,
+    (?! (?<=-) (?<!{letter}.) \d )              # nor the minus of -7,
+    (?: (?<={letter}.) (?:(?!-\d){sign})*       # after a word
+      | (?:(?!-\d){sign})* (?={letter}|-\d) )   # or before one.
+"""
+_ASCII_SIGNS = re.escape(string.punctuation.replace("#", ""))
+_ASCII_HIDING = re.compile(
+    _HIDING.format(sign=f"[{_ASCII_SIGNS}]", letter=f"[^\\s{_ASCII_SIGNS}]"), re.VERBOSE
+)
+#: What 1,000 and 42.0 have that 1000 and 42 lack.
+_THOUSANDS_COMMA = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
+_POINT_ZERO = re.compile(r"\.0(?<=\d\.0)0?(?!\.?\d)")
 
 # sacrebleu's SentencePiece tokenizers are left out, because they download their models.
 _SACREBLEU = {
@@ -34,9 +55,35 @@ _SACREBLEU = {
 
 
 def default_tokens(text: str) -> list[str]:
+    """Words, without the signs that touch them. Signs that stand alone, as in "x < 5", are words."""
+    return punctuated_tokens(without_hiding_signs(text))
+
+
+def without_hiding_signs(text: str) -> str:
+    """With a space for the punctuation and symbols that touch a word. Line breaks stay."""
+    text = _POINT_ZERO.sub("", _THOUSANDS_COMMA.sub("", text))
+    if text.isascii():
+        return _ASCII_HIDING.sub(" ", text)
+    return _unicode_hiding().sub(" ", unicodedata.normalize("NFC", text).replace("−", "-"))
+
+
+@functools.cache
+def _unicode_hiding() -> Any:
+    import regex  # `re` knows no Unicode categories.
+
+    signs = r"[\p{P}\p{S}\u200d\ufe0f--#]"  # The last two are parts of emoji.
+    return regex.compile(_HIDING.format(sign=signs, letter=rf"[^\s{signs}]"), regex.VERBOSE | regex.V1)
+
+
+def punctuated_tokens(text: str) -> list[str]:
     """Split at white space, and scripts that are written without it into characters."""
     text = fold(text)
     return _TOKEN.findall(text) if _MAYBE_UNSPACED.search(text) else text.split()
+
+
+def words_and_signs(text: str) -> list[str]:
+    """Each sign is a token of its own."""
+    return _WORD_OR_SIGN.findall(fold(text))
 
 
 def spaced_tokens(text: str) -> list[str]:

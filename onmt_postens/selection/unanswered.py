@@ -1,4 +1,4 @@
-"""Counts the lines on which no candidate has an answer, since their winners are arbitrary."""
+"""Counts the lines on which no candidate has an answer, since a wrong pattern shows only so."""
 
 import logging
 from collections.abc import Iterator
@@ -20,9 +20,9 @@ class UnansweredLines:
         self._has_warned = False
 
     def watch(self, batch: Batch) -> None:
-        has_answer = np.logical_or.reduceat(batch.filled, batch.bounds[:-1])
+        has_answer = np.logical_or.reduceat(list(map(bool, batch.answers or ())), batch.bounds[:-1])
         # A line of empty candidates answers a blank source.
-        has_text = np.logical_or.reduceat(batch.has_written(), batch.bounds[:-1])
+        has_text = np.logical_or.reduceat(~batch.is_empty, batch.bounds[:-1])
         self._lines += len(has_answer)
         self._unanswered += int((has_text & ~has_answer).sum())
 
@@ -39,7 +39,7 @@ class UnansweredLines:
         if self._unanswered and not self._open_runs and not self._has_warned:
             self._has_warned = True
             log.warning(
-                "%s finds no answer in any candidate on %s of %s lines, so the first text wins there; "
+                "%s finds no answer in any candidate on %s of %s lines, so the texts vote there; "
                 "check it against those texts, and whether they were cut off",
                 *(self._flag, f"{self._unanswered:,}", f"{self._lines:,}"),
             )

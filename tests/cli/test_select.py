@@ -47,7 +47,8 @@ def test_files_as_people_save_them(command, files):
 def test_details_can_be_read_again_by_another_method(command, files, tmp_path):
     numbers = write_systems(tmp_path, x=[-1, -1, -9], y=[-2, -5, -8], z=[-3, -4, -7])
     details = tmp_path / "details.jsonl"
-    assert command("select", *files, "--log_probs", *numbers, "--details", details).out == WINNERS
+    result = command("select", *files, "--log_probs", *numbers, "--details", details)
+    assert result.out == WINNERS.replace("rain", "rain falls")  # It ties, and is likelier.
     first = read_json_lines(details)[0]
     assert (first["version"], first["winner"], first["fused"]) == (1, 1, False)
     assert first["agreement"] == pytest.approx(2 / 3, abs=1e-6)

@@ -36,7 +36,9 @@ def details(command, tmp_path):
     """Each candidate's outside scores in the details of `select` with these arguments."""
 
     def call(*arguments):
-        result = command("select", *arguments, "--details", tmp_path / "details.jsonl")
+        result = command(
+            "select", *arguments, "--similarity", "operator:eq", "--details", tmp_path / "details.jsonl"
+        )
         assert result.status == 0, result.err
         records = read_json_lines(tmp_path / "details.jsonl")
         return [[each.get("outside_scores") for each in record["candidates"]] for record in records]

@@ -168,14 +168,14 @@ def test_real_text_gets_no_warning(shared, caplog):
 
 
 @pytest.mark.parametrize(("flag", "method"), [("--log_probs", "MaxLik"), ("--lm_scores", "LMRank")])
-def test_positive_log_probabilities_get_one_warning(command, tmp_path, flag, method):
+def test_positive_log_probabilities_are_refused(command, tmp_path, flag, method):
     files = write_systems(tmp_path, a=["x", "y"], b=["z", "w"])
-    for numbers, warnings in [([0, -2], 0), ([-1, 2.5], 1), ([4, 2.5], 1)]:
+    for numbers, errors in [([0, -2], 0), ([-1, 2.5], 1), ([4, 2.5], 1)]:
         scores = write(tmp_path / "numbers", numbers)
         records = [json.dumps([{"text": "x", flag[2:-1]: number}]) for number in numbers]
         for form in ([*files, flag, scores, scores], [write(tmp_path / "p.jsonl", records)]):
             result = command("select", *form, "--method", method)
-            assert (result.status, result.err.count("losses")) == (0, warnings)
+            assert (result.status, result.err.count("losses")) == (errors, errors)
 
 
 @pytest.mark.parametrize("texts", [["大雨警报", "港口关闭"], ["yes", "no"]])
@@ -240,9 +240,9 @@ def test_strip_tags_is_named_and_leaves_the_bare_text(score, tmp_path, form):
     assert (rouge1(result), result.err) == (100, "")
 
 
-def test_pieces_with_word_ends_are_joined_for_scores_and_named_in_a_vote(command, score, reference, tmp_path):
+def test_pieces_with_word_ends_are_joined_for_scores_and_in_a_vote(command, score, reference, tmp_path):
     lines = [" ".join(f"{word[0]} {word[1:]}</w>" for word in text.split()) for text in TEXTS]
     path = write(tmp_path / "out", lines)
     assert rouge1(score(path, "--join_subwords")) == 100
-    assert "candidate 2 of each line is cut" in command("select", reference, path, reference).err
-    assert command("select", path, path, path).err == ""
+    others = write(tmp_path / "others", ["nothing here"] * len(TEXTS))
+    assert command("select", others, path, reference).out.splitlines() == list(TEXTS)

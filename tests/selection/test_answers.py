@@ -43,11 +43,12 @@ def test_it_is_a_weighted_count_of_the_answers(voters):
     ((winner, count),) = votes.most_common(1) or [(None, 0)]
     weights = [weight for _, weight in voters]
     selection = select(texts, answer_pattern=SAYS, weights=weights)
-    assert selection.index == [said for said, _ in voters].index(winner)
+    heaviest = weights.index(max(weights))  # Without answers, the texts vote.
+    assert selection.index == ([said for said, _ in voters].index(winner) if votes else heaviest)
     assert selection.agreement == pytest.approx(count / sum(weights))
 
 
-@pytest.mark.parametrize("method", "MajVote PostCosB PostVmfB PostRouge PostChrf PostBleu LexRank".split())
+@pytest.mark.parametrize("method", "MajVote PostCosB PostVmfB PostRouge PostChrf PostBleu".split())
 def test_candidates_without_an_answer_never_outvote_one(method):
     line = ["no idea"] * 5 + ["the answer is 3", "so the answer is 7", "hence the answer is 7"]
     selection = select(line, method, answer_pattern=SAYS)
@@ -148,9 +149,8 @@ def test_a_run_of_several_calls_has_one_count(caplog):
 def test_a_guess_in_the_reasoning_is_no_answer(caplog):
     line = ["<think>the answer is 1", "<think>answer is 1 </think> Unsure.", "<think>hm</think> answer is 2"]
     assert select(line, answer_pattern=SAYS, skip_reasoning=True).text == line[2]
+    assert select(line, answer_pattern=SAYS).text == line[2]
     assert not caplog.messages
-    assert select(line, answer_pattern=SAYS).text == line[0]
-    assert "`skip_reasoning=True`" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,6 @@ def test_other_shapes_are_refused_by_name(function, given, cause):
         function(given)
 
 
-def test_a_set_and_a_loss_get_a_warning(caplog):
-    assert select(set(TEXTS.values())).text == WINNER
-    assert "lose their votes" in caplog.text
-    select([Candidate("a", log_prob=2.5), Candidate("b", log_prob=0.5)], "MaxLik")
-    assert "losses" in caplog.text
+def test_a_set_is_refused_since_it_has_lost_votes():
+    with pytest.raises(PostEnsembleError, match="lose their votes"):
+        select(set(TEXTS.values()))

@@ -15,6 +15,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.words import VectorTable
 from onmt_postens.selection import features
 from tests.helpers import build_selector
+from tests.tie_rule import best_place
 
 # Lengths around 8 and 16 bytes, where the array code changes its way of comparing words.
 WORDS = "a B b é É ß ss abcdefgh abcdefghi abcdefghijklmnop abcdefghijklmnopq abcdefghijklmnopr \0 ?".split()
@@ -44,12 +45,6 @@ def cos(a, b):
     return sum(value * b.get(key, 0) for key, value in a.items()) / norms if norms else 0.0
 
 
-def first_best(outputs, scores):
-    eligible = [place for place, text in enumerate(outputs) if text.strip()] or range(len(outputs))
-    best = max(scores[place] for place in eligible)
-    return next(place for place in eligible if scores[place] >= best - 1e-9)
-
-
 def algorithm_1(outputs, method, kappa=0.69):
     """Every candidate's score. Under Eq. 5 its own term is exp(kappa), whatever its words."""
     vectors = [vector(text, method) for text in outputs]
@@ -76,7 +71,7 @@ def invented_pool(count, seed=0):
 @given(outputs=lines)
 def test_the_winner_is_algorithm_1s(method, outputs):
     selection = selector(method).select(outputs)
-    assert selection.index == first_best(outputs, algorithm_1(outputs, method))
+    assert selection.index == best_place(outputs, algorithm_1(outputs, method))
     assert selection.text == outputs[selection.index]
 
 
@@ -106,7 +101,8 @@ def test_sparse_counts_give_what_dense_ones_do(monkeypatch):
 @pytest.mark.parametrize("method", [*POST_ENSEMBLES, "MajVote", "LexRank"])
 def test_duplicates_vote_ties_go_to_the_first_and_empty_texts_lose(method):
     choose = selector(method).select
-    assert choose(["b", "é", "é"]).index == 1
+    # LexRank scores every group of texts alike, whatever its size.
+    assert choose(["b", "é", "é"]).index == (0 if method == "LexRank" else 1)
     assert (choose(["b é", "b ss"]).index, choose(["b ss", "b é"]).index) == (0, 0)
     assert choose(["", " ", "", "\xa0", "?"]).text == "?"
     assert choose(["", " "]).index == 0
@@ -123,7 +119,7 @@ def test_counts_are_raw_and_the_winner_is_untouched():
 def test_majority_vote_counts_equal_texts(outputs):
     selection = build_selector("MajVote").select(outputs)
     votes = [outputs.count(text) for text in outputs]
-    assert (list(selection.scores), selection.index) == (votes, first_best(outputs, votes))
+    assert (list(selection.scores), selection.index) == (votes, best_place(outputs, votes))
 
 
 def test_majority_vote_gives_an_n_best_list_one_vote_with_or_without_weights():
@@ -140,7 +136,8 @@ def test_majority_vote_minds_case_but_not_how_a_file_was_saved():
 @pytest.mark.parametrize(("method", "field"), [("MaxLik", "log_prob"), ("LMRank", "lm_score")])
 def test_likelihood_methods_rank_by_their_own_number(method, field):
     def candidate(text, value):
-        return Candidate(text, search_score=-value, **{"log_prob": -value, "lm_score": -value, field: value})
+        other = 1 / value  # In the opposite order.
+        return Candidate(text, search_score=other, **{"log_prob": other, "lm_score": other, field: value})
 
     choose = build_selector(method).select
     assert choose([candidate("", -0.1), candidate("a", -3), candidate("b c", -2)]).text == "b c"

@@ -12,8 +12,14 @@ from onmt_postens.selection.tokens import build_tokenizer
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        (None, "U.S.  Stocks,\xa0STRAßE cafe\u0301", "u.s. stocks, strasse café"),
-        (None, "東京タワーはABC。ไทย 서울 날씨", "東 京 タ ワ ー は abc 。 ไ ท ย 서울 날씨"),
+        (None, "U.S.  Stocks,\xa0STRAßE cafe\u0301", "u s stocks strasse café"),
+        (None, "東京タワーはABC。ไทย 서울 날씨", "東 京 タ ワ ー は abc ไ ท ย 서울 날씨"),
+        (
+            None,
+            "**Yes!** “no”, `x`—y $42.0 (-7) −7 5-7 1,000.50 1,5 ##.# F#",
+            "yes no x y 42 -7 -7 5 7 1000.50 1,5 ##.# f#",
+        ),
+        (None, "x < 5 , ¿qué? हिन्दी। ❤️ ...", "x < 5 , qué हिन्दी ❤️ ..."),
         ("none", "東京 Tower,", "東京 tower,"),
         ("13a", "Hello,\xa0World (3.5)!", "hello , world ( 3.5 ) !"),
         ("INTL", "«Oui»", "« oui »"),
@@ -30,11 +36,13 @@ def test_an_unknown_tokenizer_lists_the_known():
         build_tokenizer("spm")
 
 
-awkward = st.text(st.sampled_from([*"aAb ,\0\t\n\x1f\x85\xa0ß\u0301語\ud800", "\U00020000"]), max_size=24)
+awkward = st.text(
+    st.sampled_from([*"aAb ,.-*0“\0\t\n\x1f\x85\xa0ß\u0301語\ud800", "\U00020000"]), max_size=24
+)
 
 
 @pytest.mark.parametrize("name", [None, "none", "13a"])
-@given(lines=st.lists(st.lists(awkward | st.text("aA ", max_size=40), min_size=1, max_size=5), min_size=1))
+@given(lines=st.lists(st.lists(awkward | st.text("aA .-0", max_size=40), min_size=1, max_size=5), min_size=1))
 def test_the_arrays_hold_exactly_the_tokenizers_words(name, lines):
     tokenizer = build_tokenizer(name)
     found = bags.Bags(Batch(lines), tokenizer)

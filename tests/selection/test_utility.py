@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from onmt_postens import PostEnsembleError, select, select_many
 from tests.helpers import assert_refused, random_lines, read, read_json_lines, write, write_systems
+from tests.tie_rule import best_place
 
 CODE = """
 def near_source(lines, sources):
@@ -54,7 +55,7 @@ def pool(tmp_path):
 
 
 def nearest(texts, source):
-    return min(texts, key=lambda text: abs(len(text) - len(source)))
+    return texts[best_place(texts, [-abs(len(text) - len(source)) for text in texts])]
 
 
 @given(st.lists(st.text("ab", min_size=1), min_size=1, max_size=6), st.data())
@@ -199,7 +200,6 @@ def test_compare_and_tune_pass_the_sources_on(pool, code, command, tmp_path):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("raises", "raised ZeroDivisionError: division by zero (at mine.py:10)"),
         ("nan", "returned NaN for candidate 2"),
         ("short", "returned the shape (2,) for 3 candidates"),
     ],

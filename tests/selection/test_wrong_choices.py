@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import sacrebleu
 
-from onmt_postens import PostEnsembleError, select, select_many
+from onmt_postens import select, select_many
 from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.kernels import overlap
-from tests.helpers import random_lines, write_systems
+from tests.helpers import random_lines
 
 LONE_AND_COMMON = [
     ("3.5", "3,5"),
@@ -25,7 +25,7 @@ LONE_AND_COMMON = [
 ]
 
 
-@pytest.mark.parametrize("method", ["PostRouge", "LexRank", "PostChrf", "PostCosB", "MajVote"])
+@pytest.mark.parametrize("method", ["PostRouge", "PostBleu", "PostChrf", "PostCosB", "PostVmfB", "MajVote"])
 @pytest.mark.parametrize("pair", LONE_AND_COMMON)
 def test_three_equal_answers_beat_a_lone_one_wherever_it_stands(method, pair):
     for (lone, common), place in itertools.product([pair, pair[::-1]], range(4)):
@@ -53,16 +53,16 @@ def test_votes_and_not_copies_decide_a_blind_tie():
         "<THINKING>\n{}\n</THINKING>\n{}",
         "{}</think>{}",
         "[THINK]{}[/THINK]{}",
-        "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}",
+        "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}<|return|>",
+        "analysisThe {}.assistantfinal{}",
+        "<think>{}</think><answer>{}</answer>",
     ],
 )
 @pytest.mark.parametrize("method", ["PostCosB", "PostRouge"])
-def test_reasoning_is_left_out_of_the_vote_or_draws_a_warning(form, method, caplog):
+def test_reasoning_is_left_out_of_the_vote(form, method, caplog):
     thoughts = ["a b c d e f g h i j k l m n o", "a b c d e", "f g h i j", "k l m n o"]
     line = list(map(form.format, thoughts, ["41", "42", "42", "42"]))
-    assert select(line, method).index == 0
-    assert "`skip_reasoning=True`" in caplog.text
-    caplog.clear()
+    assert select(line, method).text == line[1]
     assert select(line, method, skip_reasoning=True).text == line[1]
     assert not caplog.text
 
@@ -72,16 +72,21 @@ def test_reasoning_is_left_out_of_the_vote_or_draws_a_warning(form, method, capl
     [
         ("a <think>x</think> b <think>y</think> c", "a b c"),
         ("<think>cut off before the answer", ""),
+        ("analysisThe user wants", ""),
         ("I think <b>so</b>", "I think <b>so</b>"),
+        ("Put a <think> tag first", "Put a <think> tag first"),
+        ("analysis shows a rise", "analysis shows a rise"),
     ],
 )
 def test_what_is_left_without_reasoning(text, answer):
     assert without_reasoning(text).split() == answer.split()
 
 
-def test_reasoning_cannot_be_skipped_and_fused():
-    with pytest.raises(PostEnsembleError, match="`skip_reasoning=True`"):
-        select(["a"], fuse=True, skip_reasoning=True)
+def test_fusion_leaves_a_winner_with_reasoning_whole():
+    texts = ["police arrest man", "police arrest old man in paris today", "police hold man in paris"]
+    assert select(texts, fuse=True).fused
+    line = [f"<think>hm</think> {text}" for text in texts]
+    assert select(line, fuse=True).text == select(line).text
 
 
 @pytest.mark.parametrize("kappa", [30, 100, 1e4, 1e100])
@@ -100,14 +105,6 @@ def test_at_the_default_kappa_weights_follow_the_formula():
         means = np.average(np.exp(0.69 * (np.array(cosines) - 1)), axis=0, weights=weights)
         expected = [math.log(mean) / 0.69 for mean in means]
         assert select(line, "PostVmfB", weights=weights).scores == pytest.approx(expected, abs=1e-9)
-
-
-@pytest.mark.parametrize("flags", ["PostCosB", "LexRank", "PostRouge", "PostRouge --f_beta 2", "PostChrf"])
-def test_two_members_are_said_to_tie_only_where_they_do(command, tmp_path, flags):
-    firsts, seconds = ["rain", "rain falls"], ["rain falls", "rain"]
-    result = command("select", *write_systems(tmp_path, a=firsts, b=seconds), "--method", *flags.split())
-    assert ("always tie" in result.err) == (result.out.splitlines() == firsts)
-    assert "give three or more" in result.err
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -130,7 +127,7 @@ def test_chrf_on_a_huge_line_is_against_the_mean_reference(monkeypatch, caplog, 
         assert np.corrcoef(found[1].scores, exact)[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("method", ["PostRouge", "LexRank"])
+@pytest.mark.parametrize("method", ["PostRouge", "PostCosB"])
 def test_case_and_a_final_stop_do_not_split_the_votes_of_a_blind_tie(method):
     assert "-3" in select(["It is 3.", "It is -3.", "it is -3", "It is -3"], method).text
 

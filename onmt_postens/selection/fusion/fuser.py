@@ -7,7 +7,8 @@ import numpy as np
 
 from onmt_postens.candidates import Selection
 from onmt_postens.selection.batch import Batch, Line, Sources
-from onmt_postens.selection.fusible import FusibleSelector
+from onmt_postens.selection.eligibility import eligible, spans_in
+from onmt_postens.selection.fusible import FusibleSelector, LikelyReference
 from onmt_postens.selection.fusion.search import Fusion, FusionSettings, fuse
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.selector import Selector
@@ -21,6 +22,7 @@ class Fuser(Selector):
         self.inner = inner
         self.needs_names = inner.needs_names
         self.is_unscaled = inner.is_unscaled
+        self.tells_two_apart = inner.tells_two_apart
         self._settings = settings
 
     def check_members(self, names: Sequence[str]) -> None:
@@ -32,8 +34,8 @@ class Fuser(Selector):
     def score(self, batch: Batch) -> np.ndarray:
         return self.inner.score(batch)
 
-    def winners(self, batch: Batch, scores: np.ndarray) -> np.ndarray:
-        return self.inner.winners(batch, scores)
+    def shares(self, batch: Batch) -> np.ndarray | None:
+        return self.inner.shares(batch)
 
     def best_texts(self, lines: Sequence[Line], sources: Sources = None) -> list[str]:
         return [selection.text for selection in self.select_many(lines, sources)]
@@ -41,13 +43,14 @@ class Fuser(Selector):
     def selections(self, batch: Batch) -> list[Selection]:
         scores = self.score(batch)
         shares = self.inner.shares(batch)
-        votes = (batch.equal_votes() if shares is None else shares).tolist()
+        # A text that may not win gives no pieces either.
+        votes = ((batch.equal_votes() if shares is None else shares) * eligible(batch)).tolist()
         spans = list(batch.spans())
         winners = (self.winners(batch, scores) - batch.bounds[:-1]).tolist()
         sources: Sequence[str | None] = batch.sources or [None] * len(spans)
         lines = zip(spans, winners, sources, self.inner.likely_references(batch), strict=True)
         fusions = [
-            fuse(batch.texts[start:stop], votes[start:stop], winner, source, aim, self._settings)
+            self._fused(batch, slice(start, stop), votes, winner, source, aim)
             for (start, stop), winner, source, aim in lines
         ]
         if isinstance(self.inner, PostEnsemble) and self.inner.kernel.judges_fusion:
@@ -60,6 +63,23 @@ class Fuser(Selector):
             dataclasses.replace(selection, text=fusion.text, pieces=fusion.pieces) if fusion else selection
             for selection, fusion in zip(selections, fusions, strict=True)
         ]
+
+    def _fused(
+        self,
+        batch: Batch,
+        line: slice,
+        votes: list[float],
+        winner: int,
+        source: str | None,
+        aim: LikelyReference | None,
+    ) -> Fusion | None:
+        texts = batch.texts[line]
+        if texts[winner] != batch.written[line][winner]:  # A splice would part it from its reasoning.
+            return None
+        fusion = fuse(texts, votes[line], winner, source, aim, self._settings)
+        if fusion and source and not spans_in(source) & spans_in(texts[winner]) <= spans_in(fusion.text):
+            return None
+        return fusion
 
     def undone(self, line: Line, source: str, fused: Selection) -> Selection:
         """What the method alone chooses from the line, with the fused text marked as vetoed."""

@@ -1,7 +1,7 @@
 """What a kernel is. A new one is a subclass, and a line of `methods.METHODS`."""
 
 import abc
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,8 +17,9 @@ class Kernel(abc.ABC):
     is_unscaled = False
     #: Whether a fused text must score as well by it as the winner does.
     judges_fusion = False
-    #: What it sees of a text, if it is blind to differences that can matter, such as a minus sign.
-    seen: Callable[[str], Hashable] | None = None
+    #: As `Selector`'s.
+    tells_two_apart = False
+    breaks_ties = True
 
     @abc.abstractmethod
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:

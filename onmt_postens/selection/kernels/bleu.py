@@ -14,7 +14,6 @@ class BleuKernel(TextKernel):
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self.seen = lambda text: tuple(tokenizer(text))
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
         tokens = list(map(self._tokenizer, texts))

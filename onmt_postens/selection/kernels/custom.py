@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from onmt_postens.errors import InputError, line_count
 from onmt_postens.selection.batch import Batch, LineError
 from onmt_postens.selection.kernels.base import Kernel, TextKernel
-from onmt_postens.user_code.failures import FAILURES, as_list, described, failing_line
+from onmt_postens.user_code.failures import FAILURES, as_list, described
 from onmt_postens.user_code.loading import FunctionName, UserFunction
 
 #: (each line's texts, their sources or None) -> for each line an n x n matrix, or n scores.
@@ -28,6 +28,7 @@ class UtilityKernel(Kernel):
 
     is_unscaled = True
     judges_fusion = True
+    tells_two_apart = True
 
     def __init__(self, utility: Utility | str) -> None:
         self._function = load_utility(utility)
@@ -53,22 +54,18 @@ class UtilityKernel(Kernel):
         sent = [line for line, (start, stop) in enumerate(spans) if batch.filled[start:stop].any()]
         if not sent:
             return by_line
-
-        def call(part: slice) -> Sequence[Any] | None:
-            texts = [batch.texts[slice(*spans[line])] for line in sent[part]]
-            sources = None if batch.sources is None else [batch.sources[line] for line in sent[part]]
-            return as_list(self._function(texts, sources))
-
+        texts = [batch.texts[slice(*spans[line])] for line in sent]
+        sources = None if batch.sources is None else [batch.sources[line] for line in sent]
         try:
-            results = call(slice(None))
+            results = as_list(self._function(texts, sources))
         except FAILURES as error:
-            line = failing_line(call, len(sent))
+            # Calling it again to find the line would pay for the scores twice.
             problem = f"{self._label} raised {described(error)}"
-            if line is None:
-                problem += f" on the {line_count(len(sent))} from this one"
+            if len(sent) > 1:
+                problem += f" on one of the {line_count(sent[-1] - sent[0] + 1)} from this one"
             if batch.sources is None and "NoneType" in str(error):
                 problem += "; its `sources` were None, since none were given (--src, or `sources`)"
-            raise UserCodeError(batch.first + sent[line or 0], problem) from error
+            raise UserCodeError(batch.first + sent[0], problem) from error
         if results is None or len(results) != len(sent):
             found = "no list" if results is None else f"a list of {len(results):,}"
             raise UserCodeError(
@@ -100,6 +97,8 @@ class UtilityKernel(Kernel):
 
 class SimilarityKernel(TextKernel):
     """Calls the function once for each ordered pair of a line's distinct texts. An empty text scores 0."""
+
+    tells_two_apart = True
 
     def __init__(self, similarity: Similarity | str) -> None:
         self._function = _loaded("--similarity", similarity, "text, other")

@@ -3,7 +3,8 @@
 import functools
 import itertools
 import logging
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from onmt_postens.metrics.tokens import rouge_tokens
 from onmt_postens.metrics.translation import encodable, pairwise_chrf
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import TextKernel
-from onmt_postens.selection.ties import leading_copies
 
 # They agree on ASCII, where the first needs no regular expression.
 _ASCII = RougeSettings()
@@ -47,7 +47,6 @@ class RougeKernel(TextKernel):
 
     def __init__(self, beta: float) -> None:
         self._beta = beta
-        self.seen = _stems
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
         stems = Texts.numbered(list(map(_stems, texts)))
@@ -67,7 +66,7 @@ class RougeKernel(TextKernel):
         scores = []
         for matrix, (start, stop) in zip(self.matrices(batch), batch.spans(), strict=True):
             texts, own_shares = batch.texts[start:stop], shares[start:stop]
-            copies = leading_copies(texts, own_shares.tolist())
+            copies = _leading_copies(texts, own_shares.tolist())
             if copies and texts[copies[0]].strip() and len(_stems(texts[copies[0]])) < 2:
                 matrix[np.ix_(copies, copies)] = 1
             scores.append(matrix @ own_shares)
@@ -79,7 +78,6 @@ class ChrfKernel(TextKernel):
 
     def __init__(self, beta: float) -> None:
         self._beta = beta
-        self.seen = lambda text: "".join(text.split())
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
         return pairwise_chrf(texts, texts, self._beta) / 100
@@ -108,6 +106,16 @@ class ChrfKernel(TextKernel):
         evenly_spaced = (np.arange(len(texts)) + 0.5) / len(texts)
         references = [cleaned[place] for place in np.searchsorted(np.cumsum(shares), evenly_spaced)]
         return np.array(aggregate_chrf([cleaned], [references], beta=self._beta)[0]) / 100
+
+
+def _leading_copies(texts: Sequence[str], votes: Sequence[float]) -> list[int]:
+    """The positions of the text that has half of the votes or more; none if another has as many."""
+    spellings = [" ".join(text.split()) for text in texts]
+    totals: dict[str, float] = defaultdict(float)
+    for spelling, vote in zip(spellings, votes, strict=True):
+        totals[spelling] += vote
+    leaders = [spelling for spelling, total in totals.items() if total >= sum(votes) / 2 - 1e-12]
+    return [place for place, spelling in enumerate(spellings) if [spelling] == leaders]
 
 
 def _stems(text: str) -> tuple[str, ...]:

@@ -14,6 +14,8 @@ from onmt_postens.selection.kernels.base import Kernel
 class SameText(Kernel):
     """1 between equal texts, white space and Unicode normal form aside, and 0 between others."""
 
+    breaks_ties = False
+
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         numbers = np.array(_spelling_numbers(batch, self._spelling))
         for start, stop in batch.spans():

@@ -31,6 +31,7 @@ class LearnedSelector(FusibleSelector):
     """A member may miss some lines, as under --min_members. The others then decide."""
 
     needs_names = True
+    tells_two_apart = True
     is_unscaled = True  # Scores are in the labels' own units.
 
     def __init__(self, learned: SelectorFile, observer: Observer) -> None:
@@ -160,5 +161,5 @@ def _explained(selection: Selection, place: int, line: Evidence, judgement: Judg
     return dataclasses.replace(
         selection,
         runner_up=int(line.places[runner_up]),
-        reasons=tuple(reasons or [("a tie, and first", 0.0)]),
+        reasons=tuple(reasons or [("a tie", 0.0)]),
     )
