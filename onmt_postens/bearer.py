@@ -1,5 +1,6 @@
-"""The bearer token of a server, ours or a member's."""
+"""The bearer token of a server, ours or a member's, and the hosts that are safe without one."""
 
+import ipaddress
 import os
 
 from onmt_postens.errors import InputError
@@ -17,3 +18,12 @@ def bearer_token(variable: str, option: str) -> str:
             f"but that variable {'holds more than printable ASCII' if token else 'is not set, or is empty'}."
         )
     return token
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone: whoever owns any other name decides where it leads."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback

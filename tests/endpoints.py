@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
@@ -22,6 +23,7 @@ class Asked(NamedTuple):
     body: dict
     #: By `time.time`.
     at: float
+    api_key: str | None
 
     @property
     def prompt(self):
@@ -52,7 +54,7 @@ def in_capitals(asked):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        asked = Asked(self.path, self.headers["Authorization"], body, time.time())
+        asked = Asked(self.path, self.headers["Authorization"], body, time.time(), self.headers["api-key"])
         self.server.asked.append(asked)
         response = self.server.answer(asked)
         with suppress(ConnectionError):  # A test has killed the client.
@@ -73,6 +75,8 @@ def scripted_endpoint(answer=in_capitals):
     with local_server(_Handler) as server:
         server.answer, server.asked = answer, []
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        # An earlier test's server may have had this port.
+        shutil.rmtree(Path(os.environ["ONMT_POSTENS_CACHE"], "replies"), ignore_errors=True)
         yield server
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
@@ -64,9 +65,10 @@ class EndpointSpec(MemberSpec):
     @classmethod
     def from_entry(cls, entry: Entry) -> "EndpointSpec":
         _refuse_other_names(entry)
+        url, api = _root_and_api(entry.take("openai", Any))
         # A model writes its whole answer before any of it is sent.
-        connection = connection_fields(entry, default_timeout=600.0)
-        requests = _requests(entry, connection.pop("prompt"))
+        connection = connection_fields(entry, url, default_timeout=600.0)
+        requests = _requests(entry, url, api, connection.pop("prompt"))
         samples = entry.take("samples", Annotated[int, Interval(ge=1, le=MOST_SAMPLES)], entry.pool_size or 1)
         if samples > 1 and not requests.draws_at_random:
             raise identical_samples(samples)
@@ -127,8 +129,7 @@ class EndpointSpec(MemberSpec):
         return dataclasses.replace(self, replies=replies)
 
 
-def _requests(entry: Entry, prompt: str) -> Requests:
-    url, api = _root_and_api(entry.take("openai", Any))
+def _requests(entry: Entry, url: str, api: str, prompt: str) -> Requests:
     api = entry.take("api", Api, api)
     if "model" not in entry:
         raise InputError("needs `model:`, the name that the server knows the model by.")
@@ -158,12 +159,15 @@ def _refuse_other_names(entry: Entry) -> None:
 
 def _root_and_api(url: Any) -> tuple[str, str]:
     """A bare host gets /v1, and a whole route is cut back to its root."""
+    # Azure's query is the only one that is taken, since another may hold a key.
+    azure = re.fullmatch(r"([^?]*)(\?api-version=[\w.-]+)", str(url).strip(), re.ASCII)
+    url, query = azure.groups() if azure else (url, "")
     text = checked_url(url, "openai", "http://127.0.0.1:8000/v1")
     path = urlsplit(text).path
     for api, route in ROUTES.items():
         if path.endswith(f"/{route}"):
-            return text.removesuffix(f"/{route}"), api
-    return text if path else f"{text}/v1", "chat"
+            return text.removesuffix(f"/{route}") + query, api
+    return (text if path else f"{text}/v1") + query, "chat"
 
 
 def _parameters(entry: Entry) -> dict[str, Any]:

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 
 from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate, Candidates
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
-from onmt_postens.members.endpoint_answers import Completion, completion_in, refuses_the_prompt
+from onmt_postens.members.endpoint_answers import (
+    Completion,
+    completion_in,
+    passing_trouble,
+    refuses_the_prompt,
+    rejects_the_line,
+)
 from onmt_postens.members.endpoint_requests import Requests
 from onmt_postens.members.http_reply import Reply
 from onmt_postens.members.spec import ReplyStore
@@ -18,9 +24,14 @@ from onmt_postens.search.member import Chunk, Progress, empty_answer
 if TYPE_CHECKING:
     from onmt_postens.members.http_client import JsonClient
 
-#: The statuses that another line might not get, such as for a source that is too long.
-_ABOUT_THE_LINE = (400, 413, 422)
-_SUSPECT_KEYS = {401: "`token_env:`", 403: "`token_env:`", 404: "`openai:`, `model:` and `api:`"}
+_SUSPECT_KEYS = {
+    400: "the member's keys, and the account",
+    401: "`token_env:`",
+    403: "`token_env:`",
+    404: "`openai:`, `model:` and `api:`",
+}
+#: A source that no working server rejects.
+_PROBE = "Hello"
 #: On fewer lines, samples that are all the same may be chance.
 _FEWEST_ALIKE = 3
 
@@ -38,12 +49,15 @@ class EndpointMember:
     client: "JsonClient"
     replies: ReplyStore | None
     _has_judged_samples: bool = False
+    _has_answered: bool = False
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
         # A source keeps its line breaks, and one that is repeated is asked for once.
         copies = Counter(source for source in chunk.sources if source.strip())
         progress(len(chunk.sources) - copies.total())
-        answers = self._answers(chunk, copies, progress)
+        rejections: dict[str, Reply] = {}
+        answers = self._answers(chunk, copies, rejections, progress)
+        self._require_lines_at_fault(chunk, list(copies), rejections)
         self._warn_if_alike(answers)
         return [
             [self._candidate(answers[source][sample], sample) for sample in range(self.samples)]
@@ -56,7 +70,7 @@ class EndpointMember:
         self.client.close()
 
     def _answers(
-        self, chunk: Chunk, copies: Counter[str], progress: Progress
+        self, chunk: Chunk, copies: Counter[str], rejections: dict[str, Reply], progress: Progress
     ) -> dict[str, dict[int, Completion]]:
         """By source and sample. After a failure nothing is sent, and what is under way is still saved."""
         answers: dict[str, dict[int, Completion]] = {source: {} for source in copies}
@@ -64,7 +78,7 @@ class EndpointMember:
 
         def answer(source: str, sample: int) -> Completion | None:
             try:
-                return None if failed.is_set() else self._saved_or_asked(source, sample)
+                return None if failed.is_set() else self._saved_or_asked(source, sample, rejections)
             except Exception:
                 failed.set()
                 raise
@@ -82,6 +96,9 @@ class EndpointMember:
                     answers[source][sample] = completion
                     if len(answers[source]) == self.samples:
                         progress(copies[source])
+        except MemberError:  # From `progress`: another member has failed the run.
+            threads.shutdown(cancel_futures=True)
+            raise
         finally:
             threads.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow model.
         for future, (source, _) in asked.items():
@@ -91,34 +108,57 @@ class EndpointMember:
                 raise error
         return answers
 
-    def _saved_or_asked(self, source: str, sample: int) -> Completion:
+    def _saved_or_asked(self, source: str, sample: int, rejections: dict[str, Reply]) -> Completion:
         key = self.requests.key(source, sample)
         if self.replies and (saved := self.replies.find(key)):
+            self._has_answered = True
             return Completion(**saved)
-        reply = self.client.request(self.requests.route, self.requests.body(source, sample))
-        if self.skips_rejected and reply.status in _ABOUT_THE_LINE and not refuses_the_prompt(reply):
-            return Completion("", REFUSED)  # It cost nothing, and another setting of the server may take it.
-        completion = self._completion(reply)
-        if self.replies:
-            self.replies.save(key, completion._asdict())
-        return completion
+        reply = self._ask(source, sample)
+        if completion := self._completion(reply):
+            self._has_answered = True
+            if self.replies:
+                self.replies.save(key, completion._asdict())
+            return completion
+        if not self.skips_rejected:
+            raise _LineRefused(
+                f"{self._address} answered {reply}; change the line or the member's keys, "
+                "or give `rejected: skip`."
+            )
+        rejections[source] = reply
+        return Completion("", REFUSED)  # It cost nothing, and another setting of the server may take it.
 
-    def _completion(self, reply: Reply) -> Completion:
-        address = f"{self.requests.url}/{self.requests.route}"
+    def _ask(self, source: str, sample: int) -> Reply:
+        return self.client.request(self.requests.route, self.requests.body(source, sample), passing_trouble)
+
+    def _completion(self, reply: Reply) -> Completion | None:
+        """None if the server rejects the line."""
         if reply.status == 200:
             if completion := completion_in(reply):
                 return completion._replace(text=self.client.without_token(completion.text))
-            raise MemberError(f"{address} sent no finished answer in OpenAI's form; check `openai:`.")
+            raise MemberError(f"{self._address} sent no finished answer in OpenAI's form; check `openai:`.")
         if refuses_the_prompt(reply):
             return Completion("", REFUSED)
-        if reply.status in _ABOUT_THE_LINE:
-            raise _LineRefused(
-                f"{address} answered {reply}; check that line and the member's keys, "
-                "or give `rejected: skip`."
-            )
+        if rejects_the_line(reply):
+            return None
         raise MemberError(
-            f"{address} answered {reply}; check {_SUSPECT_KEYS.get(reply.status, '`openai:`')}."
+            f"{self._address} answered {reply}; check {_SUSPECT_KEYS.get(reply.status, '`openai:`')}."
         )
+
+    def _require_lines_at_fault(self, chunk: Chunk, sources: list[str], rejections: dict[str, Reply]) -> None:
+        """A server that rejects all the last lines may reject any, as when its credit has run out."""
+        if not sources or any(source not in rejections for source in sources[-2:]):
+            return
+        took_none = chunk.first_line == 1 and len(sources) > 1 and not self._has_answered
+        if took_none or not self._completion(self._ask(_PROBE, 0)):
+            # Without a probe the lines may be at fault, and one client's must not put the member to rest.
+            raise (InputError if took_none else MemberError)(
+                f"{self._address} rejects every line with {rejections[sources[-1]]}; "
+                f"check {_SUSPECT_KEYS[400]}."
+            )
+
+    @property
+    def _address(self) -> str:
+        return self.client.address(self.requests.route)
 
     def _candidate(self, completion: Completion, sample: int) -> Candidate:
         is_dropped = completion.finish_reason == CUT_OFF and not self.keeps_cut_off

@@ -14,7 +14,7 @@ _SEED_STEP = 1_000_003
 
 @dataclass(frozen=True, kw_only=True)
 class Requests:
-    #: Without the route, such as http://127.0.0.1:8000/v1.
+    #: Without the route, such as http://127.0.0.1:8000/v1. It may end in Azure's query.
     url: str
     api: str
     model: str

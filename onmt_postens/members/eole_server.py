@@ -26,9 +26,8 @@ _SENT = (
 class EoleServerSpec(ServerSpec):
     @classmethod
     def from_entry(cls, entry: Entry) -> "EoleServerSpec":
-        fields = connection_fields(entry)
         url = checked_url(entry.take("eole_server", Any), "eole_server", "http://127.0.0.1:5000")
-        fields["url"] = url.removesuffix("/infer")
+        fields = connection_fields(entry, url) | {"url": url.removesuffix("/infer")}
         fields["model_id"] = entry.take("id", int | str)
         entry.refuse_other_keys(
             {*_SENT, "batch_size", "batch_type"}, "Eole's server is not sent this; set it in its own config."

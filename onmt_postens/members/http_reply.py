@@ -2,13 +2,15 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 _HIDDEN = "[token]"
 #: A shorter token, such as "EMPTY", is a placeholder, which an answer may hold as a word of its own.
 _SECRET_LENGTH = 8
 _ERROR_LENGTH = 300
+_PASSING_STATUSES = frozenset({408, 429, *range(500, 600)})
 
 
 @dataclass(frozen=True)
@@ -18,20 +20,47 @@ class Reply:
     content: Any
     #: What the server says went wrong, fit for a message.
     error: str = ""
+    #: The error's other fields, such as OpenAI's "code".
+    error_fields: Mapping[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return f"HTTP {self.status}, {self.error}" if self.error else f"HTTP {self.status}"
 
+    @property
+    def is_out_of_credit(self) -> bool:
+        """OpenAI gives this the status of a rate limit, though no wait ends it."""
+        return self.status == 402 or "insufficient_quota" in map(self.error_fields.get, ("code", "type"))
+
+    def passing_trouble(self) -> str | None:
+        """What went wrong, if another try may mend it. The host reports a busy model under HTTP 200."""
+        return str(self) if self.status in _PASSING_STATUSES or (self.status == 200 and self.error) else None
+
 
 def parse_reply(status: int, content_type: str, body: bytes, token: str) -> Reply:
-    is_stream = content_type.startswith("text/event-stream")
     try:
-        content = _events(body) if is_stream else json.loads(body)
+        content = _events(body) if content_type.startswith("text/event-stream") else json.loads(body)
     except (ValueError, RecursionError):
-        return Reply(status, None)
-    complaints = (_complaint(status, each) for each in (content if is_stream else [content]))
-    error = " ".join(_without_any_part(token, str(next(filter(None, complaints), ""))).split())
-    return Reply(status, content, error[:_ERROR_LENGTH].rstrip("."))
+        return Reply(status, None, _quotable(token, _complaint_in_text(status, body)))
+    # Gemini puts its error in a list, and a stream has it among its events.
+    complaints = (_complaint(status, each) for each in (content if isinstance(content, list) else [content]))
+    found = next(filter(None, complaints), "")
+    if not isinstance(found, dict):
+        return Reply(status, content, _quotable(token, str(found)))
+    if status == 200 and found.get("code") in range(400, 600):  # OpenRouter's, once its reply has begun.
+        status = int(found["code"])
+    return Reply(status, content, _quotable(token, str(found.get("message") or found)), found)
+
+
+def _complaint_in_text(status: int, body: bytes) -> str:
+    """Of a body that is not JSON. A web page says nothing that fits on a line."""
+    text = body[: 100 * _ERROR_LENGTH].decode(errors="replace").strip()
+    if status == 200:
+        return "the answer was cut off" if not text or text.startswith(("{", "[", "data:", ":")) else ""
+    return "" if text.startswith("<") else text
+
+
+def _quotable(token: str, message: str) -> str:
+    return " ".join(_without_any_part(token, message).split())[:_ERROR_LENGTH].rstrip(".")
 
 
 def without_token(token: str, answer: str) -> str:
@@ -57,5 +86,4 @@ def _complaint(status: int, content: Any) -> Any:
     if not isinstance(content, dict):
         return None
     keys = ["error"] if status == 200 else ["error", "message", "detail"]
-    found = next(filter(None, map(content.get, keys)), None)
-    return found.get("message", found) if isinstance(found, dict) else found
+    return next(filter(None, map(content.get, keys)), None)

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from annotated_types import Interval
 
+from onmt_postens.bearer import is_loopback
 from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.errors import InputError, MemberError
 from onmt_postens.files.lines import half_character, one_line
@@ -52,8 +53,8 @@ class ServerSpec(MemberSpec):
 
     @classmethod
     def from_entry(cls, entry: Entry) -> "ServerSpec":
-        fields = connection_fields(entry)
-        fields["url"] = _root(entry.take("url", Any))
+        url = _root(entry.take("url", Any))
+        fields = connection_fields(entry, url) | {"url": url}
         fields["model_id"] = entry.take("id", Annotated[int, Interval(ge=0, le=2**53)])
         entry.refuse_other_keys(
             _HONOURED, "a server decodes with the settings of its own config; set it there."
@@ -188,7 +189,9 @@ class ServerMember:
     def _request(self, route: str, items: list[dict[str, Any]] | None = None) -> Any:
         # The host's server crashes on a feature mark, and would do so at every try.
         has_mark = any("￨" in item["src"] for item in items or ())
-        reply = self._client.request(route, items, final_statuses={500} if has_mark else ())
+        reply = self._client.request(
+            route, items, lambda reply: None if has_mark and reply.status == 500 else reply.passing_trouble()
+        )
         if reply.status == 200:
             return reply.content
         if reply.status == 500:
@@ -211,12 +214,18 @@ def _same(theirs: Any, ours: Any) -> bool:
         return bool(theirs == ours)
 
 
-def connection_fields(entry: Entry, default_timeout: float = 120.0) -> dict[str, Any]:
+def connection_fields(entry: Entry, url: str, default_timeout: float = 120.0) -> dict[str, Any]:
     """The fields of a `ServerSpec` that every kind of server has alike."""
     token_env = entry.take("token_env", Any)
     # Checked here, since the usual message would repeat a token that was given by mistake.
     if token_env is not None and not (isinstance(token_env, str) and token_env.isidentifier()):
         raise InputError("token_env: expected the name of an environment variable, not the token itself.")
+    allows_http, parts = entry.take("allow_http", bool, False), urlsplit(url)
+    if token_env and parts.scheme == "http" and not (allows_http or is_loopback(parts.hostname or "")):
+        raise InputError(
+            f"token_env: the token would reach {parts.hostname} unencrypted; "
+            "give an https:// URL, or `allow_http: true` if you trust the network."
+        )
     return {
         "token_env": token_env,
         "timeout": entry.take("timeout", Annotated[float, Interval(ge=0.001, le=86_400)], default_timeout),
@@ -234,7 +243,7 @@ def checked_url(url: Any, key: str, example: str) -> str:
     except ValueError:
         valid = False
     if "?" in text:  # It is not repeated, since some services take their key there.
-        raise InputError(f"{key}: expected such as {example}, with no `?`; a key goes through `token_env:`.")
+        raise InputError(f"{key}: cannot take that query after `?`; a key goes through `token_env:`.")
     if "@" in (parts.netloc if valid else text):
         raise InputError(f"{key}: holds a user name or password; give a bearer token through `token_env:`.")
     if not valid or parts.fragment or not text.isascii() or len(text.split()) > 1:

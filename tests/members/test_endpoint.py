@@ -160,14 +160,16 @@ def test_requests_run_side_by_side_up_to_the_limit(run, server):
     assert run(list("abcdefghi"), concurrency=3).lines == list("ABCDEFGHI")
 
 
-@pytest.mark.parametrize("form", ["seconds", "fraction", "date"])
+@pytest.mark.parametrize("form", ["seconds", "fraction", "date", "milliseconds"])
 def test_retry_after_is_waited_out(run, server, form):
     allowed = []
 
     def answer(asked):
         if allowed:
             return in_capitals(asked)
-        allowed.append({"seconds": asked.at + 1, "fraction": asked.at + 0.5, "date": int(asked.at) + 2}[form])
+        allowed.append({"seconds": asked.at + 1, "date": int(asked.at) + 2}.get(form, asked.at + 0.5))
+        if form == "milliseconds":
+            return failure(429, headers={"retry-after-ms": "500"})
         header = {"seconds": "1", "fraction": "0.5", "date": email.utils.formatdate(allowed[0], usegmt=True)}
         return failure(503 if form == "date" else 429, headers={"Retry-After": header[form]})
 
@@ -221,8 +223,12 @@ def test_closing_ends_a_wait(server, tmp_path, caplog):
     ("response", "cause", "requests"),
     [
         (failure(500, "out of memory"), "failed 4 times: HTTP 500, out of memory", 4),
-        (failure(429, "slow down"), "failed 4 times: HTTP 429, slow down", 4),
+        (failure(429, "slow down"), "failed 9 times: HTTP 429, slow down", 9),
         (failure(429, headers={"Retry-After": "86400"}), "more than 10 minutes; run it again later", 1),
+        (failure(429, "no quota left", code="insufficient_quota"), "HTTP 429, no quota left", 1),
+        (failure(402, "add credits"), "add credits; check the account's credit", 1),
+        (Response([{"error": {"code": 404, "message": "no such model"}}], 404), "HTTP 404, no such model", 1),
+        (failure(403, "not in your region"), "not in your region; check `token_env:`", 1),
         (failure(401), "check `token_env:`", 1),
         (
             Response({"object": "error", "message": "no such model"}, 404),
@@ -235,7 +241,7 @@ def test_closing_ends_a_wait(server, tmp_path, caplog):
         (Response({"choices": []}), "no finished answer", 1),
         (Response({"choices": [{}]}), "no finished answer", 1),
         (chat(7), "no finished answer", 1),
-        (stream([{"delta": {"content": "half"}}], end=b""), "no finished answer", 1),
+        (stream([{"delta": {"content": "half"}}], end=b""), "no finished answer", 4),
         (stream(end=b'data: {"error": "it broke"}'), "HTTP 200, it broke", 4),
     ],
 )
@@ -258,6 +264,8 @@ def test_a_failure_is_named_and_ends_the_asking(run, server, tmp_path, response,
         (chat(None), "", "refusal"),
         (Response({"choices": [{"finish_reason": "content_filter"}]}), "", "refusal"),
         (failure(400, code="content_filter"), "", "refusal"),
+        (failure(403, code=403, metadata={"reasons": ["violence"], "flagged_input": "a"}), "", "refusal"),
+        (failure(403, "m requires moderation, and your input was flagged"), "", "refusal"),
         (chat([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "yes"}]), "yes", None),
         (chat("half \ud83d"), "half \ufffd", None),
         (
@@ -285,7 +293,7 @@ def test_unusual_answers_are_marked_and_counted_even_when_saved(run, server, sav
 
 def test_an_answer_that_the_server_broke_off_is_not_saved(run, server, saving):
     server.answer = in_turn(chat("The beginning of", "abort"))
-    assert_refused(run(["a"], *saving), "no finished answer")
+    assert_refused(run(["a"], *saving, retries=0), "no finished answer")
     assert run(["a"], *saving).lines == ["A"]
 
 
@@ -428,6 +436,7 @@ def test_a_key_goes_only_where_its_entry_says(run, server, tmp_path, monkeypatch
     [
         ({"openai": "gpt-4o"}, "openai: expected such as http://127.0.0.1:8000/v1"),
         ({"openai": f"http://127.0.0.1:1/v1?key={KEY}"}, "a key goes through `token_env:`"),
+        ({"openai": f"http://127.0.0.1:1/v1?api-version=1&key={KEY}"}, "a key goes through `token_env:`"),
         ({"openai": f"me:{KEY}@127.0.0.1:1"}, "token_env"),
         ({"openai": None}, "openai: has no value"),
         ({"api_key": KEY}, "give `token_env:` the name"),
@@ -472,6 +481,88 @@ with Ensemble(members={str(members)!r}) as ensemble:
     print(ensemble.translate(["a"]), sys.modules.keys() & {{"torch", "onmt"}})
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['A'] set()\n"
+
+
+@pytest.mark.parametrize("rejected", ["skip", "stop"])
+@pytest.mark.parametrize("lines", [["a"], ["a", "", "b", "c"]])
+@pytest.mark.parametrize(
+    ("response", "words"),
+    [
+        (failure(400, "Unsupported parameter: 'max_tokens'", code="unsupported_parameter"), "'max_tokens'"),
+        (failure(400, "Your credit balance is too low"), "credit balance is too low"),
+        (
+            Response([{"error": {"code": 400, "message": "Please pass a valid API key"}}], 400),
+            "valid API key",
+        ),
+        (failure(422, "no such voice"), "no such voice"),
+        (Response(b"Wrong\nmodel", 400), "Wrong model"),
+    ],
+)
+def test_a_server_that_rejects_every_line_fails_the_run(
+    run, server, saving, response, words, lines, rejected
+):
+    server.answer = lambda asked: response
+    assert_refused(run(lines, *saving, rejected=rejected), "member m", words)
+    server.answer = in_capitals
+    assert run(lines, *saving, rejected=rejected).lines == [line.upper() for line in lines]
+
+
+def test_a_server_that_turns_to_rejecting_every_line_fails_the_run(run, server):
+    server.answer = lambda asked: in_capitals(asked) if len(server.asked) < 3 else failure(400, "top up")
+    assert_refused(run(list("abcde"), rejected="skip", concurrency=1), "rejects every line", "top up")
+
+
+@pytest.mark.parametrize(("lines", "expected"), [(["long"], [""]), (["a", "long", "longer"], ["A", "", ""])])
+def test_the_last_lines_may_be_skipped_while_the_server_takes_others(run, server, lines, expected):
+    server.answer = lambda asked: failure(413) if "long" in asked.prompt else in_capitals(asked)
+    assert run(lines, rejected="skip").lines == expected
+
+
+def test_a_rerun_asks_again_for_the_skipped_line_alone(run, server, saving):
+    server.answer = lambda asked: failure(400, "too long") if asked.prompt == "b" else in_capitals(asked)
+    assert run(["a", "b"], *saving, rejected="skip").lines == ["A", ""]
+    server.answer, server.asked = in_capitals, []
+    assert run(["a", "b"], *saving, rejected="skip").lines == ["A", "B"]
+    assert [asked.prompt for asked in server.asked] == ["b"]
+
+
+@pytest.mark.parametrize("headers", [{}, {"retry-after-ms": "1"}, {"Retry-After": "0"}])
+def test_a_limit_of_one_minute_is_outlasted(run, server, monkeypatch, headers):
+    pauses = []
+    monkeypatch.undo()  # The real pauses, which are noted and not slept.
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    server.answer = lambda asked: failure(429, headers=headers) if sum(pauses) < 61 else in_capitals(asked)
+    result = run(["a"])
+    assert result.lines == ["A"] and "asks for a wait of 8 s" in result.err
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        chat("The beginning of", "abort"),
+        chat("The beginning of", "error"),
+        stream([{"delta": {"content": "The beginning of"}}], end=b""),
+        stream([{"delta": {"content": "The"}}], end=b'data: {"choi'),
+        Response(b'{"choices": [{"message": {"content": "The beginning of'),
+        Response(b"\n \n"),
+        failure(200, "the provider is down", code=502),
+    ],
+)
+def test_a_broken_answer_gets_another_try(run, server, broken):
+    server.answer = in_turn(broken)
+    assert run(["a"]).lines == ["A"]
+
+
+@pytest.mark.parametrize("route", ["", "/", "/chat/completions"])
+def test_azure_gets_its_api_version_and_its_key(run, server, monkeypatch, route):
+    monkeypatch.setenv("MY_KEY", KEY)
+    root = server.url.replace("/v1", "/openai/deployments/d")
+    assert run(["a"], openai=f"{root}{route}?api-version=2024-10-21", token_env="MY_KEY").lines == ["A"]
+    (asked,) = server.asked
+    assert (asked.path, asked.api_key) == (
+        "/openai/deployments/d/chat/completions?api-version=2024-10-21",
+        KEY,
+    )
 
 
 def test_a_rejected_line_may_be_skipped_and_is_asked_for_again(run, server, saving):
