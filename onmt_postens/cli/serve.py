@@ -3,11 +3,12 @@
 import argparse
 import re
 
-from onmt_postens.bearer import bearer_token
+from onmt_postens.bearer import bearer_token, is_loopback
 from onmt_postens.cli import translate_flags
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.translate_plan import plan_from
 from onmt_postens.errors import InputError, UsageError
+from onmt_postens.service.hosts import ANY_HOST, host_in
 from onmt_postens.service.settings import ServiceSettings
 
 #: Flags of onmt_translate that belong to a run over a file.
@@ -44,6 +45,14 @@ def _add_service_flags(parser: Parser) -> None:
     add_flag(group, "port", type=int, default=usual.port, help="0 takes a free one (default: %(default)s)")
     add_flag(group, "url_root", default=usual.url_root, help="default: %(default)s")
     add_flag(group, "token_env", metavar="NAME", help="require the bearer token that this variable holds")
+    add_flag(
+        group,
+        "allowed_hosts",
+        nargs="+",
+        default=[],
+        metavar="HOST",
+        help="answer requests whose Host and Origin are among these, or loopback; '*' for any",
+    )
     add_flag(group, "model_id", type=int, metavar="N", help="answer only to this id (default: to any)")
     for name, text in _LIMITS.items():
         default = getattr(usual, name)
@@ -72,12 +81,25 @@ def _service_settings(flags: argparse.Namespace) -> ServiceSettings:
         token = None if flags.token_env is None else bearer_token(flags.token_env, "--token_env")
     except InputError as error:
         raise UsageError(str(error)) from None
+    if token is None and not flags.allowed_hosts and not is_loopback(flags.ip):
+        raise UsageError(
+            f"--ip {flags.ip}: anyone on the network could use this server. Give --token_env NAME, or to "
+            "serve without a token, --allowed_hosts with the names that clients call it by."
+        )
     return ServiceSettings(
         ip=flags.ip,
         port=flags.port,
         url_root=f"/{flags.url_root.strip('/')}".rstrip("/"),
         token=token,
+        allowed_hosts=tuple(map(_allowed_host, flags.allowed_hosts)),
         model_id=flags.model_id,
         single_copy=flags.single_copy,
         **{name: getattr(flags, name) for name in _LIMITS},
     )
+
+
+def _allowed_host(text: str) -> str:
+    host = host_in(text)
+    if text != ANY_HOST and not re.fullmatch(r"[\w:-][\w.:-]*", host, re.ASCII):
+        raise UsageError(f"--allowed_hosts: expected a name such as mt.example.org, or '*'; found {text!r}.")
+    return host

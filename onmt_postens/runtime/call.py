@@ -2,18 +2,21 @@
 
 import dataclasses
 import logging
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from onmt_postens.candidates import Candidates
-from onmt_postens.errors import PostEnsembleError, blames_the_lines
+from onmt_postens.errors import MemberError, PostEnsembleError, blames_the_lines
 from onmt_postens.files.streams import FilePath
-from onmt_postens.members.spec import MemberSpec
-from onmt_postens.runtime.failures import FailurePolicy
+from onmt_postens.members.python import PythonSpec
+from onmt_postens.members.spec import MemberSpec, ReplyStore
+from onmt_postens.runtime.failures import FailurePolicy, summarised
 from onmt_postens.runtime.identity import Identity, Stamp
 from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks
+from onmt_postens.runtime.replies import AdoptingReplies, KeptReplies
 from onmt_postens.runtime.saved import SavedReplies, prepare_folder
 from onmt_postens.runtime.stacks import Stack, Stacker
 from onmt_postens.runtime.store import CHUNK_LINES, CandidateStore
@@ -24,6 +27,8 @@ from onmt_postens.runtime.workers import Worker
 RunProgress = Callable[[int, int], object]
 #: The members, by position, that each worker may decode with.
 Assignment = dict[Worker, tuple[int, ...]]
+#: Seconds that a failed run waits for the requests that are under way, and so paid for.
+_GRACE_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +45,7 @@ class RunSettings:
     #: Whether all members stay loaded from call to call. Otherwise a worker holds one at a time, so that
     #: memory follows the workers and not the members.
     keep_loaded: bool = False
+    replies: KeptReplies = dataclasses.field(default_factory=KeptReplies, compare=False)
 
 
 class Call:
@@ -67,6 +73,13 @@ class Call:
         self._fatal: PostEnsembleError | None = None
         self._lines_done = self._lines_to_do = 0
         self._lock = threading.Lock()
+        self._replies: ReplyStore = settings.replies
+        if settings.candidates_dir is not None:
+            self._replies = AdoptingReplies(SavedReplies(Path(settings.candidates_dir)), settings.replies)
+        #: The members whose replies are kept one by one, and those of them that are at work.
+        self._paid = {at for at, spec in enumerate(specs) if spec.saving_replies(self._replies) is not spec}
+        self._paying: set[int] = set()
+        self._has_paid = threading.Condition()
         policy.start_call()
 
     def chunks_to_decode(self) -> dict[int, list[int]]:
@@ -114,7 +127,7 @@ class Call:
                 keys[member] = self._identities[member].key
             except PostEnsembleError as error:
                 self._policy.drop(member, error)
-        self._store.save_in(folder, keys)
+        self._store.save_in(folder, keys, self._paid)
 
     def _queue(
         self, members: Sequence[int], chunks: dict[int, list[int]], assignment: Assignment
@@ -160,13 +173,11 @@ class Call:
         chunk = self._store.chunk(number)
         if self._in_pieces and spec.settings.applies_own_subwords:  # One loaded member serves both forms.
             chunk = dataclasses.replace(chunk, skips_transforms=True)
-        if self._settings.candidates_dir is not None:
-            spec = spec.saving_replies(SavedReplies(Path(self._settings.candidates_dir)))
-        return Decoding(spec, chunk, self._settings.keep_loaded)
+        return Decoding(spec.saving_replies(self._replies), chunk, self._settings.keep_loaded)
 
     def _finish_chunk(self, worker: Worker, member: int, number: int, decoded: Candidates | None) -> None:
         try:
-            lines = decoded or worker.run(self._task(self._specs[member], number), self._advance)
+            lines = decoded or self._decoded(worker, member, number)
             if identity := self._identities.get(member):
                 identity.require_unchanged()
         except PostEnsembleError as error:
@@ -176,16 +187,37 @@ class Call:
         else:
             self._store.put((member, number), lines)
 
-    def _drop(self, member: int, error: PostEnsembleError) -> None:
+    def _decoded(self, worker: Worker, member: int, number: int) -> Candidates:
+        task = self._task(self._specs[member], number)
+        if member not in self._paid:
+            return worker.run(task, self._advance)
+        self._paying.add(member)
         try:
-            self._policy.drop(member, error)
+            return worker.run(task, self._advance_unless_failed)
+        finally:
+            with self._has_paid:
+                self._paying.remove(member)
+                self._has_paid.notify_all()
+
+    def _drop(self, member: int, error: PostEnsembleError) -> None:
+        if self._fatal:
+            return
+        try:
+            self._policy.drop(member, summarised(error, _summary(self._specs[member], error)))
         except PostEnsembleError as fatal:
-            if not self._settings.keep_loaded:
-                raise
-            # Raised here it would close the workers, and so unload the members that are well.
             self._fatal = self._fatal or fatal
             for queue in self._queues.values():
                 queue.cancel()
+            # Raising closes the workers, which would unload the members that are well.
+            if not self._settings.keep_loaded:
+                with self._has_paid:
+                    self._has_paid.wait_for(lambda: not self._paying, _GRACE_SECONDS)
+                raise
+
+    def _advance_unless_failed(self, lines: int) -> None:
+        if self._fatal:
+            raise MemberError("the run has stopped")
+        self._advance(lines)
 
     def _advance(self, lines: int) -> None:
         if self._progress:
@@ -193,3 +225,13 @@ class Call:
                 self._lines_done += lines
                 # A stack that fails has counted lines that are decoded again.
                 self._progress(min(self._lines_done, self._lines_to_do), self._lines_to_do)
+
+
+def _summary(spec: MemberSpec, error: PostEnsembleError) -> str | None:
+    """None for what our own decoders say of a line, which is for its sender to mend."""
+    if not blames_the_lines(error):
+        return f"member {spec.name} failed"
+    if not (spec.is_remote or isinstance(spec, PythonSpec)):
+        return None
+    line = re.match(r"source line \d+", str(error).removeprefix(f"member {spec.name}: "))
+    return f"member {spec.name} cannot take {line[0] if line else 'a line of this request'}"

@@ -12,6 +12,16 @@ REST_SECONDS = 30.0
 log = logging.getLogger(__name__)
 
 
+def summarised(error: PostEnsembleError, summary: str | None) -> PostEnsembleError:
+    """The error, with what a server's clients may be told in its place. That survives pickling."""
+    vars(error)["summary"] = summary
+    return error
+
+
+def public_summary(error: Exception) -> str | None:
+    return vars(error).get("summary")
+
+
 class FailurePolicy:
     """Any failure ends the call, unless `min_members` are left: then the call goes on without that member."""
 
@@ -40,8 +50,9 @@ class FailurePolicy:
             left = self._members - len(self.left_out)
             if left < self._min_members:
                 self._resting_until.clear()  # Some may have recovered, and now they are needed.
-                shortfall = f"That leaves {left} members, and --min_members is {self._min_members}."
-                raise reworded(error, f"{error}\n{shortfall}")
+                shortfall = f"That leaves {left} members, and --min_members is {self._min_members}"
+                summary = (own := public_summary(error)) and f"{own}. {shortfall}"
+                raise summarised(reworded(error, f"{error}\n{shortfall}."), summary)
             rests = not blames_the_lines(error)
             if rests:
                 self._resting_until[member] = time.monotonic() + REST_SECONDS

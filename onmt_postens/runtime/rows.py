@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.candidates import REFUSED, Candidate, Candidates
 from onmt_postens.runtime.spool import SpooledRows
 
 _FIELDS = ("text", "log_prob", "length", "search_score")
@@ -16,6 +16,10 @@ _BYTES_AT_ONCE = 1 << 21
 def to_rows(lines: Candidates) -> list[bytes]:
     entries = (list(map(_entry, line)) for line in lines)
     return [json.dumps(line, default=lambda number: number.item()).encode() for line in entries]
+
+
+def has_refusal(row: bytes) -> bool:
+    return any(each.get("finish_reason") == REFUSED for each in json.loads(row))
 
 
 def side_by_side(members: Sequence[tuple[str, SpooledRows]]) -> Iterator[Candidates]:

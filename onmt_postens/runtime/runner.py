@@ -65,6 +65,7 @@ class Runner:
 
         All rows are read before any decoding, and all decoding is over before anything is yielded.
         """
+        replies = self._settings.replies
         with closing(CandidateStore([spec.name for spec in self._specs])) as store:
             store.add_sources(rows, self._settings.chunk_lines)
             if in_pieces is None:
@@ -75,12 +76,17 @@ class Runner:
                     self.source_form.announce(in_pieces)
                 try:
                     self._fill(store, progress, in_pieces)
+                except BaseException:
+                    replies.announce(replies.end_call())
+                    raise
                 finally:
                     if not self._settings.keep_loaded:
                         self._stop_workers()
                     self._require_open()
+                paid_for = replies.end_call()
             for sources, candidates in store.results():
                 yield Decoded(sources, candidates, in_pieces)
+        replies.drop(paid_for)  # Only a caller that has taken every line gets here.
 
     def close(self) -> None:
         """Another thread may call it in the middle of a call."""

@@ -19,7 +19,7 @@ from onmt_postens.candidates import Candidates
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.files.pool import Pool
-from onmt_postens.runtime.rows import side_by_side
+from onmt_postens.runtime.rows import has_refusal, side_by_side
 from onmt_postens.runtime.spool import Spool
 from onmt_postens.search.member import Chunk
 
@@ -47,14 +47,14 @@ class SavedCandidates:
         self._members = [{"name": name, "key": key} for name, key in members]
         self._chunks = [{"key": _chunk_key(chunk), "lines": len(chunk.sources)} for chunk in chunks]
 
-    def holds(self, slot: Slot) -> bool:
+    def holds(self, slot: Slot, with_refusals: bool) -> bool:
         member, _ = slot
         if not self._members[member]["key"] or not (path := self._path(slot)).exists():
             return False
-        if _verified_rows(path) is None:
+        if (rows := verified_rows(path)) is None:
             log.warning("%s is damaged, and will be decoded again.", path)
             return False
-        return True
+        return with_refusals or not any(map(has_refusal, rows))
 
     def read(self, slot: Slot) -> Rows:
         return _read_rows(self._path(slot))
@@ -81,7 +81,7 @@ class SavedReplies:
 
     def find(self, request: Any) -> Any:
         path = self._path(request)
-        if rows := _verified_rows(path):
+        if rows := verified_rows(path):
             return json.loads(rows[0])
         if path.exists():
             log.warning("%s is damaged, and will be asked for again.", path)
@@ -174,9 +174,14 @@ def _chunk_path(folder: Path, member: dict[str, Any], chunk: dict[str, Any]) -> 
 
 
 def _write_rows(folder: Path, path: Path, rows: Rows) -> None:
+    _write(folder, path, rows_file(path, rows))
+
+
+def rows_file(path: Path, rows: Rows) -> bytes:
+    """The content that `verified_rows` reads back."""
     body = b"".join(row + b"\n" for row in rows)
     header = {"version": FORMAT_VERSION, "lines": len(rows), "sha256": _checksum(path, body)}
-    _write(folder, path, json.dumps(header).encode() + b"\n" + body)
+    return json.dumps(header).encode() + b"\n" + body
 
 
 def _write(folder: Path, path: Path, content: bytes) -> None:
@@ -193,13 +198,13 @@ def _write(folder: Path, path: Path, content: bytes) -> None:
 
 
 def _read_rows(path: Path) -> Rows:
-    rows = _verified_rows(path)
+    rows = verified_rows(path)
     if rows is None:
         raise InputError(f"{path}: is missing or damaged. {_AGAIN}")
     return rows
 
 
-def _verified_rows(path: Path) -> Rows | None:
+def verified_rows(path: Path) -> Rows | None:
     try:
         first, _, body = path.read_bytes().partition(b"\n")
         header = json.loads(first)

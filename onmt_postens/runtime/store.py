@@ -2,7 +2,7 @@
 
 import logging
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from onmt_postens.candidates import Candidates
@@ -40,11 +40,14 @@ class CandidateStore:
             self.sizes.append(len(chunk.sources))
             self.missing.update((member, number) for member in range(len(self._members)))
 
-    def save_in(self, folder: FilePath, keys: Sequence[str | None]) -> None:
-        """Reuses what the folder holds under the members' keys, and saves the rest there as it comes."""
+    def save_in(self, folder: FilePath, keys: Sequence[str | None], paid: Container[int] = ()) -> None:
+        """Reuses what the folder holds under the members' keys, and saves the rest there as it comes.
+
+        A `paid` member's chunk with a refusal is made again from its replies, among which is no rejection.
+        """
         chunks = map(self.chunk, range(len(self.sizes)))
         self._saved = SavedCandidates(folder, list(zip(self._members, keys, strict=True)), chunks)
-        if reused := {slot for slot in sorted(self.missing) if self._saved.holds(slot)}:
+        if reused := {slot for slot in sorted(self.missing) if self._saved.holds(slot, slot[0] not in paid)}:
             self.missing -= reused
             log.info("reusing %d saved chunks; %d to decode", len(reused), len(self.missing))
 

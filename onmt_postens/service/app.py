@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
 from onmt_postens.errors import PostEnsembleError, blames_the_lines
+from onmt_postens.runtime.failures import public_summary
 from onmt_postens.selection.kernels.custom import UserCodeError
 from onmt_postens.service.backend import Backend
 from onmt_postens.service.costs import refuse_endless_line, selection_cost, translation_cost
@@ -22,9 +23,11 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": Refusal, "description": description}
     for status, description in {
         401: "The token is missing or wrong",
+        403: "The Host or the Origin is not allowed",
         408: "The request stalled",
         413: "The body is too large",
         422: "The body cannot be used",
+        500: "A member failed",
         503: "The queue is full",
     }.items()
 }
@@ -53,6 +56,7 @@ def build_app(
     app.add_middleware(
         Gate,
         token=settings.token,
+        allowed_hosts=settings.allowed_hosts,
         open_paths=[f"{root}/health"],
         most_bytes=settings.max_request_bytes,
         most_requests=most_requests,
@@ -117,7 +121,10 @@ def _explain(_request: Request, error: Exception) -> Response:
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, QueueFull):
         return queue_full()
-    if blames_the_lines(error) and not isinstance(error, UserCodeError):
+    is_the_clients = blames_the_lines(error) and not isinstance(error, UserCodeError)
+    summary = public_summary(error)
+    if is_the_clients and not summary:
         return refusal(422, str(error))
+    # The error may hold URLs, paths and another server's words.
     log.error("%s", error)
-    return refusal(500, str(error))
+    return refusal(422 if is_the_clients else 500, f"{summary or 'the request failed'}; see the server's log")

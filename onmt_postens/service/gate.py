@@ -1,4 +1,4 @@
-"""What a request must pass before it is parsed: the token, and the limits on size and number."""
+"""What a request must pass before it is parsed: its host, the token, and the limits on size and number."""
 
 import asyncio
 import hmac
@@ -8,6 +8,8 @@ from contextlib import suppress
 
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from onmt_postens.service.hosts import is_allowed
 
 
 def refusal(status: int, reason: str, headers: Mapping[str, str] | None = None) -> Response:
@@ -27,12 +29,13 @@ class Gate:
         self,
         app: ASGIApp,
         token: str | None,
+        allowed_hosts: Collection[str],
         open_paths: Collection[str],
         most_bytes: int,
         most_requests: int,
     ) -> None:
         self._app, self._token, self._open_paths, self._most_bytes = app, token, open_paths, most_bytes
-        self._most_requests = most_requests
+        self._allowed_hosts, self._most_requests = allowed_hosts, most_requests
         self._requests = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,6 +49,9 @@ class Gate:
 
     async def _pass(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
+        if scope["path"] not in self._open_paths and (foreign := self._foreign_header(headers)):
+            reason = f"this server does not answer to that {foreign}; see --allowed_hosts"
+            return await refusal(403, reason)(scope, receive, send)
         if scope["path"] not in self._open_paths and not self._admits(headers.get(b"authorization", b"")):
             reason = "this server needs the header Authorization: Bearer TOKEN"
             return await refusal(401, reason, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
@@ -82,6 +88,15 @@ class Gate:
             self._requests -= 1
             answering.cancel()
             over.cancel()
+
+    def _foreign_header(self, headers: Mapping[bytes, bytes]) -> str | None:
+        if self._token is not None and not self._allowed_hosts:
+            return None  # No web page has the token.
+        for name in ("Host", "Origin"):
+            value = headers.get(name.lower().encode())
+            if value is not None and not is_allowed(value.decode("latin-1"), self._allowed_hosts):
+                return name
+        return None
 
     def _admits(self, authorization: bytes) -> bool:
         if self._token is None:

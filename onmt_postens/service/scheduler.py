@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError, blames_the_lines
+from onmt_postens.runtime.failures import public_summary, summarised
 from onmt_postens.selection.batch import LineError
 from onmt_postens.service.background import BackgroundCopy, NoCopy
 from onmt_postens.service.batcher import Batcher
@@ -71,7 +72,9 @@ class Scheduler:
                 raise type(error)(start + error.index, error.problem) from error.__cause__
             except InputError as error:
                 if start and blames_the_lines(error):
-                    raise InputError(f"counting from line {start + 1} of the request, {error}") from error
+                    place = f"counting from line {start + 1} of the request"
+                    summary = (own := public_summary(error)) and f"{place}, {own}"
+                    raise summarised(InputError(f"{place}, {error}"), summary) from error
                 raise
         return results
 

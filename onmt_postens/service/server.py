@@ -13,6 +13,7 @@ import uvicorn
 from onmt_postens.ensemble import Ensemble, Plan, resident
 from onmt_postens.errors import InputError
 from onmt_postens.members.lineup import log_engines
+from onmt_postens.runtime.replies import KeptReplies
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.service.app import build_app
 from onmt_postens.service.backend import Backend
@@ -32,7 +33,9 @@ log = logging.getLogger(__name__)
 
 def serve(plan: Plan, decoding: DecodeSettings, settings: ServiceSettings) -> None:
     """`decoding` is what the server says of itself, and gives its number of outputs a line."""
-    plan = dataclasses.replace(plan, run=resident(plan.run))
+    # Clients' texts stay off the disk. A failed request's replies wait in memory for its next try.
+    run = dataclasses.replace(resident(plan.run), replies=KeptReplies(on_disk=False))
+    plan = dataclasses.replace(plan, run=run)
     log_engines(plan.members, plan.run.machine.devices[0])
     with ExitStack() as stack:
         # The port comes before the members load, so that one in use is found at once.
@@ -85,8 +88,6 @@ class _Server(uvicorn.Server):
         (listener,) = sockets
         listener.listen(_BACKLOG)  # asyncio has one number for this and for how many it accepts at once.
         address, port = listener.getsockname()[:2]
-        if self._settings.token is None and not address.startswith(("127.", "::1")):
-            log.warning("anyone who can reach %s can use this server; see --token_env.", address)
         host = f"[{address}]" if ":" in address else address
         log.info("serving on http://%s:%d%s", host, port, self._settings.url_root)
 

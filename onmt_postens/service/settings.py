@@ -9,6 +9,8 @@ class ServiceSettings:
     port: int = 5000
     url_root: str = "/translator"
     token: str | None = None
+    #: What a request's Host and Origin may name, besides loopback.
+    allowed_hosts: tuple[str, ...] = ()
     #: None answers to any id, so that clients need not change theirs.
     model_id: int | None = None
     max_queue: int = 256

@@ -38,7 +38,7 @@ def utility(lines, sources):
 """
 MANY = ["hold", *(f"line {number}" for number in range(1, 1000))]
 BOTH_WAYS = pytest.mark.parametrize("flags", [[], ["--single_copy"]], ids=["copy", "single_copy"])
-HALF_SENT = b"POST /translator/select HTTP/1.1\r\nHost: x\r\nContent-Length: 900\r\n\r\n{"
+HALF_SENT = b"POST /translator/select HTTP/1.1\r\nHost: localhost\r\nContent-Length: 900\r\n\r\n{"
 
 
 @pytest.fixture(autouse=True)
@@ -87,7 +87,7 @@ def sent(server, data):
 
 def posted(server, route, lines):
     content = json.dumps(body(route, lines))
-    head = f"POST /translator/{route} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(content)}\r\n\r\n"
+    head = f"POST /translator/{route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(content)}\r\n\r\n"
     return sent(server, (head + content).encode())
 
 

@@ -1,0 +1,135 @@
+"""Keeps the replies that were paid for until their run has succeeded, so that a rerun sends only the rest."""
+
+import json
+import logging
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.atomic import atomic_bytes
+from onmt_postens.runtime.saved import SavedReplies, digest, rows_file, verified_rows
+
+#: After so long, a failed run is taken for abandoned.
+KEPT_DAYS = 30
+_MOST_IN_MEMORY = 10_000
+
+log = logging.getLogger(__name__)
+
+
+class KeptReplies:
+    """A `ReplyStore` in the user's cache folder, or else in memory. Threads may share it."""
+
+    def __init__(self, on_disk: bool = True) -> None:
+        self._on_disk = on_disk
+        self._in_memory: OrderedDict[str, Any] = OrderedDict()
+        self._used: set[str] = set()
+        self._held: set[str] | None = None
+        self._has_swept = self._has_warned = False
+
+    def find(self, request: Any) -> Any:
+        key = digest(request)
+        reply = self._in_memory.get(key)
+        if reply is None and self._on_disk:
+            with suppress(OSError):
+                rows = verified_rows(_path(key))
+                reply = json.loads(rows[0]) if rows else None
+        if reply is not None:
+            self._used.add(key)
+        return reply
+
+    def save(self, request: Any, reply: Any) -> None:
+        key = digest(request)
+        self._used.add(key)
+        if self._on_disk:
+            with suppress(InputError, OSError):
+                _write(_path(key), reply)
+                return
+            if not self._has_warned:
+                self._has_warned = True
+                log.warning("cannot keep replies in %s for a rerun; set ONMT_POSTENS_CACHE.", _folder())
+        self._in_memory[key] = reply
+        if len(self._in_memory) > _MOST_IN_MEMORY:
+            self._in_memory.popitem(last=False)
+
+    def end_call(self) -> set[str]:
+        """The keys of the replies that the call has used."""
+        used, self._used = self._used, set()
+        return used
+
+    def drop(self, keys: Collection[str]) -> None:
+        """Their call has succeeded."""
+        if self._held is not None:
+            self._held.update(keys)
+            return
+        for key in keys:
+            if self._in_memory.pop(key, None) is None and self._on_disk:
+                with suppress(OSError):  # Another run has used it too.
+                    _path(key).unlink()
+        if keys and self._on_disk and not self._has_swept:
+            self._has_swept = True
+            _remove_abandoned()
+
+    def announce(self, keys: Collection[str]) -> None:
+        """Their call has failed."""
+        if keys and self._on_disk and not self._has_warned:
+            log.info("replies kept in %s: %s; a rerun sends only the rest", _folder(), f"{len(keys):,}")
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For a command, which has not succeeded until its files are in place."""
+        self._held = keys = set()
+        try:
+            yield
+        finally:
+            self._held = None
+        self.drop(keys)
+
+
+@dataclass(frozen=True)
+class AdoptingReplies:
+    """A `--candidates_dir` that takes over what a failed run without it has kept."""
+
+    saved: SavedReplies
+    kept: KeptReplies
+
+    def find(self, request: Any) -> Any:
+        reply = self.saved.find(request)
+        if reply is None and (reply := self.kept.find(request)) is not None:
+            self.save(request, reply)
+        return reply
+
+    def save(self, request: Any, reply: Any) -> None:
+        self.saved.save(request, reply)
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("ONMT_POSTENS_CACHE") or user_cache_path("onmt_postens")) / "replies"
+
+
+def _path(key: str) -> Path:
+    return _folder() / f"{key}.jsonl"
+
+
+def _write(path: Path, reply: Any) -> None:
+    path.parents[1].mkdir(0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(0o700, exist_ok=True)
+    path.parent.chmod(0o700)  # This fails for another user's folder.
+    with atomic_bytes(path) as file:
+        os.chmod(file.name, 0o600)
+        file.write(rows_file(path, [json.dumps(reply).encode()]))
+
+
+def _remove_abandoned() -> None:
+    with suppress(OSError):  # There is no folder, or another run is doing the same.
+        for path in _folder().iterdir():
+            is_ours = path.suffix == ".part" or (path.suffix == ".jsonl" and len(path.stem) == 32)
+            if is_ours and time.time() - path.stat().st_mtime > KEPT_DAYS * 86_400:
+                path.unlink()
