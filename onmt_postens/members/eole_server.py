@@ -27,12 +27,12 @@ class EoleServerSpec(ServerSpec):
     @classmethod
     def from_entry(cls, entry: Entry) -> "EoleServerSpec":
         url = checked_url(entry.take("eole_server", Any), "eole_server", "http://127.0.0.1:5000")
-        fields = connection_fields(entry, url) | {"url": url.removesuffix("/infer")}
+        fields = connection_fields(entry, url)
         fields["model_id"] = entry.take("id", int | str)
         entry.refuse_other_keys(
             {*_SENT, "batch_size", "batch_type"}, "Eole's server is not sent this; set it in its own config."
         )
-        return cls(**fields, settings=entry.settings())
+        return cls(**fields, url=url.removesuffix("/infer"), settings=entry.settings())
 
     def load(self, device: str) -> ServerMember:
         return EoleServerMember(self)

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from annotated_types import Interval
 
 from onmt_postens.bearer import is_loopback
-from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate, Candidates
 from onmt_postens.errors import InputError, MemberError
 from onmt_postens.files.lines import half_character, one_line
 from onmt_postens.members.entry import Entry
@@ -54,12 +54,12 @@ class ServerSpec(MemberSpec):
     @classmethod
     def from_entry(cls, entry: Entry) -> "ServerSpec":
         url = _root(entry.take("url", Any))
-        fields = connection_fields(entry, url) | {"url": url}
+        fields = connection_fields(entry, url)
         fields["model_id"] = entry.take("id", Annotated[int, Interval(ge=0, le=2**53)])
         entry.refuse_other_keys(
             _HONOURED, "a server decodes with the settings of its own config; set it there."
         )
-        return cls(**fields, settings=entry.settings())
+        return cls(**fields, url=url, settings=entry.settings())
 
     def default_name(self) -> str:
         host = urlsplit(self.url).netloc
@@ -169,9 +169,7 @@ class ServerMember:
         try:
             for rank, entries in enumerate(reply[:wanted]):
                 for line, entry in zip(lines, entries, strict=True):
-                    score = None if entry.get("pred_score") is None else float(entry["pred_score"])
-                    text, log_prob = one_line(entry["tgt"]), score if unpenalised else None
-                    line.append(Candidate(text, self._spec.name, log_prob, rank, search_score=score))
+                    line.append(self._candidate(entry, rank, unpenalised))
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._not_the_protocol("translate") from None
         self._require_whole_characters(lines)
@@ -181,6 +179,18 @@ class ServerMember:
                 "raise n_best in its config, or lower --pool_size."
             )
         return lines
+
+    def _candidate(self, entry: Mapping[str, Any], rank: int, unpenalised: bool) -> Candidate:
+        score = None if entry.get("pred_score") is None else float(entry["pred_score"])
+        ending = entry.get("finish_reason")  # Our own server gives it.
+        return Candidate(
+            one_line(entry["tgt"]),
+            self._spec.name,
+            score if unpenalised else None,
+            rank,
+            search_score=score,
+            finish_reason=ending if ending in (CUT_OFF, REFUSED) else None,
+        )
 
     def _require_whole_characters(self, lines: Candidates) -> None:
         if half := half_character("".join(each.text for line in lines for each in line)):

@@ -85,7 +85,8 @@ class KeptReplies:
     @contextmanager
     def held(self) -> Iterator[None]:
         """For a command, which has not succeeded until its files are in place."""
-        self._held = keys = set()
+        keys: set[str] = set()
+        self._held = keys
         try:
             yield
         finally:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from onmt_postens.candidates import REFUSED, Candidate, Candidates
 from onmt_postens.runtime.spool import SpooledRows
@@ -13,6 +14,13 @@ _RARE_FIELDS = ("sampled", "finish_reason")
 _BYTES_AT_ONCE = 1 << 21
 
 
+class Voter(NamedTuple):
+    """What a member's candidates share. It is not in their rows, so a change decodes nothing again."""
+
+    name: str
+    weight: float | None = None
+
+
 def to_rows(lines: Candidates) -> list[bytes]:
     entries = (list(map(_entry, line)) for line in lines)
     return [json.dumps(line, default=lambda number: number.item()).encode() for line in entries]
@@ -22,8 +30,8 @@ def has_refusal(row: bytes) -> bool:
     return any(each.get("finish_reason") == REFUSED for each in json.loads(row))
 
 
-def side_by_side(members: Sequence[tuple[str, SpooledRows]]) -> Iterator[Candidates]:
-    """The named members' rows for one chunk, in pieces. Each line has all their candidates, in order."""
+def side_by_side(members: Sequence[tuple[Voter, SpooledRows]]) -> Iterator[Candidates]:
+    """The members' rows for one chunk, in pieces. Each line has all their candidates, in order."""
     line_bytes = [sum(sizes) for sizes in zip(*(rows.sizes for _, rows in members), strict=True)]
     first = held = 0
     for stop, size in enumerate(line_bytes, 1):
@@ -39,9 +47,12 @@ def _entry(candidate: Candidate) -> dict[str, object]:
     return entry | {name: value for name in _RARE_FIELDS if (value := getattr(candidate, name))}
 
 
-def _unpacked(members: Sequence[tuple[str, SpooledRows]], first: int, stop: int) -> Candidates:
+def _unpacked(members: Sequence[tuple[Voter, SpooledRows]], first: int, stop: int) -> Candidates:
     lines: Candidates = [[] for _ in range(first, stop)]
-    for name, rows in members:
+    for (name, weight), rows in members:
         for line, row in zip(lines, rows.read(first, stop), strict=True):
-            line += [Candidate(member=name, rank=rank, **each) for rank, each in enumerate(json.loads(row))]
+            line += [
+                Candidate(member=name, rank=rank, weight=weight, **each)
+                for rank, each in enumerate(json.loads(row))
+            ]
     return lines

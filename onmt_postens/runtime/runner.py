@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from onmt_postens.candidates import Candidates
 from onmt_postens.errors import InputError, PostEnsembleError
+from onmt_postens.members.lineup import own_weights
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.call import Assignment, Call, RunProgress, RunSettings
 from onmt_postens.runtime.failures import FailurePolicy
@@ -66,7 +67,7 @@ class Runner:
         All rows are read before any decoding, and all decoding is over before anything is yielded.
         """
         replies = self._settings.replies
-        with closing(CandidateStore([spec.name for spec in self._specs])) as store:
+        with closing(CandidateStore([spec.name for spec in self._specs], own_weights(self._specs))) as store:
             store.add_sources(rows, self._settings.chunk_lines)
             if in_pieces is None:
                 in_pieces = self.source_form.is_in_pieces(store.sources())

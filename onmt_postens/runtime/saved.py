@@ -7,6 +7,7 @@ stale is ever found, nothing needs a lock, and any number of runs can share a fo
 import hashlib
 import json
 import logging
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ from onmt_postens.candidates import Candidates
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.files.pool import Pool
-from onmt_postens.runtime.rows import has_refusal, side_by_side
+from onmt_postens.runtime.rows import Voter, has_refusal, side_by_side
 from onmt_postens.runtime.spool import Spool
 from onmt_postens.search.member import Chunk
 
@@ -39,12 +40,15 @@ class SavedCandidates:
     def __init__(
         self,
         folder: str | os.PathLike[str],
-        members: Sequence[tuple[str, str | None]],
+        members: Sequence[tuple[Voter, str | None]],
         chunks: Iterable[Chunk],
     ) -> None:
-        """`members` are names with their `Identity.key`, or with None if they could not be reached."""
+        """`members` come with their `Identity.key`, or with None if they could not be reached."""
         self._folder = Path(folder)
-        self._members = [{"name": name, "key": key} for name, key in members]
+        self._members = [
+            {"name": name, "key": key} | ({} if weight is None else {"weight": weight})
+            for (name, weight), key in members
+        ]
         self._chunks = [{"key": _chunk_key(chunk), "lines": len(chunk.sources)} for chunk in chunks]
 
     def holds(self, slot: Slot, with_refusals: bool) -> bool:
@@ -145,7 +149,7 @@ def _read_run(path: str | os.PathLike[str]) -> Iterator[Candidates]:
         for chunk_number, chunk in enumerate(run["chunks"]):
             with closing(Spool()) as scratch:
                 members = [
-                    (member["name"], scratch.add(_read_rows(_chunk_path(path.parents[1], member, chunk))))
+                    (_voter(member), scratch.add(_read_rows(_chunk_path(path.parents[1], member, chunk))))
                     for member_number, member in enumerate(run["members"])
                     if (member_number, chunk_number) not in missing
                 ]
@@ -156,6 +160,13 @@ def _read_run(path: str | os.PathLike[str]) -> Iterator[Candidates]:
         raise
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: is damaged. {_AGAIN}") from error
+
+
+def _voter(member: dict[str, Any]) -> Voter:
+    weight = member.get("weight")
+    if weight is not None and not 0 <= weight < math.inf:
+        raise ValueError("a weight is out of range")
+    return Voter(member["name"], weight)
 
 
 def _last_run(folder: Path) -> Path:

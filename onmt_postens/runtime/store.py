@@ -2,12 +2,12 @@
 
 import logging
 import pickle
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 
 from onmt_postens.candidates import Candidates
 from onmt_postens.files.streams import FilePath
-from onmt_postens.runtime.rows import side_by_side, to_rows
+from onmt_postens.runtime.rows import Voter, side_by_side, to_rows
 from onmt_postens.runtime.saved import SavedCandidates, Slot
 from onmt_postens.runtime.spool import Spool, SpooledRows
 from onmt_postens.search.member import Chunk
@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 class CandidateStore:
     """Temporary, unless `save_in` names a folder. Threads may fill different slots at once."""
 
-    def __init__(self, members: Sequence[str]) -> None:
-        self._members = members
+    def __init__(self, members: Sequence[str], weights: Mapping[str, float] | None = None) -> None:
+        self._members = [Voter(name, (weights or {}).get(name)) for name in members]
         self._spool = Spool()
         self._chunks: list[SpooledRows] = []
         self._unsaved: dict[Slot, SpooledRows] = {}
@@ -79,8 +79,8 @@ class CandidateStore:
             sources = self.chunk(number).sources
             with closing(Spool()) as scratch:
                 members = [
-                    (name, self._rows((member, number), scratch))
-                    for member, name in enumerate(self._members)
+                    (voter, self._rows((member, number), scratch))
+                    for member, voter in enumerate(self._members)
                     if (member, number) not in self.missing
                 ]
                 for lines in side_by_side(members):

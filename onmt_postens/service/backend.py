@@ -113,6 +113,7 @@ class Backend:
                 pred_score=output.candidate.search_score if source.strip() else 0.0,
                 member=output.candidate.member,
                 agreement=answer.selection.agreement if rank == 0 else None,
+                **({"finish_reason": reason} if (reason := output.candidate.finish_reason) else {}),
             )
             for rank, output in enumerate(self._ensemble.outputs(answer, n_best))
         ]

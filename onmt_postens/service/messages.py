@@ -29,6 +29,9 @@ class Translation(BaseModel):
     pred_score: float | None = Field(description="The search score of the member that wrote it.")
     member: str
     agreement: float | None
+    finish_reason: str | None = Field(
+        default=None, description='Only for a text that is not a finished one: "length" or "refusal".'
+    )
 
 
 class PostedCandidate(BaseModel):
@@ -40,6 +43,9 @@ class PostedCandidate(BaseModel):
     lm_score: float | None = None
     rank: int = Field(0, ge=0)
     length: int | None = Field(None, ge=0, le=10**9)
+    sampled: bool = False
+    finish_reason: Annotated[str, Field(max_length=MOST_NAME_CHARACTERS)] | None = None
+    weight: float | None = Field(None, ge=0, le=1e9, description="Its member's vote.")
     outside_scores: OutsideScores = Field(None, description="Others' scores by name, for a learned selector.")
 
     @field_validator("outside_scores", mode="before")
