@@ -4,6 +4,7 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.record_flags import add_record_flags, record_settings
@@ -13,7 +14,7 @@ from onmt_postens.files.pool import Pool
 from onmt_postens.files.pool_file import FORMATS
 from onmt_postens.files.records.labelled import LabelledRecords
 from onmt_postens.files.records.pool import RecordPool
-from onmt_postens.files.streams import FilePath, refuse_missing
+from onmt_postens.files.streams import FilePath, display_name, file_identity, refuse_missing
 from onmt_postens.runtime.saved import SavedRun, is_saved_run
 from onmt_postens.selection.batch import MAX_CANDIDATES
 from onmt_postens.selection.learned.selector_file import SelectorFile
@@ -39,7 +40,13 @@ def add_pool_flags(parser: Parser) -> None:
     add_flag(
         group, "n_best", type=positive_int, default=1, metavar="N", help="each file has N lines an input"
     )
-    add_flag(group, "log_probs", nargs="+", metavar="FILE", help="for MaxLik: one file of numbers a system")
+    add_flag(
+        group,
+        "log_probs",
+        nargs="+",
+        metavar="FILE",
+        help="for MaxLik and ties: one file of numbers a system",
+    )
     add_flag(group, "lm_scores", nargs="+", metavar="FILE", help="for LMRank: one file of numbers a system")
     add_flag(
         group,
@@ -52,15 +59,23 @@ def add_pool_flags(parser: Parser) -> None:
     add_record_flags(parser)
 
 
-def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()) -> Pool:
-    """The pool that the flags describe. Its files and `other_inputs` must exist; none is read yet."""
+def open_pool(
+    options: argparse.Namespace, other_inputs: Sequence[FilePath] = (), *, keeps_others: bool = False
+) -> Pool:
+    """The pool that the flags describe. Its files and `other_inputs` must exist; none is read yet.
+
+    `keeps_others` keeps the other fields of records.
+    """
     if not options.files and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("give one output file a system, or pipe JSON Lines in (see --help)")
-    paths = options.files or ["-"]
     other_inputs = [*other_inputs, *filter(None, [options.src])]
     numbers = {name: files for name, flag in NUMBER_FLAGS.items() if (files := getattr(options, flag))}
+    given, records = options.files or ["-"], record_settings(options, options.n_best)
+    # A file of records may hold the source beside a system.
+    places = _distinct_systems(given, None if records else options.src)
+    paths = [given[place] for place in places]
     folders = list(score_names(options.outside_scores or ()).values())
-    if records := record_settings(options, options.n_best):
+    if records:
         if numbers:
             flag = NUMBER_FLAGS[min(numbers)]
             raise UsageError(f"--{flag} goes by lines, and records by ids; leave it out")
@@ -68,7 +83,9 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
             raise UsageError(
                 f"{saved} keeps no ids; write --details from it or from translate, and give that"
             )
-        labelled = LabelledRecords(paths, getattr(options, "ref", None) or (), records)
+        labelled = LabelledRecords(
+            paths, getattr(options, "ref", None) or (), replace(records, keeps_others=keeps_others)
+        )
         pool: Pool = RecordPool(
             paths, encoding=options.encoding, source=options.src, outside_scores=folders, records=labelled
         )
@@ -89,14 +106,27 @@ def open_pool(options: argparse.Namespace, other_inputs: Sequence[FilePath] = ()
             f"{len(paths) * options.n_best:,} candidates a line is over the limit of {MAX_CANDIDATES:,}"
         )
     for name, files in numbers.items():
-        if len(files) != len(paths):
+        if len(files) not in (len(given), len(paths)):
             raise UsageError(
                 f"--{NUMBER_FLAGS[name]} names {len(files)} files for {len(paths)} systems; "
                 "give one each, in order"
             )
+        if len(files) == len(given):
+            numbers[name] = [files[place] for place in places]
     pool = Pool(paths, options.input_format, options.n_best, numbers, options.encoding, options.src, folders)
     refuse_missing([*pool.files, *other_inputs])
     return pool
+
+
+def _distinct_systems(paths: Sequence[str], source: str | None) -> list[int]:
+    """The places of the files that vote. Globs that overlap name a file twice, or catch the source."""
+    first_places: dict[object, int] = {}
+    for place, path in enumerate(paths):
+        if first_places.setdefault(file_identity(path) or place, place) != place:
+            log.info("%s is given again, and counts once", display_name(path))
+    if source and len(first_places) > 1 and first_places.pop(file_identity(source), None) is not None:
+        log.info("%s is the source, so it is left out of the systems", display_name(source))
+    return list(first_places.values())
 
 
 def check_outside_scores(pool: Pool, settings: SelectionSettings) -> None:

@@ -2,28 +2,26 @@
 
 import argparse
 import contextlib
-import logging
 
 from onmt_postens.cli.flags import Parser, add_flag, prints_to_stderr
 from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, open_pool
+from onmt_postens.cli.record_flags import record_settings
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.pool import Pool
-from onmt_postens.files.records.pool import RecordPool
-from onmt_postens.files.records.writing import RECORD_FORMATS
+from onmt_postens.files.records.writing import RECORD_FORMATS, record_format
 from onmt_postens.files.streams import suffix
 from onmt_postens.selection.building import resolved
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.outputs import Outputs
 from onmt_postens.selection.streaming import NUMBER_FLAGS, select_from_files
 
-log = logging.getLogger(__name__)
-
 
 def run(argv: list[str]) -> None:
     args = _parser().parse_args(argv)
-    pool = open_pool(args, selector_files(args))
+    style = _output_format(args)
+    pool = open_pool(args, selector_files(args), keeps_others=style != "text")
     settings = resolved(selection_settings(args, args.method))
     if args.details is None:
         check_outside_scores(pool, settings)
@@ -36,7 +34,7 @@ def run(argv: list[str]) -> None:
         output = stack.enter_context(atomic_text(args.output))
         details = None if args.details is None else stack.enter_context(atomic_text(args.details))
         with prints_to_stderr():
-            select_from_files(pool, settings, Outputs(output, _output_format(args, pool), details))
+            select_from_files(pool, settings, Outputs(output, style, details))
 
 
 def _parser() -> Parser:
@@ -51,7 +49,7 @@ def _parser() -> Parser:
         "output_format",
         type=str.lower,
         choices=("text", *RECORD_FORMATS),
-        help="all but text write records with ids (default: text; for records, by --output's suffix)",
+        help="all but text write records with ids (default: by --output's suffix, or else like the input)",
     )
     add_flag(parser, "details", metavar="FILE.jsonl", help="also write every candidate and its score")
     add_flag(parser, "encoding", metavar="NAME", help="the encoding of those files that are not Unicode")
@@ -59,19 +57,18 @@ def _parser() -> Parser:
     return parser
 
 
-def _output_format(args: argparse.Namespace, pool: Pool) -> str:
-    named = suffix(args.output)
-    if args.output_format or named not in RECORD_FORMATS:
-        return args.output_format or "text"
-    if isinstance(pool, RecordPool):
-        return named
-    log.warning("%s gets plain lines; for records, add --output_format %s", args.output, named)
+def _output_format(args: argparse.Namespace) -> str:
+    """The suffix decides. Without one, records in give records out."""
+    if args.output_format or suffix(args.output):
+        return args.output_format or record_format(args.output) or "text"
+    if record_settings(args, args.n_best):
+        return next(filter(None, map(record_format, args.files)), "jsonl")
     return "text"
 
 
 def _refuse_unused_numbers(pool: Pool, method: str) -> None:
     for field in pool.numbers:
-        if METHODS[method].field != field:
+        if field not in ("log_prob", METHODS[method].field):  # Log-probabilities also break ties.
             user = next(name for name, entry in METHODS.items() if entry.field == field)
             raise UsageError(
                 f"--{NUMBER_FLAGS[field]} has no effect on {method}; leave it out, or use --method {user}"

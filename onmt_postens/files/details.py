@@ -82,7 +82,7 @@ def written_agreement(selection: Selection) -> float | None:
     return None if selection.agreement is None else round(selection.agreement, 6)
 
 
-def one_json_line(record: dict[str, Any]) -> str:
+def one_json_line(record: dict[str, Any] | list[Any]) -> str:
     text = _ENCODER.encode(record)
     return text if text.isascii() else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 

@@ -43,6 +43,14 @@ def suffix(path: FilePath) -> str:
     return os.path.splitext(unpacked)[1][1:]
 
 
+def file_identity(path: FilePath) -> tuple[int, int] | None:
+    """What all names of one regular file share."""
+    if not is_regular(path):
+        return None
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
 def is_regular(path: FilePath) -> bool:
     """False for a pipe, on which a read may wait."""
     return path != "-" and os.path.isfile(path)

@@ -13,6 +13,7 @@ from onmt_postens.selection.given import candidate_lines, named_by_place
 from onmt_postens.selection.grids import is_frame, lined_up
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.pairs import refuse_pairs
+from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.wording import python_wording
 
@@ -64,6 +65,7 @@ def select_many(
         candidates = candidate_lines(lines)
         if isinstance(settings.weights, WeightsFile) and "1" in members:  # They were tuned on unnamed texts.
             candidates = list(map(named_by_place, candidates))
+    candidates = PieceJoiner().joined(candidates)
     selector.check_lines(candidates)
     sources = None if sources is None else source_list(sources)
     if len(candidates) > 1:

@@ -10,7 +10,6 @@ from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.metrics.reasoning import all_without_reasoning
 from onmt_postens.selection.answers import AnswerFinder
-from onmt_postens.selection.pieces import with_pieces_joined
 
 MAX_CANDIDATES = 4096
 
@@ -138,6 +137,7 @@ def batches(
     """The lines in order, several at a time. A line that is no list of candidates is a LineError."""
     if sources is not None and len(sources) != len(lines):
         raise InputError(f"found {len(sources):,} sources for {len(lines):,} lines; give one for each.")
+    size = first = 0
     for index, line in enumerate(lines):
         if isinstance(line, str | bytes | Candidate):
             raise LineError(index, "found one text; expected a list of candidates")
@@ -145,10 +145,8 @@ def batches(
             raise LineError(
                 index, f"found {len(line):,} candidates; a line needs from 1 to {MAX_CANDIDATES:,}"
             )
-    lines = with_pieces_joined(lines)
-    size = first = 0
-    for stop, line in enumerate(lines, 1):
         size += len(line)
-        if size >= _BATCH_CANDIDATES or stop == len(lines):
-            yield Batch(lines[first:stop], first, None if sources is None else sources[first:stop], find)
-            size, first = 0, stop
+        if size >= _BATCH_CANDIDATES or index == len(lines) - 1:
+            held = slice(first, index + 1)
+            yield Batch(lines[held], first, None if sources is None else sources[held], find)
+            size, first = 0, index + 1

@@ -32,14 +32,18 @@ class WinnerWriter:
         self._done = self._rejoined = 0
         #: None where the lines' numbers stand for ids.
         self._ids: Sequence[Any] | None = None
+        self._record_pool = pool if isinstance(pool, RecordPool) else None
         id_field, text_field = "id", "text"
+        self._other_fields = self._record_pool.other_fields if self._record_pool else []
         if isinstance(pool, RecordPool):
             text_field = pool.records.joined.text_field
             if pool.records.settings.fields.id:
                 id_field, self._ids = pool.records.settings.fields.id, pool.records.joined.inputs.written_ids
         is_text = outputs.format == "text"
         self._records = (
-            None if is_text else RecordWriter(outputs.winners, outputs.format, id_field, text_field)
+            None
+            if is_text
+            else RecordWriter(outputs.winners, outputs.format, id_field, text_field, self._other_fields)
         )
         #: Bare texts are much faster, and those of records are always in the systems' order.
         self.needs_names = bool(outputs.details) or not (is_text or isinstance(pool, RecordPool))
@@ -71,11 +75,12 @@ class WinnerWriter:
                 details.write(details_line(number, self._selector.name, named, selection, own_id) + "\n")
             details.flush()
         if self._records:
-            self._records.write(map(self._row, ids, lines, selections))
+            self._records.write(map(self._row, numbers, ids, lines, selections))
         else:
             self._rejoined += write_lines(self._outputs.winners, [selection.text for selection in selections])
 
-    def _row(self, key: Any, line: Line, selection: Selection) -> tuple[Any, ...]:
+    def _row(self, number: int, key: Any, line: Line, selection: Selection) -> tuple[Any, ...]:
         winner = line[selection.index]
         member = self._names[selection.index] if isinstance(winner, str) else winner.member
-        return winner_row(key, selection, member)
+        pool = self._record_pool if self._other_fields else None
+        return winner_row(key, selection, member, pool.others(number - 1, selection.index) if pool else None)

@@ -17,13 +17,23 @@ log = logging.getLogger(__name__)
 Lines = Sequence[Sequence[Any]]
 
 
-def with_pieces_joined(lines: Lines) -> Lines:
-    """Members that all use one kind of pieces vote fairly, and are left as they are."""
-    if not (marks := _marks_to_join(lines[:_SAMPLED_LINES])):
-        return lines
-    return [
-        [_joined(each, marks.get(_member(each, place))) for place, each in enumerate(line)] for line in lines
-    ]
+class PieceJoiner:
+    """For one input's lines, in any number of calls. Members that all use one kind of pieces vote fairly."""
+
+    def __init__(self) -> None:
+        self._sample: list[Sequence[Any]] = []
+        self._marks: dict[object, str] = {}
+
+    def joined(self, lines: Lines) -> Lines:
+        if len(self._sample) < _SAMPLED_LINES:
+            self._sample += lines[: _SAMPLED_LINES - len(self._sample)]
+            self._marks |= _marks_to_join(self._sample)
+        if not self._marks:
+            return lines
+        return [
+            [_joined(each, self._marks.get(_member(each, place))) for place, each in enumerate(line)]
+            for line in lines
+        ]
 
 
 def _marks_to_join(lines: Lines) -> dict[object, str]:
@@ -58,7 +68,7 @@ def _text(candidate: object) -> str:
 
 
 def _joined(candidate: Any, mark: str | None) -> Any:
-    if mark is None:
+    if mark is None or not isinstance(candidate, Candidate | str):
         return candidate
     text = joined_pieces(_text(candidate), mark)
     return dataclasses.replace(candidate, text=text) if isinstance(candidate, Candidate) else text

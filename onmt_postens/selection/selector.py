@@ -19,7 +19,7 @@ TIE = 1e-9
 
 
 class Selector(abc.ABC):
-    """Picks one candidate a line. Other lines only help to tell whether a member writes subword pieces."""
+    """Picks one candidate a line. A line's result never depends on the lines that come with it."""
 
     #: Whether candidates must come with their members' names.
     needs_names = False

@@ -14,6 +14,7 @@ from onmt_postens.selection.building import build_selector, warn_if_too_few
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.outputs import Outputs, WinnerWriter
 from onmt_postens.selection.pairs import has_only_pairs, refuse_pairs
+from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.silence import SilentMembers
@@ -35,10 +36,12 @@ def select_from_files(pool: Pool, settings: SelectionSettings, outputs: Outputs)
     members: set[str] = set()
     silent = SilentMembers(pool.system_names)
     named = writer.needs_names or selector.needs_names
-    blocks = blocks_beside(pool, [source] if source else [], named=named)
-    for lines, sources in _with_pairs_held(
-        selector, ((lines, own[0] if own else None) for lines, own in blocks)
-    ):
+    joiner = PieceJoiner()
+    blocks = (
+        (joiner.joined(lines), columns[0] if columns else None)
+        for lines, columns in blocks_beside(pool, [source] if source else [], named=named)
+    )
+    for lines, sources in _with_pairs_held(selector, blocks):
         if selector.needs_names:
             members.update(member_order(cast(Sequence[Sequence[Candidate]], lines)))
             if (

@@ -14,6 +14,9 @@ from onmt_postens.files.words import fold
 #: Gives a text's tokens: folded, except for BLEU.
 Tokenizer = Callable[[str], list[str]]
 
+#: The default of selectors in format version 1, whose features must keep their meaning.
+PUNCTUATED = "punctuated"
+
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
     "\u2e80-\u2fdf\u3001-\u312f\u31a0-\u31ff"  # Radicals, CJK punctuation, kana, bopomofo
@@ -93,6 +96,8 @@ def spaced_tokens(text: str) -> list[str]:
 
 def build_tokenizer(name: str | None) -> Tokenizer:
     """The default tokenizer, or one of sacrebleu's by its name."""
+    if name == PUNCTUATED:
+        return punctuated_tokens
     key = _key(name)
     if key in ("default", "none"):
         return default_tokens if key == "default" else spaced_tokens

@@ -100,12 +100,24 @@ def long_rows():
     return [{**row, "model": name} for name, texts in SYSTEMS.items() for row in records(texts)]
 
 
+@pytest.fixture
+def winners(command):
+    """The texts that `select` keeps."""
+
+    def call(*arguments):
+        result = command("select", *arguments, "--output_format", "text")
+        assert result.status == 0, result.err
+        return result.out.splitlines()
+
+    return call
+
+
 def by_id(result, name="output"):
     assert result.status == 0, result.err
     return {row["id"]: row[name] for row in map(json.loads, result.out.split("\n")[:-1])}
 
 
-def test_files_join_by_id_and_come_back_as_records(command, files, tmp_path):
+def test_files_join_by_id_and_come_back_as_records(command, winners, files, tmp_path):
     details = tmp_path / "details.jsonl"
     result = command("select", *files, *FLAGS, "--output", tmp_path / "best.jsonl", "--details", details)
     assert (result.status, result.err) == (0, "")
@@ -117,8 +129,8 @@ def test_files_join_by_id_and_come_back_as_records(command, files, tmp_path):
     assert read_json_lines(tmp_path / "best.jsonl") == expected
     assert [line["id"] for line in read_json_lines(details)] == IDS
     assert json.loads(command("select", *files, *FLAGS, "--output_format", "json").out) == expected
-    assert command("select", *files, *FLAGS).out.splitlines() == BEST
-    assert command("select", details).out.splitlines() == BEST
+    assert winners(*files, *FLAGS) == BEST
+    assert winners(details) == BEST
 
 
 def test_the_output_follows_the_first_file(command, files):
@@ -127,15 +139,12 @@ def test_the_output_follows_the_first_file(command, files):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl"])
-def test_a_column_or_a_row_for_each_system(command, tmp_path, suffix):
+def test_a_column_or_a_row_for_each_system(command, winners, tmp_path, suffix):
     wide = saved(tmp_path / f"wide{suffix}", wide_rows())
-    assert command("select", wide, "--id_field", "id").out.splitlines() == BEST
-    assert (
-        command("select", wide, "--text_field", "gpt,llama", "--text_field", "mistral").out.splitlines()
-        == BEST
-    )
+    assert winners(wide, "--id_field", "id") == BEST
+    assert winners(wide, "--text_field", "gpt,llama", "--text_field", "mistral") == BEST
     in_order = saved(tmp_path / f"long{suffix}", long_rows())
-    assert command("select", in_order, *FLAGS).out.splitlines() == BEST
+    assert winners(in_order, *FLAGS) == BEST
     mixed = saved(tmp_path / f"mixed{suffix}", shuffled(long_rows()))
     found = by_id(command("select", mixed, *FLAGS, "--member_field", "model", "--output_format", "jsonl"))
     assert found == dict(zip(IDS, BEST, strict=True))
@@ -186,17 +195,14 @@ def test_several_references_in_a_list_or_in_columns(command, files, aligned, tmp
         assert [each["rouge1"] for each in found] == [each["rouge1"] for each in expected]
 
 
-def test_sources_reach_a_kernel_by_their_ids(command, files, tmp_path):
+def test_sources_reach_a_kernel_by_their_ids(winners, files, tmp_path):
     kernel = tmp_path / "kernel.py"
     kernel.write_text(
         "def same(lines, sources):\n  return [[t == s for t in ts] for ts, s in zip(lines, sources)]\n"
     )
     rows = records(SYSTEMS["mistral"], name="question") + [{"id": "unused", "question": "more"}]
     sources = saved(tmp_path / "sources.json", shuffled(rows))
-    result = command(
-        "select", *files, *FLAGS, "--src", sources, "--method", "PostCustom", "--utility", f"{kernel}:same"
-    )
-    assert result.out.splitlines() == SYSTEMS["mistral"], result.err
+    assert winners(*files, *FLAGS, "--src", sources, "--utility", f"{kernel}:same") == SYSTEMS["mistral"]
 
 
 def batch_rows(*columns):
@@ -210,14 +216,11 @@ def batch_rows(*columns):
 
 
 @pytest.mark.parametrize("choices", ["choices", "choices[]", "choices[*]", "choices.*"])
-def test_every_choice_of_a_batch_result(command, tmp_path, choices):
+def test_every_choice_of_a_batch_result(command, winners, tmp_path, choices):
     batch = saved(tmp_path / "batch.jsonl", batch_rows(*SYSTEMS.values()))
     flags = ["--id_field", "custom_id", "--text_field"]
-    assert (
-        command("select", batch, *flags, f"response.body.{choices}.message.content").out.splitlines() == BEST
-    )
-    one = command("select", batch, *flags, "response.body.choices[1].message.content")
-    assert one.out.splitlines() == SYSTEMS["llama"]
+    assert winners(batch, *flags, f"response.body.{choices}.message.content") == BEST
+    assert winners(batch, *flags, "response.body.choices[1].message.content") == SYSTEMS["llama"]
     assert_refused(command("select", batch, *flags, "content"), "response.body.choices.0.message.content")
     assert_refused(command("select", batch, *flags, "response.body"), "record 1", "an object")
 
@@ -274,7 +277,7 @@ def test_ids_are_equal_across_formats_and_keep_their_type(command, tmp_path):
 
 
 def test_plain_text_goes_by_the_first_files_order_with_a_warning(command, files, aligned, tmp_path):
-    result = command("select", files[0], aligned[1], files[2], *FLAGS)
+    result = command("select", files[0], aligned[1], files[2], *FLAGS, "--output_format", "text")
     assert result.out.splitlines() == BEST
     assert "llama.txt has no ids" in result.err
     assert_refused(command("select", *files, write(tmp_path / "cut.txt", BEST[1:]), *FLAGS), "39", "40")
@@ -282,10 +285,10 @@ def test_plain_text_goes_by_the_first_files_order_with_a_warning(command, files,
 
 
 def test_aligned_lines_can_be_written_as_records(command, aligned, tmp_path):
-    command("select", *aligned[:3], "--output", tmp_path / "best.csv", "--output_format", "csv")
+    command("select", *aligned[:3], "--output", tmp_path / "best.csv")
     found = [(row["id"], row["text"], row["member"]) for row in table_rows(tmp_path / "best.csv")]
     assert found == [(str(at), won.text, list(SYSTEMS)[won.index]) for at, won in enumerate(WINNERS, 1)]
-    command("select", *aligned[:3], "--output", tmp_path / "best.csv")
+    command("select", *aligned[:3], "--output", tmp_path / "best.csv", "--output_format", "text")
     assert read(tmp_path / "best.csv") == BEST
 
 
@@ -306,7 +309,7 @@ def test_any_texts_come_back_whole(tmp_path_factory, style, texts):
     path = tmp_path_factory.mktemp("whole") / "records"
     with open(path, "w", encoding="utf-8", newline="") as stream:
         writer = RecordWriter(stream, style, "id", "output")
-        writer.write((number, text, "m", None) for number, text in enumerate(texts))
+        writer.write((number, text, "m", None, {}) for number, text in enumerate(texts))
         writer.finish()
     file = RecordFile(path, RecordFields("id"), None)
     file.read(["output"])
@@ -358,10 +361,10 @@ def test_flags_that_cannot_be_meant(command, files, flags, cause):
     assert_refused(command("select", *files, *flags), cause)
 
 
-def test_unquoted_tsv_keeps_a_texts_own_quotes(command, tmp_path):
+def test_unquoted_tsv_keeps_a_texts_own_quotes(winners, tmp_path):
     texts = ['"Stop," he said', 'a "b', "plain"]
     path = write(tmp_path / "a.tsv", ["id\toutput", *map("{}\t{}".format, IDS, texts)])
-    assert command("select", path, *FLAGS).out.splitlines() == texts
+    assert winners(path, *FLAGS) == texts
 
 
 def titled(text, separator):
@@ -458,12 +461,12 @@ def test_a_bad_row_far_into_a_table_is_named_by_its_line(command, tmp_path):
         assert_refused(command("select", tmp_path / "a.csv", *FLAGS), "line 1002", cause)
 
 
-def test_ids_that_pandas_wrote_as_floats(command, tmp_path):
+def test_ids_that_pandas_wrote_as_floats(winners, tmp_path):
     ids = {"a.jsonl": [1, 20], "b.csv": [20.0, 1.0], "c.csv": ["20", "1"]}
     files = [
         saved(tmp_path / name, records([f"t{int(key)}" for key in own], own)) for name, own in ids.items()
     ]
-    assert command("select", *files, *FLAGS).out == "t1\nt20\n"
+    assert winners(*files, *FLAGS) == ["t1", "t20"]
 
 
 @pytest.mark.parametrize(
@@ -474,17 +477,17 @@ def test_ids_that_pandas_wrote_as_floats(command, tmp_path):
         "Answers by model, id, and date\nid,output\n1,a\n",
     ],
 )
-def test_commas_in_a_header_or_a_title_do_not_hide_the_header(command, tmp_path, content):
+def test_commas_in_a_header_or_a_title_do_not_hide_the_header(winners, tmp_path, content):
     (tmp_path / "a.csv").write_text(content)
-    assert command("select", tmp_path / "a.csv", *FLAGS).out == "a\n"
+    assert winners(tmp_path / "a.csv", *FLAGS) == ["a"]
 
 
-def test_a_blank_line_in_a_lone_column_keeps_its_place(command, tmp_path):
+def test_a_blank_line_in_a_lone_column_keeps_its_place(command, winners, tmp_path):
     first = write(tmp_path / "a.csv", ["output", "", "b", "c", "", ""])
     second = write(tmp_path / "b.csv", ["output", "a", "b", "", ""])
     assert_refused(command("select", first, second, "--text_field", "output"), "2 texts", "3 inputs")
     write(second, ["output", "a", "", "c"])
-    assert command("select", first, second, "--text_field", "output").out == "a\nb\nc\n"
+    assert winners(first, second, "--text_field", "output") == ["a", "b", "c"]
 
 
 def test_shuffled_records_without_id_field_draw_a_warning(command, files, gold, tmp_path):
@@ -566,6 +569,5 @@ def test_scores_are_joined_by_id_and_plain_ones_draw_a_warning(command, files, a
     )
 
 
-def test_records_without_the_flags_are_told_of_them(command, files, aligned, tmp_path):
+def test_records_without_the_flags_are_told_of_them(command, tmp_path):
     assert_refused(command("select", saved(tmp_path / "a.json", records(BEST))), "--text_field")
-    assert "--output_format csv" in command("select", *aligned[:3], "--output", tmp_path / "best.csv").err

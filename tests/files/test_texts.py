@@ -73,7 +73,8 @@ def test_equal_scores_do_not_vote(command, tmp_path):
 @pytest.mark.parametrize("name", ["d.jsonl", "d.txt", "d.tsv", "d.gz"])
 def test_details_under_any_name(command, score, reference, tmp_path, name):
     other = write(tmp_path / "other.txt", ["x"] * 4)
-    assert command("select", other, reference, reference, "--details", tmp_path / name).status == 0
+    copy = write(tmp_path / "copy.txt", TEXTS)
+    assert command("select", other, reference, copy, "--details", tmp_path / name).status == 0
     assert rouge1(score(tmp_path / name)) == 100
     assert command("select", tmp_path / name).out.splitlines() == TEXTS
 

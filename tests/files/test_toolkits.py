@@ -193,7 +193,10 @@ def test_blank_lines_that_a_pipe_sent_first_do_not_shift_a_list(monkeypatch):
 def test_beside_records_a_log_gives_its_first_hypotheses(command, file):
     rows = file((json.dumps({"output": "nothing alike"}) for _ in LISTS), "rows.jsonl")
     logs = [file(fairseq(LISTS), "a"), file(marian(LISTS), "b")]
-    assert command("select", rows, *logs, "--text_field", "output").out.splitlines() == FIRSTS
+    assert (
+        command("select", rows, *logs, "--text_field", "output", "--output_format", "text").out.splitlines()
+        == FIRSTS
+    )
 
 
 def test_errors_count_inputs_and_not_lines(command, file):

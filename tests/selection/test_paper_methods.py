@@ -119,7 +119,8 @@ def test_counts_are_raw_and_the_winner_is_untouched():
 def test_majority_vote_counts_equal_texts(outputs):
     selection = build_selector("MajVote").select(outputs)
     votes = [outputs.count(text) for text in outputs]
-    assert (list(selection.scores), selection.index) == (votes, best_place(outputs, votes))
+    earliest = max(range(len(outputs)), key=lambda place: (bool(outputs[place].strip()), votes[place]))
+    assert (list(selection.scores), selection.index) == (votes, earliest)
 
 
 def test_majority_vote_gives_an_n_best_list_one_vote_with_or_without_weights():

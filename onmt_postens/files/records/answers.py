@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from onmt_postens.errors import InputError, first_few
+from onmt_postens.files.records.extras import Extras, finish_reason_paths, read_extras
 from onmt_postens.files.records.fields import RecordFields
 from onmt_postens.files.records.record_file import TEXT, Answer, RecordFile
 
@@ -38,6 +39,8 @@ class Answers:
     answers: list[Answer]
     #: Where there are no `ids`: the fields that could have served, with each record's value.
     likely_ids: dict[str, list[str]] = field(default_factory=dict)
+    #: For each text of each answer, if any has them.
+    extras: list[list[Extras]] | None = None
 
 
 @dataclass
@@ -51,7 +54,13 @@ class FileAnswers:
 
 
 def read_answers(
-    file: RecordFile, fields: RecordFields, names: Sequence[str], flag: str, *, has_systems: bool = False
+    file: RecordFile,
+    fields: RecordFields,
+    names: Sequence[str],
+    flag: str,
+    *,
+    has_systems: bool = False,
+    keeps_others: bool = False,
 ) -> FileAnswers:
     """Those of the fields `names` that the file has. `flag` is how the user names them."""
     if file.is_plain:
@@ -60,19 +69,27 @@ def read_answers(
     usual_member = _MEMBER if file.has(_MEMBER) else None
     member = (fields.member or usual_member) if has_systems and fields.id else None
     likely = [] if fields.id else list(filter(_LIKE_AN_ID.fullmatch, file.keys))
-    file.read([*names, *likely, *filter(None, [fields.id, member])])
+    reasons = [path for name in names for path in finish_reason_paths(name)] if has_systems else []
+    file.read(
+        [*names, *likely, *reasons, *filter(None, [fields.id, member])],
+        {*names, fields.id or ""} if keeps_others else None,
+    )
     found = file.fields_read
     if fields.id and fields.id not in found:
         raise file.lacks([fields.id], "--id_field")
     if not (texts := [name for name in names if name in found]):
         raise file.lacks(names, flag)
     ids = file.labels(fields.id) if fields.id else None
-    if len(texts) > 1:
-        systems = [Answers(f"{file.name} ({name})", name, ids, file.answers(name)) for name in texts]
-    elif ids and member in found and member not in texts and (fields.member or len(set(ids)) < len(ids)):
-        systems = _by_member(file, ids, file.labels(str(member)), file.answers(texts[0]))
-    else:
-        systems = [Answers(file.name, None, ids, file.answers(texts[0]))]
+    # One reason cannot be that of several systems.
+    reasons = finish_reason_paths(texts[0]) if has_systems and len(texts) == 1 else []
+    systems = []
+    for name in texts:
+        origin, part = (f"{file.name} ({name})", name) if len(texts) > 1 else (file.name, None)
+        answers = file.answers(name)
+        systems.append(Answers(origin, part, ids, answers, extras=read_extras(file, answers, reasons)))
+    has_members = len(texts) == 1 and member in found and member not in texts
+    if ids and has_members and (fields.member or len(set(ids)) < len(ids)):
+        systems = _by_member(systems[0], ids, file.labels(str(member)))
     likely_ids = {name: list(map(str, file.values(name))) for name in likely if name in found}
     for system in systems:
         system.likely_ids = likely_ids
@@ -105,14 +122,18 @@ def other_fields(file: RecordFile, fields: RecordFields) -> list[str]:
     return [key for key in file.keys if key not in fields.names]
 
 
-def _by_member(
-    file: RecordFile, ids: Sequence[str], members: Sequence[str], answers: Sequence[Answer]
-) -> list[Answers]:
-    """In the order of their names, since the first wins a tie and the rows' order must not matter."""
+def _by_member(whole: Answers, ids: Sequence[str], members: Sequence[str]) -> list[Answers]:
+    """In the order of their names, since the first may win a tie and the rows' order must not matter."""
     places = defaultdict(list)
     for place, member in enumerate(members):
         places[member].append(place)
     return [
-        Answers(f"{file.name} ({member})", member, [ids[at] for at in own], [answers[at] for at in own])
+        Answers(
+            f"{whole.origin} ({member})",
+            member,
+            [ids[at] for at in own],
+            [whole.answers[at] for at in own],
+            extras=whole.extras and [whole.extras[at] for at in own],
+        )
         for member, own in sorted(places.items())
     ]

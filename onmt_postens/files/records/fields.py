@@ -1,7 +1,7 @@
 """The fields that the user names, and how one is found in a record."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -33,6 +33,9 @@ class Block(Protocol):
     def values(self, name: str) -> Sequence[Any]:
         """Each record's, or None where it has none."""
 
+    def without(self, names: Collection[str]) -> list[Record]:
+        """Each record's other fields."""
+
 
 @dataclass(frozen=True)
 class RecordBlock:
@@ -48,6 +51,9 @@ class RecordBlock:
         if steps == [name]:
             return [record.get(name) for record in self.records]
         return [record[name] if name in record else _nested(record, steps) for record in self.records]
+
+    def without(self, names: Collection[str]) -> list[Record]:
+        return [{key: record[key] for key in record if key not in names} for record in self.records]
 
 
 def _nested(value: Any, steps: Sequence[str]) -> Any:

@@ -7,12 +7,15 @@ from typing import cast
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.files.pool import Beside, Pool
+from onmt_postens.files.records.extras import Extras
+from onmt_postens.files.records.fields import Record
 from onmt_postens.files.records.join import shown
 from onmt_postens.files.records.labelled import LabelledRecords, TextColumn
-from onmt_postens.files.records.record_file import Answer, texts_of
+from onmt_postens.files.records.record_file import texts_of
 from onmt_postens.files.streams import FilePath
 
 _BLOCK_CANDIDATES = 8192
+_NO_EXTRAS = Extras({}, {})
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,43 @@ class RecordPool(Pool):
     def score_lines(self, path: FilePath, member: str) -> Iterable[str]:
         return self.records.score_lines(path, member)
 
+    @property
+    def other_fields(self) -> list[str]:
+        """The names of all that `others` may hold."""
+        names: dict[str, object] = {}
+        for system in self.records.joined.systems:
+            for extras in itertools.chain.from_iterable(system.extras.values()):
+                names.update(extras.others)
+        return list(names)
+
+    def others(self, line: int, place: int) -> Record:
+        """The other fields of the record that holds the candidate at this place of a line, both from 0."""
+        found = list(self._texts(line))
+        return found[place][-1].others if found else {}
+
     def _own_blocks(self, *, named: bool) -> Iterator[Sequence[Sequence[Candidate | str]]]:
-        systems, names = self.records.joined.systems, self.system_names
-        rows = zip(*(system.answers for system in systems), strict=True)
+        systems = self.records.joined.systems
+        extras = (each for system in systems for own in system.extras.values() for each in own)
+        named = named or any(each.candidate for each in extras)
+        rows, done = zip(*(system.answers for system in systems), strict=True), 0
         while block := list(itertools.islice(rows, max(1, _BLOCK_CANDIDATES // len(systems)))):
-            are_texts = set(map(type, itertools.chain.from_iterable(block))) == {str}
-            yield block if are_texts and not named else [_candidates(row, names) for row in block]
+            if not named and set(map(type, itertools.chain.from_iterable(block))) == {str}:
+                yield block
+            else:
+                yield list(map(self._candidates, range(done, done + len(block))))
+            done += len(block)
 
+    def _candidates(self, line: int) -> list[Candidate]:
+        found = [
+            Candidate(text, name, **{"rank": rank if name else 0, **extras.candidate})
+            for name, rank, text, extras in self._texts(line)
+        ]
+        return found or [Candidate("")]
 
-def _candidates(answers: Sequence[Answer], names: Sequence[str]) -> list[Candidate]:
-    found = [
-        Candidate(text, name, rank=rank if name else 0)
-        for answer, name in zip(answers, names, strict=True)
-        for rank, text in enumerate(texts_of(answer))
-    ]
-    return found or [Candidate("")]
+    def _texts(self, line: int) -> Iterator[tuple[str, int, str, Extras]]:
+        """Each with its system's name and its rank."""
+        key = self.records.joined.inputs.ids[line]
+        for system in self.records.joined.systems:
+            own = system.extras.get(key)
+            for rank, text in enumerate(texts_of(system.answers[line])):
+                yield system.name, rank, text, own[rank] if own else _NO_EXTRAS

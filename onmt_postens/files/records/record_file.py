@@ -6,13 +6,13 @@ import logging
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.files.escapes import printable
 from onmt_postens.files.lines import MAX_LINE_CHARACTERS, half_character, read_blocks
-from onmt_postens.files.records.fields import Block, RecordBlock, RecordFields, field_paths
+from onmt_postens.files.records.fields import Block, Record, RecordBlock, RecordFields, field_paths
 from onmt_postens.files.records.json_records import json_records, starts_json
 from onmt_postens.files.records.table_records import find_header, likeliest_header, table_records
 from onmt_postens.files.streams import FilePath, display_name, suffix
@@ -26,6 +26,8 @@ TEXT = "text"
 #: A JSON array may be all on one line.
 _LONGEST_LINE = 2_000_000_000
 _TABLES, _JSON = ("csv", "tsv"), ("json", "jsonl", "ndjson")
+#: One for all records, to save memory.
+_NOTHING: Record = {}
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ class RecordFile:
         self._blocks = itertools.chain(iter([head]), records)
         self._first = head.first
         self._columns: dict[str, list[Any]] = {}
+        self.other_fields: list[Record] = []
         #: The first record's keys. pandas writes its index as a column without a name.
         self.keys = [key for key in self._first if key and not key.startswith("Unnamed: ")]
 
@@ -69,12 +72,14 @@ class RecordFile:
             for lines in filter(None, texts_in(self.path, sample, blocks))
         )
 
-    def read(self, names: Sequence[str]) -> None:
-        """Reads these fields of every record."""
+    def read(self, names: Sequence[str], others_than: Collection[str] | None = None) -> None:
+        """Reads these fields of every record, and with `others_than` all the rest into `other_fields`."""
         columns: dict[str, list[Any]] = {name: [] for name in names}
         for block in self._blocks:
             for name, values in columns.items():
                 values += block.values(name)
+            if others_than is not None:
+                self.other_fields += [each or _NOTHING for each in block.without(others_than)]
         self._columns = {name: own for name, own in columns.items() if any(each is not None for each in own)}
         if len(columns[names[0]]) == 1:
             self._warn_if_whole_table()

@@ -11,6 +11,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.names import member_names
 from onmt_postens.files.records.answers import Answers, FileAnswers, read_answers, text_fields
 from onmt_postens.files.records.details import holds_details, read_details
+from onmt_postens.files.records.extras import Extras
 from onmt_postens.files.records.fields import RecordFields
 from onmt_postens.files.records.join import Inputs, in_order, shown
 from onmt_postens.files.records.record_file import TEXT, Answer, RecordFile
@@ -29,6 +30,8 @@ class RecordSettings:
     encoding: str | None = None
     #: Whether each system is scored alone, so that no other can answer for it.
     is_scoring: bool = False
+    #: Whether the records' other fields are kept, to be written with the winners.
+    keeps_others: bool = False
 
     def refuse_unless_allowed(self, problem: str, outcome: str, advice: str = "") -> None:
         if not self.allow_missing:
@@ -45,6 +48,8 @@ class System:
     answers: Sequence[Answer]
     #: Its ids that had too many records.
     repeated: Collection[str]
+    #: By id, one for each text. Empty if its records hold nothing more.
+    extras: dict[str, list[Extras]]
 
 
 class JoinedSystems:
@@ -89,7 +94,8 @@ class JoinedSystems:
             found = read_details(file, by_id=bool(fields.id))
         else:
             names = text_fields(file, fields, is_alone=self._is_alone)
-            found = read_answers(file, fields, names, "--text_field", has_systems=True)
+            keeps = self._settings.keeps_others
+            found = read_answers(file, fields, names, "--text_field", has_systems=True, keeps_others=keeps)
         self._unseen = {field: flag for field, flag in self._unseen.items() if field not in file.fields_read}
         if not self.systems:
             self.inputs = _first_inputs(file, found, fields)
@@ -113,7 +119,10 @@ class JoinedSystems:
             advice += "" if settings.is_scoring else "For N samples an id, give --n_best N. "
             problem = f"{found.origin} repeats the id {shown(ordered.repeated)}"
             settings.refuse_unless_allowed(problem, self._outcome, advice)
-        self.systems.append(System(name, found.origin, ordered.answers, set(ordered.repeated)))
+        extras: dict[str, list[Extras]] = {}
+        for key, own in zip(found.ids or self.inputs.ids, found.extras or (), strict=False):
+            extras.setdefault(key, []).extend(own)
+        self.systems.append(System(name, found.origin, ordered.answers, set(ordered.repeated), extras))
 
 
 def _first_inputs(file: RecordFile, found: FileAnswers, fields: RecordFields) -> Inputs:

@@ -78,6 +78,10 @@ class TableBlock:
         cells = self.columns[name]
         return list(map(_unguarded, cells)) if "\0'" in "\0".join(["", *cells]) else cells
 
+    def without(self, names: Collection[str]) -> list[Record]:
+        columns = {name: self.values(name) for name in self.columns if name and name not in names}
+        return [{name: own[row] for name, own in columns.items()} for row in range(len(self.values("")))]
+
 
 def table_records(path: FilePath, header: Header, blocks: Iterator[list[str]]) -> Iterator[TableBlock]:
     names = header.names

@@ -1,28 +1,41 @@
 """Writes the winners as records."""
 
 import csv
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
 from onmt_postens.candidates import Selection
 from onmt_postens.errors import UsageError
 from onmt_postens.files.details import one_json_line, written_agreement
+from onmt_postens.files.records.fields import Record
 from onmt_postens.files.records.table_records import guarded
+from onmt_postens.files.streams import FilePath, suffix
 
 #: Each is also the suffix that stands for it.
 RECORD_FORMATS = ("jsonl", "json", "csv", "tsv")
 
 
-def winner_row(key: Any, selection: Selection, member: str) -> tuple[Any, ...]:
-    return key, selection.text, None if selection.fused else member or None, written_agreement(selection)
+def record_format(path: FilePath) -> str | None:
+    """The one that the suffix stands for."""
+    named = suffix(path)
+    return named if named in RECORD_FORMATS else "jsonl" if named == "ndjson" else None
+
+
+def winner_row(key: Any, selection: Selection, member: str, others: Record | None = None) -> tuple[Any, ...]:
+    member_name = None if selection.fused else member or None
+    return key, selection.text, member_name, written_agreement(selection), others or {}
 
 
 class RecordWriter:
-    """A row is as `winner_row` gives it."""
+    """A row is as `winner_row` gives it. A table needs the names of all `others` before its first row."""
 
-    def __init__(self, stream: TextIO, style: str, id_field: str, text_field: str) -> None:
+    def __init__(
+        self, stream: TextIO, style: str, id_field: str, text_field: str, others: Sequence[str] = ()
+    ) -> None:
         self._stream, self._style = stream, style
         self._names = (id_field, text_field, "member", "agreement")
+        self._others = [name for name in others if name not in self._names]
         if len(set(self._names)) < len(self._names):
             raise UsageError(f"the output's fields would be {', '.join(self._names)}; rename the input's")
         # With all text in quotes, no other separator that a spreadsheet splits at can begin a formula.
@@ -31,14 +44,16 @@ class RecordWriter:
         )
         self._has_rows = False
         if style in ("csv", "tsv"):
-            self.write([self._names])
+            self._table.writerow(map(_cell, [*self._names, *self._others]))
 
     def write(self, rows: Iterable[Sequence[Any]]) -> None:
         if self._style in ("csv", "tsv"):
-            self._table.writerows([guarded(c) if isinstance(c, str) else c for c in row] for row in rows)
+            self._table.writerows(map(_cell, [*row, *map(others.get, self._others)]) for *row, others in rows)
             return
-        for row in rows:
-            record = one_json_line(dict(zip(self._names, row, strict=True)))
+        for *row, others in rows:
+            fields = dict(zip(self._names, row, strict=True))
+            fields |= {name: _strict(value) for name, value in others.items() if name not in fields}
+            record = one_json_line(fields)
             if self._style == "jsonl":
                 self._stream.write(f"{record}\n")
             else:
@@ -48,3 +63,19 @@ class RecordWriter:
     def finish(self) -> None:
         if self._style == "json":
             self._stream.write("\n]\n" if self._has_rows else "[]\n")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return one_json_line(_strict(value))
+    # A field that is only passed on may hold half of a character, which UTF-8 cannot.
+    return guarded(value.encode(errors="backslashreplace").decode()) if isinstance(value, str) else value
+
+
+def _strict(value: Any) -> Any:
+    """With null for NaN and infinity, which Python and pandas write but JSON lacks."""
+    if isinstance(value, dict):
+        return {name: _strict(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_strict, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
