@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, TextIO
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.escapes import TerminalText
 from onmt_postens.files.part_files import part_file
 from onmt_postens.files.streams import FilePath
 
@@ -42,7 +43,7 @@ def atomic_text(path: FilePath) -> Iterator[TextIO]:
     """`atomic_bytes` for UTF-8 text with LF line ends, compressed if the name ends in .gz, .bz2 or .xz."""
     pack = _PACKERS.get(os.path.splitext(path)[1].lower(), contextlib.nullcontext)
     with atomic_bytes(path) as stream, pack(stream) as packed:
-        text = io.TextIOWrapper(packed, encoding="utf-8", newline="\n")
+        text = (TerminalText if stream.isatty() else io.TextIOWrapper)(packed, encoding="utf-8", newline="\n")
         yield text
         if not text.closed:
             text.detach()

@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import subprocess
 import sys
 
@@ -126,3 +127,16 @@ def test_a_member_that_is_empty_on_every_line_is_named(command, tmp_path, name):
     assert result.err.count("empty on every line") == 1
     assert "crashed" in result.err
     assert "empty on every line" not in command(name, *paths[:3], *flags).err
+
+
+@pytest.mark.parametrize("style", ["text", "csv", "jsonl"])
+def test_a_terminal_shows_escape_codes_as_text_and_a_file_keeps_them(command, tmp_path, style):
+    winner = "\x1b]0;title\x07a\tb\x9b2J\x08"
+    flags = [write(tmp_path / "pool.jsonl", [json.dumps([winner] * 3)]), "--output_format", style]
+    screen, terminal = os.openpty()
+    with open(screen, "rb", buffering=0) as shown:
+        subprocess.run([*OURS, "select", *flags], stdout=terminal, check=True)
+        text = shown.read(4096).decode()
+        os.close(terminal)
+    assert "title" in text and not set(text) & set("\x1b\x07\x9b\x08")
+    assert command("select", flags[0]).out == winner + "\n"
