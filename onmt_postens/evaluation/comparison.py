@@ -9,12 +9,14 @@ from typing import TypeVar
 
 from onmt_postens.candidates import Candidate, member_order
 from onmt_postens.errors import UsageError, first_few
+from onmt_postens.evaluation.fitted import fitted_parts
 from onmt_postens.evaluation.given_scores import GivenScores
 from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.methods import compared_methods
 from onmt_postens.evaluation.references import LabelledFiles, LabelledPool, MetricSettings, build_rouge
 from onmt_postens.evaluation.report.analysis import Analysis
 from onmt_postens.evaluation.report.page import report_page
+from onmt_postens.evaluation.report.subsets import Run
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard, named_row
 from onmt_postens.evaluation.side_by_side import side_by_side
@@ -112,6 +114,8 @@ class Comparison:
         methods = [
             board.method_row(name, each, self._pool, self._sources) for name, each in selectors.items()
         ]
+        self._method_rows = {row.name: row for row in methods}
+        self._fitted = fitted_parts(settings.selection, labelled)
         rows = [*systems, *methods, *measurements]
         if settings.baseline:
             baseline = named_row(rows, settings.baseline)
@@ -127,6 +131,7 @@ class Comparison:
 
         #: On what is left out, and on which metric leads. They head the table's own notes too.
         self.remarks = [*self._methods.notes, *_members_left_out(self._pool, members)]
+        self.remarks += [each.caveat() for each in self._fitted if each.seen]
         if unrated := len(labelled.lines) - len(judged):
             self.remarks.append(
                 f"Left out {unrated:,} of the {len(labelled.lines):,} lines, on which an output has no score."
@@ -139,10 +144,9 @@ class Comparison:
         """The HTML page that explains the main method."""
         main = self._methods.main
         selector = self._methods.selectors[main]
-        analysis = Analysis(
-            self._board, self._pool, selector, self._sources, self._references, self._verdict_draws
-        )
-        return report_page(self.table, main, analysis, self._other_titles, self._warnings)
+        run = Run(selector, self._pool, self._sources, self._references, self._method_rows[main])
+        analysis = Analysis(self._board, run, self._method_rows, self._verdict_draws)
+        return report_page(self.table, main, analysis, self._other_titles, self._fitted, self._warnings)
 
 
 def reference_metrics(labelled: LabelledPool, settings: ComparisonSettings) -> list[TableMetric]:

@@ -81,9 +81,9 @@ class _HeldOut:
         self._labels, self._selection, self._family = labels, selection, family
 
     def scores(self, scored: ScoredPool, is_held_out: np.ndarray) -> list[float]:
-        setting, observer = learning_setting(self._selection, offered_setting(scored.pool))
+        _, observer = learning_setting(self._selection, offered_setting(scored.pool))
         labels = dataclasses.replace(self._labels, scores=scored.scores)
-        examples = list(observed_examples(scored.pool, labels, observer, setting.options.skip_reasoning))
+        examples = list(observed_examples(scored.pool, labels, observer))
         training = list(filter(teaches, filter(None, itertools.compress(examples, ~is_held_out))))
         # One member's lone outputs leave nothing to learn, or to choose.
         model = FAMILIES[self._family](TrainingSet(training)) if len(training) >= LEAST_LINES // 2 else None
@@ -97,7 +97,7 @@ class _HeldOut:
 
 def _learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> Learning:
     setting, observer = learning_setting(selection, offered_setting(pool))
-    examples = labelled_examples(pool, labels, observer, setting.options.skip_reasoning)
+    examples = labelled_examples(pool, labels, observer)
     families = [name for name in FAMILIES if labels.references or name not in WORD_FAMILIES]
     choice = choose(examples, families if labels.belong_to_the_lines else [BEST_MEMBER])
     if not labels.references:

@@ -10,7 +10,6 @@ from onmt_postens.errors import InputError, first_few
 from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.evaluation.seen_lines import SHORT_ANSWER
-from onmt_postens.metrics.reasoning import without_reasoning
 from onmt_postens.selection.batch import batches
 from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
 from onmt_postens.selection.learned.examples import Example
@@ -109,14 +108,9 @@ def document_numbers(pool: LabelledPool) -> list[int]:
     return [numbers.setdefault(name, len(numbers)) for name in pool.documents or _copies_together(pool)]
 
 
-def observed_examples(
-    pool: LabelledPool, labels: Labels, observer: Observer, skip_reasoning: bool
-) -> Iterator[Example | None]:
+def observed_examples(pool: LabelledPool, labels: Labels, observer: Observer) -> Iterator[Example | None]:
     """One for each line, or None where it has no text."""
-    voting_part = without_reasoning if skip_reasoning else None
-    lines = (
-        line for batch in batches(pool.lines, pool.sources, voting_part) for line in observer.lines(batch)
-    )
+    lines = (line for batch in batches(pool.lines, pool.sources) for line in observer.lines(batch))
     for number, (line, document) in enumerate(zip(lines, document_numbers(pool), strict=True)):
         references = labels.references[number] if labels.references else ()
         yield Example(line, labels.scores[number][line.places], document, references) if line else None
@@ -127,11 +121,9 @@ def teaches(example: Example) -> bool:
     return np.count_nonzero(example.rated) >= 2
 
 
-def labelled_examples(
-    pool: LabelledPool, labels: Labels, observer: Observer, skip_reasoning: bool
-) -> list[Example]:
+def labelled_examples(pool: LabelledPool, labels: Labels, observer: Observer) -> list[Example]:
     """Those that teach."""
-    examples = list(filter(teaches, filter(None, observed_examples(pool, labels, observer, skip_reasoning))))
+    examples = list(filter(teaches, filter(None, observed_examples(pool, labels, observer))))
     documents: dict[int, int] = {}
     for example in examples:
         example.document = documents.setdefault(example.document, len(documents))

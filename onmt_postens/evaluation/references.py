@@ -15,6 +15,7 @@ from onmt_postens.files.beside import Watcher, read_beside
 from onmt_postens.files.pool import Beside, Pool
 from onmt_postens.files.streams import display_name
 from onmt_postens.metrics.markup import running_text
+from onmt_postens.metrics.reasoning import all_without_reasoning
 from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import clean, invisible_share
@@ -53,6 +54,7 @@ class MetricSettings:
     def rouge_for(self, pool: "LabelledPool") -> RougeSettings:
         """With tokens that see the pool's text, unless others were asked for."""
         texts = [("the outputs", [each.text for line in pool.lines for each in line]), *pool.references]
+        texts = [(name, all_without_reasoning(lines)) for name, lines in texts]
         if self.tokens_given or self.rouge.backend == "pyrouge":
             checks.warn_of_invisible_letters(texts, self.rouge)
         elif any(invisible_share(lines) >= _NOT_ENGLISH for _, lines in texts):
@@ -143,5 +145,7 @@ def build_rouge(references: Sequence[NamedLines], settings: RougeSettings) -> Ro
 
 def warn_if_misread(texts: Sequence[NamedLines], settings: RougeSettings) -> None:
     """Warn if the metrics would not see the files' words: for their letters, their tags or their pieces."""
-    checks.warn_of_invisible_letters(texts, settings)
+    checks.warn_of_invisible_letters(
+        [(name, all_without_reasoning(lines)) for name, lines in texts], settings
+    )
     checks.warn_of_markup(texts, settings)

@@ -3,9 +3,7 @@
 import dataclasses
 import itertools
 import json
-import random
 import re
-import shutil
 from urllib.parse import quote
 
 import numpy as np
@@ -16,7 +14,8 @@ from scipy import stats
 from onmt_postens.evaluation.report.edits import fusion_edits
 from onmt_postens.selection.methods import METHODS, Method
 from tests.explained import Longest
-from tests.helpers import random_lines, unavailable, write, write_systems
+from tests.helpers import random_lines, write, write_systems
+from tests.report_pages import REFERENCES, WORDS, assert_interval, cells, noisy_systems, rouge1_by_line, texts
 
 MARKUP = '</script><img src=x onerror="window.ran=1"><!-- $data'
 SYSTEMS = {
@@ -25,75 +24,6 @@ SYSTEMS = {
     "<b>c": ["police arrest suspect", "rain falls", "markets rise"],
     "d": ["dog bites man", "", "markets rise"],
 }
-#: Without digits, which fusion guards.
-WORDS = [first + second for first in "bcdfghjk" for second in "aeiou"]
-REFERENCES = ["police arrest man", "rain falls", "markets fall"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        unavailable("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def opened(browser, command, tmp_path):
-    page, trouble = browser.new_page(), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
-
-    def call(*arguments, references=REFERENCES):
-        flags = ["--ref", write(tmp_path / "ref", references)] if references else []
-        result = command("compare", *arguments, *flags, "--report", tmp_path / "report.html")
-        assert result.status == 0, result.err
-        page.goto((tmp_path / "report.html").as_uri())
-        return page
-
-    yield call
-    page.close()
-    assert trouble == []
-
-
-def cells(page, table):
-    rows = page.locator(f"#{table} tr:has(td)")
-    return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.textContent))")
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def noisy(references, share, seed):
-    """The references, with this share of their words replaced."""
-    generator = random.Random(seed)
-    return [
-        " ".join(generator.choice(WORDS) if generator.random() < share else word for word in line.split())
-        for line in references
-    ]
-
-
-def noisy_systems(folder, references, shares, prefix="m"):
-    systems = {f"{prefix}{seed}": noisy(references, share, seed) for seed, share in enumerate(shares)}
-    return write_systems(folder, **systems)
-
-
-def rouge1_by_line(outputs, references):
-    """The formula written out; no word here has a stem."""
-    pairs = [(ours.split(), theirs.split()) for ours, theirs in zip(outputs, references, strict=True)]
-    hits = [sum(min(ours.count(word), theirs.count(word)) for word in set(ours)) for ours, theirs in pairs]
-    return 200 * np.array(hits) / [len(ours) + len(theirs) for ours, theirs in pairs]
-
-
-def assert_interval(text, differences):
-    """A bootstrap interval of many lines is near the normal one."""
-    low, high = map(float, re.search(r"([+-][\d.]+) to ([+-][\d.]+)", text).groups())
-    reach = 1.96 * stats.sem(differences)
-    assert (low, high) == pytest.approx(differences.mean() + np.array([-reach, reach]), abs=0.25 * reach)
 
 
 def test_the_figures(opened, command, tmp_path):
@@ -271,8 +201,8 @@ def test_fused_lines_and_their_changes(opened, tmp_path):
     page = opened(*write_systems(tmp_path, **systems), "--fuse", references=["rain", "mill burns"])
     page.check("#fused")
     assert (page.input_value("#number"), page.text_content("#position")) == ("2", "1 of 1")
-    assert cells(page, "context")[1:3] == [["Fused", "the old mill burns down in york"], ["Built on", "a"]]
-    assert texts(page, "del, ins, .donor") == ["leeds", "york", " [from b]"]
+    assert cells(page, "context")[1:3] == [["Fused", "the old mill burns down in york"], ["Built on", "b"]]
+    assert texts(page, "del, ins, .donor") == ["barn", "mill", "[from a]"]
     page.reload()
     assert page.is_checked("#fused")
 
@@ -360,7 +290,7 @@ def test_search_finds_and_marks_whole_words(opened, tmp_path):
     assert page.text_content("#position") == "No line matches"
     page.fill("#search", "us")
     page.check("#inside")
-    assert page.text_content("#position") == "1 of 3"
+    assert page.text_content("#position") == "2 of 3"
 
 
 def test_25_systems_are_legible_at_any_width(opened, tmp_path):
@@ -392,6 +322,7 @@ def test_the_page_carries_the_warnings(opened, tmp_path):
     assert opened(*files, references=references).is_hidden("#warned")
     page = opened(*files, references=["", *references[1:]])
     assert "ref is blank on 1 of 30 lines" in page.inner_text("#warned")
+    assert page.locator("#warned").bounding_box()["y"] < page.locator("#scores").bounding_box()["y"]
 
 
 @pytest.mark.parametrize(("metric", "name"), [("bleu", "BLEU"), ("chrf", "chrF")])
@@ -407,7 +338,6 @@ def test_bleu_or_chrf_leads_the_whole_page(opened, command, tmp_path, metric, na
     whole, best = score(files), max(score([file]) for file in files)
     verdict = page.text_content("#verdict")
     assert f"by {whole - best:.2f} {name}, {whole:.2f} against {best:.2f}, which is significant" in verdict
-    assert "sacrebleu's p" in verdict
     assert "|bs:1000|seed:5|" in page.text_content("#notes")
     *_, change, bounds = cells(page, "members")[0]
     assert change == f"{score(files[1:]) - whole:+.2f}"
@@ -452,3 +382,10 @@ def test_outside_scores_lead_the_whole_page(opened, command, tmp_path):
     page.select_option("#order", "loss")
     missed = errors(files) - np.min([errors([file]) for file in files], axis=0)
     assert missed[int(page.input_value("#number")) - 2] == pytest.approx(missed.max(), abs=0.002)
+    assert float(dict(cells(page, "context"))["Missed"].split(":")[0]) == pytest.approx(
+        missed.max(), abs=0.002
+    )
+    assert page.text_content("#candidates tr:has([data-tag]) td:nth-child(4)") == min(
+        row[3] for row in cells(page, "candidates")
+    )
+    assert page.text_content("#remarks").startswith("Lower is better.")

@@ -1,20 +1,18 @@
 """The figures behind the report, as plain data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from onmt_postens.candidates import Candidate
 from onmt_postens.evaluation.draws import curve_sizes, draw_members
 from onmt_postens.evaluation.report.lines import browsed_lines, word_cosines
 from onmt_postens.evaluation.report.subsets import Run, Subsets
-from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
+from onmt_postens.evaluation.rows import Row
+from onmt_postens.evaluation.scoreboard import Scoreboard
 from onmt_postens.evaluation.table_metrics.base import Resampling
-from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.fusion.fuser import Fuser
-from onmt_postens.selection.selector import Selector
 
 _DRAWS = 10
 #: So many members are dropped in turn and compared in pairs; both grow with the square of their number.
@@ -24,24 +22,15 @@ _CURVE_SHARE = 1 / 3
 
 
 class Analysis:
-    """What `selector` does on `pool`, in the board's metric. Members are those that answer every line."""
+    """What a run does, in the board's metric. Members are those that answer every line."""
 
     def __init__(
-        self,
-        board: Scoreboard,
-        pool: Pool,
-        selector: Selector,
-        sources: Sources,
-        references: Sequence[Sequence[str]],
-        resampling: Resampling,
+        self, board: Scoreboard, run: Run, methods: Mapping[str, Row], resampling: Resampling
     ) -> None:
         self._board, self._resampling, self.metric = board, resampling, board.metric
-        self._selections = selector.select_many(pool, sources)
-        winners = [
-            line[each.index] if line[each.index].text == each.text else Candidate(each.text)
-            for line, each in zip(pool, self._selections, strict=True)
-        ]
-        self._run = Run(selector, pool, sources, references, board.row_of("", winners))
+        self._run, self._methods = run, methods
+        selector, pool = run.selector, run.pool
+        self._selections = selector.select_many(pool, run.sources)
         self._members = board.member_rows(pool)
         self._names = [row.name for row in self._members]
         self._subsets = Subsets(board, self._run, self._names)
@@ -51,22 +40,25 @@ class Analysis:
         ]
         self._wins = Counter(name for authors in self._authors for name in authors)
         self._by_wins = sorted(self._names, key=lambda name: -self._wins[name])
+        self.votes_on_answers = any(each.answers for each in self._selections)
         self.fuses = isinstance(selector, Fuser)
         #: Whether some candidates are from none of the members.
         self.has_others = not {each.member for line in pool for each in line}.issubset(self._names)
 
-    def against_best(self) -> dict[str, Any] | None:
-        """The ensemble's score beside the best member's, with their paired test; None without members."""
+    def against_best(self, method: str) -> dict[str, Any] | None:
+        """A method's gain over the best member, with its interval; None without members."""
         if not self._members:
             return None
-        best, row = max(self._members, key=self._board.merit), self._run.row
+        best, row = max(self._members, key=self._board.merit), self._methods[method]
         record = self._board.summarise([row], best, self._resampling).rows[0]
         pairs = zip(row.texts or (), best.texts or (), strict=True)
         return {
             "member": self._members.index(best),
             "same_output": all(ours.split() == theirs.split() for ours, theirs in pairs),
-            "is_too_close": self._board.differs_too_little(row, best),
-            **{key: record[f"{self.metric.key}_{key}"] for key in ("gain", "gain_low", "gain_high", "p")},
+            "differing": np.count_nonzero(
+                self.metric.line_scores(row.scores) - self.metric.line_scores(best.scores)
+            ),
+            **{key: record[f"{self.metric.key}_{key}"] for key in ("gain", "gain_low", "gain_high")},
         }
 
     def members(self) -> list[dict[str, Any]]:

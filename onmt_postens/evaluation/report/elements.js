@@ -6,7 +6,8 @@ const fixed = (value, digits) => (value === null ? "" : value.toFixed(digits));
 const { metric } = data;
 const corpusScore = (value) => fixed(value, metric.digits);
 const lineScore = (value) => fixed(value, metric.digits - 1);
-const signed = (value) => (value <= -0.5 * 10 ** -metric.digits ? "-" : "+") + corpusScore(Math.abs(value));
+// A bound just below 0 keeps its sign, but rounding noise has none.
+const signed = (value) => (value < -(10 ** (-7 - metric.digits)) ? "-" : "+") + corpusScore(Math.abs(value));
 // Names such as chrF keep their case.
 const capitalised = (name) => (/^[a-z]+ /.test(name) ? name[0].toUpperCase() + name.slice(1) : name);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -36,7 +37,7 @@ function fill(id, heading, rows, isNumber) {
     texts.forEach((text, column) => add(row, tag, text).classList.toggle("number", isNumber(column)));
     return row;
   };
-  if (heading) addRow("th")(heading);
+  if (heading) addRow("th")(heading).className = "heading";
   return rows.map(addRow("td"));
 }
 
@@ -55,7 +56,7 @@ function fold(id, rows, label) {
   setOpen(false);
 }
 
-const overflows = (box) => box.scrollWidth > box.clientWidth;
+const overflows = (box) => box.firstElementChild.offsetWidth > box.clientWidth + 1;
 
 // Many systems hide scroll bars, so a table that is cut off says so.
 function hintAtScrolling(box) {
@@ -66,7 +67,12 @@ function hintAtScrolling(box) {
   const update = () => {
     hint.hidden = !overflows(box);
     box.tabIndex = hint.hidden ? -1 : 0;
+    box.classList.toggle("scrolls", !hint.hidden);
+    keepHeading();
   };
+  // In a box that scrolls, a heading sticks to the box and no longer to the window.
+  const keepHeading = () => box.style.setProperty("--above", `${hint.hidden ? 0 : Math.max(0, -box.getBoundingClientRect().top)}px`);
+  addEventListener("scroll", keepHeading, { passive: true });
   const observer = new ResizeObserver(update);
   for (const element of [box, box.firstElementChild]) observer.observe(element);
   update();

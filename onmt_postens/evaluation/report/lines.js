@@ -7,12 +7,27 @@ const lines = data.lines.map((line) => ({
 
 const authorOf = (candidate) => candidate.member || `rank ${candidate.rank}`;
 
+const RIGHT_TO_LEFT = /[\p{sc=Hebrew}\p{sc=Arabic}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
+
+// By most of its words. A browser goes by the first letter, which may be that of a name such as NASA.
+function direction(text) {
+  const words = text.match(/[\p{L}\p{M}]+/gu) ?? [];
+  return 2 * words.filter((word) => RIGHT_TO_LEFT.test(word)).length >= Math.max(words.length, 1) ? "rtl" : "ltr";
+}
+
+function showText(cell, pattern) {
+  cell.dir = direction(cell.textContent);
+  highlight(cell, pattern);
+}
+
 function showEdits(cell, line) {
+  cell.dir = direction(line.text);
   for (const [kind, words, donor] of line.edits) {
     add(cell, { kept: "span", cut: "del", added: "ins" }[kind], words);
     if (donor !== null) {
-      const label = ` [${kind === "cut" ? "cut as in" : "from"} ${authorOf(line.candidates[donor])}]`;
-      add(cell, "span", label).className = "donor";
+      const label = `[${kind === "cut" ? "cut as in" : "from"} ${authorOf(line.candidates[donor])}]`;
+      cell.append(" ");
+      Object.assign(add(cell, "span", label), { className: "donor", dir: "ltr" });
     }
     cell.append(" ");
   }
@@ -38,22 +53,43 @@ function showContext(line, pattern) {
   ];
   const fusion = line.fused ? [["Built on", authorOf(line.candidates[line.chosen])], ["Changes", ""]] : [];
   const why = line.why ? [["Why", ""]] : [];
-  const figures = [[capitalised(metric.line_name), lineScore(line.judged)], ["Agreement", fixed(line.agreement, 2)]];
+  const best = line.candidates[line.best];
+  const figures = [
+    [capitalised(metric.line_name), lineScore(line.judged)],
+    ["Agreement", fixed(line.agreement, 2)],
+    ["Missed", lineScore(line.missed)],
+    ...(best ? [["Best candidate", best.text]] : []),
+  ];
   const cells = fill("context", null, [...texts, ...fusion, ...why, ...figures], () => false).map((row) => row.cells[1]);
-  cells.slice(0, texts.length).forEach((cell) => highlight(cell, pattern));
+  cells.slice(0, texts.length).forEach((cell) => showText(cell, pattern));
   cells[texts.length - 1].classList.add("chosen");
+  if (best) {
+    showText(cells.at(-1), pattern);
+    cells.at(-2).append(": the best candidate, from ");
+    add(cells.at(-2), "bdi", authorOf(best));
+    cells.at(-2).append(`, has ${lineScore(best.judged)}`);
+  }
   if (line.fused) showEdits(cells[texts.length + 1], line);
   if (line.why) showWhy(cells[texts.length + fusion.length], line);
+}
+
+function explainFigures() {
+  const agreement = data.votes_on_answers ?
+    "the share of the votes that went to the selected answer" :
+    "how far the other candidates use the selected text's words (the mean cosine of their word counts)";
+  byId("figures-note").textContent =
+    `Agreement is ${agreement}, from 0 to 1: where it is low, the choice is less sure. ` +
+    `“Missed” is how much better the line's best candidate is in ${metric.line_name}.`;
 }
 
 function explainRanks({ candidates, candidate_count, chosen, fused }) {
   const { rank } = candidates[chosen];
   const why = data.fuses ?
     "fusion starts from the method's choice, but goes by its own measure, which preferred this text" :
-    "the method found nothing to vote on in the texts above it";
+    "the texts above it are cut off, are refusals, have nothing to vote on, or lose a placeholder of the source";
   return [
     "Rank follows the method's score, and equal scores share one.",
-    `${capitalised(metric.short_name)} ${metric.line_remark}, which the method never sees.`,
+    `${capitalised(metric.short_name)} ${metric.line_remark}${data.may_have_seen ? "" : ", which the method never sees"}.`,
     fused ? "The shaded text is the one that fusion built on." : "The shaded text was selected.",
     rank > 1 ? `It has rank ${rank}: ${why}.` : "",
     candidates.some((each) => each.rank === null) ? "A text that is empty, or has no vote or no score, has no rank." : "",
@@ -67,6 +103,7 @@ function showLine(line, pattern) {
   const cells = line.candidates.map((each) => [each.rank ?? "–", each.member, each.score ?? "–", lineScore(each.judged), each.text]);
   const rows = fill("candidates", ["Rank", "Member", "Score", capitalised(metric.short_name), "Text"], cells, (column) => [0, 2, 3].includes(column));
   rows[line.chosen].classList.add("chosen");
-  for (const row of rows) highlight(row.cells[4], pattern);
+  if (line.best !== null) rows[line.best].cells[1].dataset.tag = "best candidate";
+  for (const row of rows) showText(row.cells[4], pattern);
   showPlane(line.candidates);
 }

@@ -41,9 +41,12 @@ def _line(board: Scoreboard, run: Run, number: int, selection: Selection) -> dic
     texts = [each.text for each in line]
     metric = board.metric
     statistics = np.concatenate([board.statistics(number, line), run.row.scores[[number]]])
-    *judged, chosen = metric.line_scores(statistics).round(metric.digits - 1).tolist()
+    scores = metric.line_scores(statistics)
+    *judged, chosen = scores.round(metric.digits - 1).tolist()
+    best = int(np.argmax(metric.sign * scores[:-1]))
+    missed = round(max(0.0, metric.sign * (judged[best] - chosen)), metric.digits - 1)
     ranks = _ranks(line, selection, run.selector.is_unscaled)
-    used = selection.pieces or (selection.index,)
+    used = {*selection.pieces, selection.index, best}
     order = [*ranks, *(place for place in range(len(line)) if place not in ranks)]
     order = [place for count, place in enumerate(order) if count < _CANDIDATES_A_LINE or place in used]
     labels = _score_labels({ranks[place]: selection.scores[place] for place in order if place in ranks})
@@ -62,7 +65,8 @@ def _line(board: Scoreboard, run: Run, number: int, selection: Selection) -> dic
         "text": selection.text,
         "edits": edits,
         "judged": chosen,
-        "missed": max(metric.sign * (each - chosen) for each in judged),
+        "missed": missed,
+        "best": order.index(best) if missed else None,
         "agreement": None if selection.agreement is None else round(selection.agreement, 3),
         "candidates": candidates,
         "candidate_count": len(line),

@@ -3,9 +3,9 @@ const MOST_ROWS = 40;
 const bareName = metric.name.replace(/^the /, "");
 
 function showVerdict() {
-  const { outcome, sentence, remarks, advice } = data.verdict;
+  const { outcome, sentences, remarks, advice } = data.verdict;
   byId("result").className = outcome;
-  byId("verdict").textContent = sentence;
+  for (const sentence of sentences) add(byId("verdict"), "span", `${sentence} `);
   byId("remarks").textContent = remarks.join(" ");
   byId("warned").hidden = !data.warnings.length;
   for (const warning of data.warnings) add(byId("warnings"), "li", warning);
@@ -80,7 +80,7 @@ function showMembers() {
     `if all of the interval is ${metric.sign > 0 ? "above" : "below"} 0, the member does harm.`,
     lines < data.line_count ? `To bound the work, it is measured on ${sampleOf(lines)}.` : "",
     changes.length < data.members.length ? `It is given only for the ${changes.length} members that win most.` : "",
-    data.members.length === 3 ? "The two that remain tie under most methods, and then the first one wins." : "",
+    data.members.length === 3 ? "The two that remain tie under most methods, so those figures say little." : "",
     data.has_others ? "Candidates without a name, or from members that miss some lines, always stay in." : "",
   ].join(" ");
 }

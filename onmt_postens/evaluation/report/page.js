@@ -29,18 +29,28 @@ function listLines(view, pattern) {
   return lines.filter((line) => (line.fused || !view.fused) && matches(line)).sort((a, b) => key(a) - key(b));
 }
 
+// Whether `longer` is `shorter` with letters put in at one place.
+function extendsText(shorter, longer) {
+  let start = 0;
+  while (start < shorter.length && shorter[start] === longer[start]) start++;
+  return longer.length > shorter.length && longer.endsWith(shorter.slice(start));
+}
+
 function startBrowser() {
   let view, listed, place;
-  let isTyping = false;
+  // What the reader is doing in the search box: "typing", "erasing", or null.
+  let editing = null;
+  // The line to stay on. Half a word may not match it, though the whole word does.
+  let home = null;
 
-  function show(wanted) {
+  function show(wanted, isAsked = true) {
     const pattern = searchPattern(wanted.search, wanted.inside);
     listed = listLines(wanted, pattern);
     const found = listed.findIndex((line) => line.number === wanted.line);
     place = Math.max(0, found);
     view = { ...wanted, line: listed[place]?.number ?? null };
     byId("position").textContent = [
-      wanted.line !== null && found < 0 ? `Line ${wanted.line} is not among these. ` : "",
+      isAsked && wanted.line !== null && found < 0 ? `Line ${wanted.line} is not among these. ` : "",
       listed.length ? `${place + 1} of ${listed.length}` : "No line matches",
       lines.length < data.line_count ? ` (the page holds the first ${counted(lines.length, "line")})` : "",
     ].join("");
@@ -55,25 +65,34 @@ function startBrowser() {
     if (listed.length) showLine(listed[place], pattern);
   }
 
-  // Each move is one step of the history, and so is all the typing of one search.
-  function move(changes) {
+  // Each move is one step of the history. A filter keeps the line if it can, and a new order starts at its top.
+  function move(changes, isSameStep = false) {
     const before = addressOf(view);
-    show({ ...view, line: null, ...changes });
-    if (addressOf(view) === before) return;
-    const continuesTyping = isTyping && "search" in changes && !("line" in changes);
-    history[continuesTyping ? "replaceState" : "pushState"](null, "", addressOf(view));
-    isTyping = "search" in changes && !("line" in changes);
+    if (!isSameStep) home = view.line ?? home;
+    editing = null;
+    show({ ...view, line: home, ...changes }, "line" in changes);
+    if (addressOf(view) !== before) history[isSameStep ? "replaceState" : "pushState"](null, "", addressOf(view));
+  }
+
+  // Typing one search is one step. Erasing or replacing it starts the next, so that Back finds it again.
+  function search({ isComposing, target: { value } }) {
+    const isErasing = extendsText(value, view.search) && !isComposing;
+    const goesOn = isErasing ? editing === "erasing" : editing !== null && (isComposing || extendsText(view.search, value));
+    move({ search: value }, goesOn);
+    editing = isErasing ? "erasing" : "typing";
   }
 
   function followAddress() {
-    isTyping = false;
+    editing = null;
     show(viewInAddress());
   }
 
   for (const [id, step] of [["previous", -1], ["next", 1]]) {
     byId(id).addEventListener("click", () => listed[place + step] && move({ line: listed[place + step].number }));
   }
-  for (const id of ["order", "search"]) byId(id).addEventListener("input", () => move({ [id]: byId(id).value }));
+  byId("order").addEventListener("input", () => move({ order: byId("order").value, line: null }));
+  byId("search").addEventListener("input", search);
+  byId("search").addEventListener("change", () => (editing = null));
   for (const id of ["fused", "inside"]) byId(id).addEventListener("change", () => move({ [id]: byId(id).checked }));
   byId("number").addEventListener("change", () => {
     const line = Math.max(1, Math.min(Math.round(byId("number").value), lines.at(-1).number));
@@ -94,6 +113,7 @@ function startBrowser() {
 for (const element of document.querySelectorAll(".if-fused")) element.hidden = !data.fuses;
 byId("by-loss").textContent = `most ${metric.line_name} missed first`;
 showVerdict();
+explainFigures();
 showScores();
 byId("about-members").hidden = data.members.length < 2;
 if (data.members.length >= 2) {

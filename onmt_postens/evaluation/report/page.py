@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from importlib import resources
 from string import Template
 
+from onmt_postens.evaluation.fitted import Fitted
 from onmt_postens.evaluation.report.analysis import Analysis
 from onmt_postens.evaluation.report.verdict import Verdict
 from onmt_postens.files.tables import Table, for_reading
@@ -17,7 +18,12 @@ _METRIC_FIELDS = ("name", "short_name", "line_name", "line_remark", "sign", "dig
 
 
 def report_page(
-    table: Table, method: str, analysis: Analysis, others: Mapping[str, str], warnings: Sequence[str] = ()
+    table: Table,
+    method: str,
+    analysis: Analysis,
+    others: Mapping[str, str],
+    fitted: Sequence[Fitted],
+    warnings: Sequence[str],
 ) -> str:
     """`others` are the keys and titles of the table's metrics that do not lead.
 
@@ -25,11 +31,12 @@ def report_page(
     """
     metric = analysis.metric
     columns, (heading, *cells) = for_reading(table)
-    members, best, without = analysis.members(), analysis.against_best(), analysis.without()
+    members, best, without = analysis.members(), analysis.against_best(method), analysis.without()
+    verdict = Verdict(table, method, len(members), metric, fitted)
     data = {
         "method": method,
         "metric": {name: getattr(metric, name) for name in _METRIC_FIELDS},
-        "verdict": Verdict(table, method, len(members), metric).of(best, without["changes"], others),
+        "verdict": verdict.of(analysis.against_best, without["changes"], others),
         "columns": [
             {"title": title, "is_number": column.number_format is not None, "is_figure": column.is_data}
             for title, column in zip(heading, columns, strict=True)
@@ -42,6 +49,8 @@ def report_page(
         "notes": list(table.notes),
         "line_count": table.rows[0]["lines"],
         "fuses": analysis.fuses,
+        "votes_on_answers": analysis.votes_on_answers,
+        "may_have_seen": any(each.is_in(method) and each.seen != 0 for each in fitted),
         "has_others": analysis.has_others,
         "members": members,
         "best_member": None if best is None else best["member"],

@@ -57,8 +57,6 @@ class TableMetric(abc.ABC):
     truth = "the references"
     #: The command that learns a selector for it.
     learning_command = "onmt_postens learn"
-    #: For sentences: what its p is.
-    p_name: str
     #: -1 if lower is better.
     sign = 1
     #: The decimals of a corpus's score.
@@ -69,7 +67,7 @@ class TableMetric(abc.ABC):
     has_paired_tests = False
     judges_new_text = True
     signature_key = "signature"
-    #: A row that differs from the baseline on fewer lines is not shown to be better or worse, whatever its p.
+    #: The p of a row that differs from the baseline on fewer lines means little.
     fewest_differing_lines = 0
 
     def __init__(self, line_count: int, markup: RougeSettings) -> None:
@@ -127,10 +125,6 @@ class TableMetric(abc.ABC):
     @abc.abstractmethod
     def figures(self, rows: Sequence[Row], baseline: Row, resampling: Resampling) -> Figures:
         """Each row's score, "_low" and "_high" of its 95% interval, and those of `TESTED`."""
-
-    def p_either_way(self, p: float) -> float:
-        """For a win or a loss, whichever it is."""
-        return p
 
     @abc.abstractmethod
     def interval_label(self, figures: Mapping[str, float]) -> str:

@@ -12,7 +12,6 @@ from onmt_postens.metrics.aggregate import bootstrap_means, corpus_score, interv
 
 
 class LineMeans(TableMetric):
-    p_name = "one-tailed p"
     #: What the notes call the figures.
     description: str
 
@@ -46,9 +45,6 @@ class LineMeans(TableMetric):
             "_gain_high": gain_bounds[..., 1] + 0.0,
             "_p": np.array([paired_t_test(merits[:, row], merits[:, -1]) for row in range(len(rows))]),
         }
-
-    def p_either_way(self, p: float) -> float:
-        return min(p, 1 - p)
 
     def notes(self, lines: int, baseline: str | None, resampling: Resampling) -> list[str]:
         resamples, seed = _draws(resampling)

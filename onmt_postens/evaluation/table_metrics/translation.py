@@ -22,7 +22,6 @@ _RESAMPLES = PAIRED_TESTS["bs"][1]
 
 
 class CorpusMetric(TableMetric):
-    p_name = "sacrebleu's p"
     line_remark = "is that of this line alone, and uses the reference"
     has_paired_tests = True
     interval_title = "μ ± 95%"

@@ -1,0 +1,70 @@
+"""Whether a selector or weights are being judged on the very lines that they were fitted on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from onmt_postens.evaluation.references import LabelledPool
+from onmt_postens.evaluation.seen_lines import count_seen
+from onmt_postens.selection.learned.selector import LEARNED
+from onmt_postens.selection.learned.selector_file import SelectorFile
+from onmt_postens.selection.settings import SelectionSettings
+
+
+@dataclass(frozen=True)
+class Fitted:
+    #: The part of a row's name that shows its use, as in "PostCosB+weights".
+    part: str
+    #: Such as "the selector was learned".
+    deed: str
+    #: On how many of the lines; None if its file does not tell.
+    seen: int | None
+    lines: int
+    #: What its file says that it gained on held-out lines, if anything.
+    held_out: str
+
+    def is_in(self, row: str) -> bool:
+        return self.part in row.split("+")
+
+    def caveat(self) -> str:
+        """Empty if the lines are known to be new."""
+        if self.seen == 0:
+            return ""
+        if self.seen is None:
+            opening = f"If {self.deed} on these lines"
+        else:
+            which = "these same" if self.seen == self.lines else f"{self.seen:,} of these {self.lines:,}"
+            opening = f"Since {self.deed} on {which} lines"
+        return f"{opening}, the score here may be too good. {self.held_out}".strip()
+
+
+def fitted_parts(settings: SelectionSettings, pool: LabelledPool) -> list[Fitted]:
+    """`settings` have their files read."""
+    selector, lines = settings.selector, len(pool.lines)
+    learning, dropped = (
+        (selector.learning, selector.setting.dropped) if isinstance(selector, SelectorFile) else (None, ())
+    )
+    return [
+        Fitted(
+            LEARNED, "the selector was learned", _seen(pool, learning, dropped), lines, _held_out(learning)
+        ),
+        Fitted("weights", "the weights were fitted", None, lines, ""),
+    ]
+
+
+def _seen(pool: LabelledPool, figures: Any, dropped: Collection[str]) -> int | None:
+    match figures:
+        case {"line_digests": str(digests)}:
+            return count_seen(pool, digests, dropped)
+    return None
+
+
+def _held_out(figures: Any) -> str:
+    match figures:
+        case {"expected_gain": float(gain), "interval": [float(low), float(high)], "labels": str(labels)}:
+            style = "+.2f" if max(abs(low), abs(high)) >= 0.05 else "+.2g"
+            return (
+                f"On held-out lines it gained {gain:{style}} over the best member (95% interval "
+                f"{low:{style}} to {high:{style}}), where the scores are {labels}."
+            )
+    return ""
