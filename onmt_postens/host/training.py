@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import re
 import tempfile
 import warnings
 from argparse import Namespace
@@ -22,6 +23,7 @@ from onmt.utils.parse import ArgumentParser
 
 from onmt_postens.checkpoints.mark import MARK_OPTION
 from onmt_postens.errors import InputError
+from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.host.gpu_mends import collapse_copy_scores, mend_attention
 from onmt_postens.host.summed_encoder import ENCODER_TYPE, summed_encoder_support
 from onmt_postens.host.training_shortcuts import take_shortcuts
@@ -32,6 +34,8 @@ _CORPUS_KEYS = ("path_src", "path_tgt", "path_align", "weight")
 _OWN_OPTIONS = ("brnn_merge", MARK_OPTION)
 #: Numbers that each optimiser stores for a weight, the weight included.
 _COPIES = {"sgd": 1, "adagrad": 2}
+#: In the words of CUDA, of its libraries, and of torch on a CPU.
+_OUT_OF_MEMORY = re.compile(r"out of memory|STATUS_ALLOC_FAILED|can't allocate memory")
 
 
 class _StrictParser(ArgumentParser):
@@ -99,11 +103,15 @@ def checkpoint_bytes(options: dict[str, Any], origin: str) -> int:
 
 
 def train(
-    options: dict[str, Any], resume_from: Path | None, on_validation: Callable[[int, float], None]
+    options: dict[str, Any],
+    resume_from: Path | None,
+    on_validation: Callable[[int, float], None],
+    on_checkpoint: Callable[[], None] = lambda: None,
 ) -> None:
     """Run the host's trainer on `host_options`.
 
-    `on_validation(step, word accuracy in percent)` is called before that step's checkpoint is written.
+    `on_validation(step, word accuracy in percent)` is called before that step's checkpoint is written,
+    and `on_checkpoint` after. Raises MemoryError if a device runs out of memory.
     """
     opt = parse_options(options)
     checkpoint = read_training_state(resume_from) if resume_from else None
@@ -132,6 +140,16 @@ def train(
         trainer.validate = validate_and_report
         return trainer
 
+    torch_save = torch.save
+
+    def save_whole(content: Any, path: str) -> None:
+        with atomic_bytes(path) as file:
+            try:
+                torch_save(content, file)
+            except RuntimeError as error:  # torch's complaint about the cut file hides why it was cut.
+                raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+        on_checkpoint()
+
     # The host has no hook for either, and its own reader would run any code in the checkpoint.
     replacements: dict[str, Any] = {
         "build_trainer": build_reporting_trainer,
@@ -141,8 +159,16 @@ def train(
         summed_encoder_support(),
         mock.patch.multiple(onmt.train_single, **replacements),
         mock.patch("onmt.utils.loss.collapse_copy_scores", collapse_copy_scores),
+        mock.patch("torch.save", save_whole),
+        # It drops a batch and goes on if it reads "CUDA out of memory" in the traceback.
+        mock.patch("onmt.trainer.traceback", mock.Mock(format_exc=lambda: "")),
     ):
-        onmt.bin.train.train(opt)
+        try:
+            onmt.bin.train.train(opt)
+        except RuntimeError as error:
+            if _OUT_OF_MEMORY.search(str(error)):
+                raise MemoryError from error
+            raise
 
 
 def _refuse_unknown(origin: str, kind: str, given: Iterable[Any], known: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ import os
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,9 +45,12 @@ class Job:
             except Exception as error:
                 first_line = str(error).partition("\n")[0]
                 message = f"{self.subject} failed with {type(error).__name__}: {first_line}"
-                if self.log_file:
-                    traceback.print_exc()
+                if isinstance(error, OSError) and error.filename:
+                    message = f"{self.subject}: {error.filename}: {error.strerror}"
+                elif self.log_file:
                     message += f"; see {self.log_file}"
+                    with suppress(OSError):  # The disk is full.
+                        traceback.print_exc()
                 raise MemberError(message) from error
 
     def with_absolute_paths(self) -> "Job":

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.atomic import atomic_bytes
 
 #: Each split's sources and headlines, under the archive's `sumdata` folder.
 SPLITS = {
@@ -42,7 +43,7 @@ def unpack_parts(archive: Path, folder: Path) -> dict[str, Path]:
                 if part in PARTS and member.isfile() and (stream := members.extractfile(member)):
                     found[part] = folder / name
                     found[part].parent.mkdir(exist_ok=True)
-                    with found[part].open("wb") as copy:
+                    with atomic_bytes(found[part]) as copy:
                         shutil.copyfileobj(stream, copy)
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(

@@ -106,7 +106,6 @@ def _read_split(split: str, files: list[Path]) -> list[Pair]:
 def _check_alignment(pairs: Sequence[Pair], files: Sequence[Path], block: int = 1000) -> None:
     """Equal lengths do not prove alignment: a headline must share more words with its own source."""
     shifts = (0, -1, 1, -2, 2, -3, 3)
-    unrelated = False
     for start in range(0, len(pairs), block):
         lines = range(start + 3, min(start + block, len(pairs) - 3), 10)
         if len(lines) < 10:
@@ -122,11 +121,10 @@ def _check_alignment(pairs: Sequence[Pair], files: Sequence[Path], block: int = 
                 f"{'further on' if best > 0 else 'back'} in {files[0]} better than its own; "
                 "the files have slipped out of line, so unpack them again"
             )
-        if overlap[0] < 0.15 and not unrelated:
-            unrelated = True
-            log.warning(
-                "%s, from about line %d: headlines share few words with their sources; are they aligned?",
-                *(files[1], start + 1),
+        if overlap[0] < 0.15:
+            raise InputError(
+                f"{files[1]}, from about line {start + 1}: the headlines share few words with their sources "
+                f"in {files[0]}; unpack both again, or give other kinds of text to `onmt_postens train --src`"
             )
 
 

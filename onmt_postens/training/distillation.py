@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from onmt_postens.candidates import CUT_OFF, REFUSED
 from onmt_postens.ensemble import Answer, Ensemble, Plan
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import one_line
@@ -54,15 +55,24 @@ def teach(plan: Plan, sources: Sequence[str], valid: Sequence[Pair] | None, prog
         # The held-out ones too: saved chunks then serve a student with any validation lines.
         log.info("the teacher labels %s lines", f"{len(sources):,}")
         with closing(teacher.answers(((source,) for source in sources), progress)) as labelled:
-            pairs = [(answer.source, one_line(answer.selection.text)) for answer in labelled]
+            pairs = [(answer.source, _label(answer)) for answer in labelled]
     if valid is None:
-        answers = [answer for answer in answers if answer.selection.text.strip()]
-        checks = [(answer.source, one_line(answer.selection.text)) for answer in answers]
+        answers = [answer for answer in answers if _label(answer)]
+        checks = [(answer.source, _label(answer)) for answer in answers]
     filled = [pair for pair in pairs if pair[1]]
     if 2 * len(filled) < len(pairs) or not checks:
         raise InputError(
-            "most of the teacher's outputs are empty; try it with onmt_translate, or give -min_length 1"
+            "most of the teacher's outputs are empty or cut off; try it with onmt_translate, "
+            "or give -min_length 1 or a larger -max_length"
         )
     if len(filled) < len(pairs):
-        log.warning("leaving out the lines that the teacher left empty: %s", f"{len(pairs) - len(filled):,}")
+        log.warning(
+            "lines left out, as the teacher's output is empty or cut off: %d", len(pairs) - len(filled)
+        )
     return Lesson(split_pairs(filled, checks), answers)
+
+
+def _label(answer: Answer) -> str:
+    """Empty for a text that was cut off, which would teach the student to stop in mid-sentence."""
+    is_whole = answer.candidates[answer.selection.index].finish_reason not in (CUT_OFF, REFUSED)
+    return one_line(answer.selection.text) if is_whole else ""

@@ -9,7 +9,8 @@ import fcntl
 import logging
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,8 +18,9 @@ from typing import Any
 
 import yaml
 
-from onmt_postens.errors import InputError
-from onmt_postens.files.atomic import atomic_copy
+from onmt_postens.checkpoints.mark import MARK_OPTION
+from onmt_postens.errors import InputError, MemberError
+from onmt_postens.files.atomic import atomic_bytes, atomic_copy, write_text_file
 from onmt_postens.runtime.jobs import Job, jobs_at_once, run_job, run_jobs
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.families import BAGGING_SHARE, FamilyMember, Run, bagging_sample
@@ -87,7 +89,12 @@ class Training:
             work = partial(_train, run, folder.absolute())
             jobs.append(Job(run.name, work, folder.absolute() / "train.log", activity))
         finished = "%s: finished, validation accuracy %.2f"
-        run_jobs(jobs, machine, lambda job, accuracy: log.info(finished, job.subject, accuracy))
+        try:
+            run_jobs(jobs, machine, lambda job, accuracy: log.info(finished, job.subject, accuracy))
+        finally:  # Ctrl-C kills the workers wherever they are.
+            for run in self.pending:
+                with suppress(OSError), _locked(self._folder(run), wait=False):
+                    _remove_leftovers(run, self._folder(run))
         self.pending, self._sizes = [], []
 
     def model(self, member: FamilyMember) -> Model:
@@ -134,7 +141,7 @@ def _checkpoint(run: Run, folder: Path, epoch: int) -> Path:
 
 
 def _epochs_done(run: Run, folder: Path) -> int:
-    # A checkpoint is a zip file, whose index comes last: one that a kill has cut short has none.
+    # A checkpoint is a zip file, whose index comes last: one that was cut short has none.
     validated = map(int, read_record(folder / "run.json").get("accuracy", ()))
     return max(
         (epoch for epoch in validated if zipfile.is_zipfile(_checkpoint(run, folder, epoch))), default=0
@@ -176,9 +183,7 @@ def _train(run: Run, folder: Path, device: str) -> float:
     """In a worker's process: train to the end, and return the last validation accuracy."""
     from onmt_postens.host.training import host_options, train
 
-    with (folder / "lock").open("w") as lock:
-        # Two commands that need one run, such as both tables at once, take turns.
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked(folder, wait=True):
         _refuse_other_settings(run, folder)
         accuracy = read_record(folder / "run.json").get("accuracy", {})
         done = _epochs_done(run, folder)
@@ -191,15 +196,47 @@ def _train(run: Run, folder: Path, device: str) -> float:
             options = host_options(_sampled(run, folder) if run.sampled else run.options, device)
             options["save_model"] = str(folder / "model")
             options["keep_checkpoint"] = -1 if run.keeps_every_epoch else 1
-            config = folder / "config.yaml"
-            config.write_text(yaml.safe_dump(options, sort_keys=False), encoding="utf-8")
-            train(options, _checkpoint(run, folder, done) if done else None, record)
-        leftovers = [folder / "sample.src", folder / "sample.tgt"]
-        if not run.keeps_every_epoch:
-            leftovers += [_checkpoint(run, folder, epoch) for epoch in range(1, run.epochs)]
-        for path in leftovers:
-            path.unlink(missing_ok=True)
+            write_text_file(folder / "config.yaml", yaml.safe_dump(options, sort_keys=False).splitlines())
+            latest = _checkpoint(run, folder, done) if done else None
+            try:
+                train(options, latest, record, partial(_remove_superseded, run, folder))
+            except MemoryError:
+                raise MemberError(_out_of_memory(run, device)) from None
+        _remove_leftovers(run, folder)
         return accuracy[str(run.epochs)]
+
+
+@contextmanager
+def _locked(folder: Path, *, wait: bool) -> Iterator[None]:
+    """Two commands that need one run, such as both tables at once, take turns."""
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+def _remove_superseded(run: Run, folder: Path) -> None:
+    """The host removes only the checkpoints that it wrote in this sitting."""
+    if not run.keeps_every_epoch:
+        for epoch in range(1, _epochs_done(run, folder)):
+            _checkpoint(run, folder, epoch).unlink(missing_ok=True)
+
+
+def _remove_leftovers(run: Run, folder: Path) -> None:
+    """Of a run that nobody is training."""
+    _remove_superseded(run, folder)
+    for path in [folder / "sample.src", folder / "sample.tgt", *folder.glob(".*.part")]:
+        path.unlink(missing_ok=True)
+
+
+def _out_of_memory(run: Run, device: str) -> str:
+    unit = "tokens" if run.options.get("batch_type") == "tokens" else "pairs"
+    size = f"batch_size {run.recipe.number('batch_size'):g} {unit}"
+    if MARK_OPTION in run.options:
+        cure = "choose a smaller --preset"
+    else:
+        cure = f"in {run.recipe.path} lower batch_size (and valid_batch_size), and raise accum_count to match"
+    place = "the machine" if device == "cpu" else "the GPU"
+    return f"{run.name}: {place} ran out of memory at {size}.\nFree some, lower --workers, or {cure}."
 
 
 def _sampled(run: Run, folder: Path) -> dict[str, Any]:
@@ -210,6 +247,6 @@ def _sampled(run: Run, folder: Path) -> dict[str, Any]:
         with open(entry[f"path_{side}"], "rb") as corpus:
             lines = corpus.readlines()
         entry[f"path_{side}"] = str(folder / f"sample.{side}")
-        with open(entry[f"path_{side}"], "wb") as sample:
+        with atomic_bytes(entry[f"path_{side}"]) as sample:
             sample.writelines(lines[number] for number in bagging_sample(len(lines), options["seed"]))
     return options

@@ -8,6 +8,8 @@ import tempfile
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from onmt_postens.files.atomic import write_text_file
+
 _MOST_PIECES = 32_000
 #: More lines would take long and change few pieces.
 _MOST_LINES = 2_000_000
@@ -20,9 +22,9 @@ def learn_subword_model(lines: Sequence[str]) -> bytes:
     sample = lines if len(lines) <= _MOST_LINES else random.Random(1).sample(lines, _MOST_LINES)
     alphabet = set(unicodedata.normalize("NFC", "".join(sample)))
     model = io.BytesIO()
-    with tempfile.NamedTemporaryFile("w", suffix=".tsv", encoding="ascii") as rules:
-        rules.writelines(f"{_code_points(old)}\t{_code_points(new)}\n" for old, new in _replacements())
-        rules.flush()
+    with tempfile.TemporaryDirectory() as scratch:
+        rules = f"{scratch}/rules.tsv"
+        write_text_file(rules, (f"{_code_points(old)}\t{_code_points(new)}" for old, new in _replacements()))
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(sample),
             model_writer=model,
@@ -32,7 +34,7 @@ def learn_subword_model(lines: Sequence[str]) -> bytes:
             vocab_size=len(alphabet) + min(round(12 * math.sqrt(len(lines))), _MOST_PIECES),
             hard_vocab_limit=False,
             character_coverage=1.0,
-            normalization_rule_tsv=rules.name,
+            normalization_rule_tsv=rules,
             max_sentence_length=1 << 20,
             # Under the usual names, SentencePiece would not learn to spell a text's own "<unk>" or "<s>".
             unk_piece="｟unknown｠",

@@ -57,6 +57,7 @@ def test_an_archive_with_gzipped_parts_gives_the_same(copy, prepared, command, t
     [
         (lambda lines: lines[1:], "has 799"),
         (lambda lines: lines[1:] + lines[:1], "slipped out of line"),
+        (lambda lines: ["other text"] * len(lines), "share few words"),
         (None, "lacks train/train.title.txt"),
     ],
 )
