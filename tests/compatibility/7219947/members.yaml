@@ -1,0 +1,3 @@
+- {"openai": "http://127.0.0.1:34499/v1", "model": "a", "rejected": "skip"}
+- {"openai": "http://127.0.0.1:34499/v1", "model": "b", "rejected": "skip"}
+- {"openai": "http://127.0.0.1:34499/v1", "model": "c", "rejected": "skip"}
