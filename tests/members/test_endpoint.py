@@ -297,11 +297,13 @@ def test_an_answer_that_the_server_broke_off_is_not_saved(run, server, saving):
     assert run(["a"], *saving).lines == ["A"]
 
 
-def test_refusals_and_dropped_answers_do_not_outvote_a_real_one(run, server, saving):
+def test_refusals_and_cut_answers_do_not_outvote_a_real_one(run, server, saving):
     cut = chat("and so on", "length")
     server.answer = in_turn(chat(None), chat(None), chat(None), cut, cut, chat("whole"))
-    assert run(["a"], *saving, samples=6).lines == ["and so on"]
-    assert run(["a"], *saving, samples=6, cut_off="drop").lines == ["whole"]
+    for cut_off, cut_texts in [("keep", 2), ("drop", 0)]:
+        result = run(["a"], *saving, samples=6, cut_off=cut_off)
+        assert result.lines == ["whole"]
+        assert [each["text"] for each in result.details[0]["candidates"]].count("and so on") == cut_texts
     assert len(server.asked) == 6
 
 
