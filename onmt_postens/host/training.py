@@ -25,6 +25,7 @@ from onmt_postens.checkpoints.mark import MARK_OPTION
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.host.gpu_mends import collapse_copy_scores, mend_attention
+from onmt_postens.host.plain_values import require_plain_values, vectors_read_safely
 from onmt_postens.host.summed_encoder import ENCODER_TYPE, summed_encoder_support
 from onmt_postens.host.training_shortcuts import take_shortcuts
 from onmt_postens.host.training_state import read_training_state
@@ -71,6 +72,7 @@ def parse_options(options: dict[str, Any], origin: str = "the config") -> Namesp
         config.flush()
         try:
             opt = parser.parse_args(["-config", config.name])
+            require_plain_values(opt)
         except ValueError as error:
             raise InputError(f"{origin}: {error}") from None
     if MARK_OPTION in options:
@@ -157,6 +159,7 @@ def train(
     }
     with (
         summed_encoder_support(),
+        vectors_read_safely(),
         mock.patch.multiple(onmt.train_single, **replacements),
         mock.patch("onmt.utils.loss.collapse_copy_scores", collapse_copy_scores),
         mock.patch("torch.save", save_whole),
