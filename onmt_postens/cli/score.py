@@ -9,11 +9,15 @@ from onmt_postens.cli.scoring_flags import add_scoring_flags, metric_settings, p
 from onmt_postens.evaluation.scoring import score_files, score_records, scores_table, write_line_scores
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.replacing import Kind, refuse_replacing
+from onmt_postens.files.streams import file_identity
 from onmt_postens.files.tables import render
 
 
 def run(argv: list[str]) -> None:
     options = parse_judging(_parser(), argv)
+    options.files = list(
+        {file_identity(path) or place: path for place, path in enumerate(options.files)}.values()
+    )
     metrics = metric_settings(options)
     style = table_format(options)
     refuse_overwrite([options.output, options.per_line], [*options.files, *options.ref, options.config])

@@ -11,6 +11,7 @@ from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.evaluation.seen_lines import SHORT_ANSWER
 from onmt_postens.selection.batch import batches
+from onmt_postens.selection.learned.contest import contests
 from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
 from onmt_postens.selection.learned.examples import Example
 from onmt_postens.selection.learned.observer import Observer
@@ -110,10 +111,19 @@ def document_numbers(pool: LabelledPool) -> list[int]:
 
 def observed_examples(pool: LabelledPool, labels: Labels, observer: Observer) -> Iterator[Example | None]:
     """One for each line, or None where it has no text."""
-    lines = (line for batch in batches(pool.lines, pool.sources) for line in observer.lines(batch))
-    for number, (line, document) in enumerate(zip(lines, document_numbers(pool), strict=True)):
+    lines = (
+        pair
+        for batch in batches(pool.lines, pool.sources)
+        for pair in zip(observer.lines(batch), contests(batch), strict=True)
+    )
+    for number, ((line, contest), document) in enumerate(zip(lines, document_numbers(pool), strict=True)):
         references = labels.references[number] if labels.references else ()
-        yield Example(line, labels.scores[number][line.places], document, references) if line else None
+        if line:
+            yield Example(
+                line, labels.scores[number][line.places], document, references, contest.among(line.places)
+            )
+        else:
+            yield None
 
 
 def teaches(example: Example) -> bool:

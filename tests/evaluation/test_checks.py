@@ -73,6 +73,16 @@ def test_a_reference_among_the_systems_is_left_out(command, tmp_path, name, way)
     assert "is a reference, so it is left out" in result.err
 
 
+@pytest.mark.parametrize("name", ["score", "compare", "tune", "learn"])
+def test_a_path_that_comes_three_times_counts_once(command, tmp_path, name):
+    data, output = write_labelled(tmp_path, labelled(24)), tmp_path / "result.json"
+    results = []
+    for files in (data.systems, [*data.systems, data.systems[1], data.systems[1]]):
+        assert command(name, *files, "--ref", data.ref, "--output", output).status == 0
+        results.append(output.read_text())
+    assert results[0] == results[1]
+
+
 def as_records(path, field):
     lines = [json.dumps({"id": number, field: text}) for number, text in enumerate(read(path))]
     return write(path.with_suffix(".jsonl"), lines)

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from onmt_postens.selection.kernels.overlap import terms
+from onmt_postens.selection.learned.contest import Contest
 from onmt_postens.selection.learned.evidence import Evidence
 from onmt_postens.selection.learned.holdings import spelled_ngrams
-from onmt_postens.selection.selector import TIE
 
 #: A member that is one standard deviation of the members' means better gets e^1.5 times the vote.
 _TILT = 1.5
@@ -25,6 +25,8 @@ class Example:
     document: int
     #: None of them blank.
     references: Sequence[str] = ()
+    #: Among the line's candidates. Without it, the first highest score wins.
+    contest: Contest | None = None
 
     @cached_property
     def rated(self) -> np.ndarray:
@@ -48,9 +50,11 @@ class Example:
 
     def label_of_best(self, scores: np.ndarray) -> float:
         """The label of the rated candidate that these scores select."""
-        rated = scores[self.rated]
+        rated = self.rated
+        if self.contest is None:
+            return float(self.labels[rated][scores[rated].argmax()])
         return float(
-            self.labels[self.rated][np.argmax(rated >= rated.max() - TIE * min(abs(rated.max()), 1))]
+            self.labels[rated][self.contest.among(rated).winner(scores[rated], self.line.votes()[rated])]
         )
 
 

@@ -73,7 +73,6 @@ def fit_consensus(examples: Sequence[Example]) -> Consensus:
             each.line.similarities["word cosine"][each.rated],
             each.labels[each.rated],
             each.line.owners[each.rated],
-            each.rated[each.rated],
         )
         for each in examples
     ]

@@ -16,8 +16,9 @@ from onmt_postens.selection.learned.model import Model
 from onmt_postens.selection.learned.ranker import Ranker
 from onmt_postens.selection.learned.rivals import BestMember, Consensus
 from onmt_postens.selection.learned.word_chances import WordChances
+from onmt_postens.selection.tokens import PUNCTUATED
 
-#: Version 1 differs only in that its lexicon spells the n-grams out.
+#: In version 1, the lexicon spells the n-grams out, and the default tokenizer leaves punctuation on words.
 VERSION = 2
 _MODELS = {model.family: model for model in (BestMember, Consensus, Ranker, WordChances)}
 _MOST_CHARACTERS = 1 << 26
@@ -78,8 +79,8 @@ def _checked(record: Any) -> tuple[Setting, Model]:
         raise InputError(_SHAPE)
     if "weights" in record:
         raise InputError("holds member weights; give it to --weights, or learn a selector")
-    is_spelled_out = record.get("version") in (1, "1")
-    if not is_spelled_out:
+    is_first = record.get("version") in (1, "1")
+    if not is_first:
         refuse_other_version(record, VERSION)
     stored = record.get("model")
     family = stored.get("family") if isinstance(stored, dict) else None
@@ -100,7 +101,13 @@ def _checked(record: Any) -> tuple[Setting, Model]:
         raise InputError(f'"members" must be {len(weights)} different names, in the order that they had')
     if weights.min(initial=0) < 0 or not weights.any() or not set(setting.needs.fields) <= set(SCORE_FIELDS):
         raise InputError(f"its members' votes or its needs are damaged; {_SHAPE}")
-    return setting, _with_digests(model) if is_spelled_out else model
+    return (_with_first_tokenizer(setting), _with_digests(model)) if is_first else (setting, model)
+
+
+def _with_first_tokenizer(setting: Setting) -> Setting:
+    if (setting.options.tokenizer or "default").lower() != "default":
+        return setting
+    return dataclasses.replace(setting, options=dataclasses.replace(setting.options, tokenizer=PUNCTUATED))
 
 
 def _with_digests(model: Any) -> Any:

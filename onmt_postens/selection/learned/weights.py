@@ -13,8 +13,8 @@ import numpy as np
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.selection.batch import Sources
+from onmt_postens.selection.learned.contest import Contest, contests
 from onmt_postens.selection.post_ensemble import PostEnsemble
-from onmt_postens.selection.selector import TIE
 
 FOLDS = 10
 #: From equal weights down to a nearly free fit, in units of one member's sum of squares.
@@ -28,13 +28,16 @@ class LabelledLine:
     similarities: np.ndarray  # [candidates, members]
     scores: np.ndarray  # [candidates], against the reference
     owners: np.ndarray  # [candidates], each one's member
-    filled: np.ndarray  # [candidates], whether it holds any text
+    #: These two are needed only to choose.
+    shares: np.ndarray | None = None  # [candidates], of each one's member's vote
+    contest: Contest | None = None
 
     def chosen_score(self, weights: np.ndarray) -> float:
         """The score of the candidate that these weights select."""
-        density = np.where(weights[self.owners] > 0, self.similarities @ weights / weights.sum(), -1e30)
-        density[~self.filled] = -np.inf
-        return float(self.scores[np.argmax(density >= density.max() - TIE)])
+        assert self.contest is not None and self.shares is not None
+        own = weights[self.owners]
+        density = np.where(own > 0, self.similarities @ weights / weights.sum(), -1e30)
+        return float(self.scores[self.contest.winner(density, own * self.shares)])
 
 
 class Fit(NamedTuple):
@@ -54,16 +57,18 @@ def label_lines(
 ) -> list[LabelledLine]:
     """Lines on which no member answered are left out."""
     numbers = {name: number for number, name in enumerate(members)}
-    matrices = (
-        matrix for batch in selector.batches(lines, sources) for matrix in selector.kernel.matrices(batch)
+    seen = (
+        pair
+        for batch in selector.batches(lines, sources)
+        for pair in zip(selector.kernel.matrices(batch), contests(batch), strict=True)
     )
     labelled = []
-    for line, matrix, own_scores in zip(lines, matrices, scores, strict=True):
+    for line, (matrix, contest), own_scores in zip(lines, seen, scores, strict=True):
         if all(each.member in numbers for each in line):
             owners = np.array([numbers[each.member] for each in line])
-            shares = np.eye(len(members))[owners] * selector.votes.within_members(line)[:, None]
-            filled = np.array([bool(each.text.strip()) for each in line])
-            labelled.append(LabelledLine(matrix @ shares, own_scores, owners, filled))
+            shares = selector.votes.within_members(line)
+            by_member = np.eye(len(members))[owners] * shares[:, None]
+            labelled.append(LabelledLine(matrix @ by_member, own_scores, owners, shares, contest))
     return labelled
 
 
