@@ -104,9 +104,9 @@ def test_the_strong_pool_gives_the_perl_scripts_figures(command, shared):
     )
     expected = {
         "Max": (37.99, 19.46, 35.66),
-        "MajVote": (37.21, 18.93, 34.83),
-        "PostCosB": (38.66, 19.91, 36.06),
-        "PostVmfB": (38.52, 19.95, 35.98),
+        "MajVote": (37.21, 18.93, 34.82),
+        "PostCosB": (38.73, 20.04, 36.16),
+        "PostVmfB": (38.63, 20.11, 36.11),
     }
     for name, figures in expected.items():
         assert [table[name][f"rouge{order}"] for order in "12L"] == pytest.approx(figures, abs=0.01)

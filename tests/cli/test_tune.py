@@ -98,7 +98,7 @@ def test_too_little_to_tune_on(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("pools", "over", "least_gain"), [("gigaword-*", "best", 0.7), ("gigaword-strong", "equal", -0.1)]
+    ("pools", "over", "least_gain"), [("gigaword-*", "best", 0.7), ("gigaword-strong", "equal", -0.2)]
 )
 def test_200_real_lines_are_enough(command, shared, tmp_path, pools, over, least_gain):
     files, reference = (

@@ -86,8 +86,13 @@ def test_what_cannot_be_judged_is_refused(command, tmp_path):
     assert_refused(command("compare", *files, *rated(tmp_path, b=[1, 2])), "b.txt has 2 lines")
 
 
-def test_peoples_scores_of_real_systems(command, shared):
+def test_peoples_scores_of_real_systems(command, shared, tmp_path):
     folder = shared / "data/rated/wmt21-ted-en-de"
     flags = ["--scores", folder / "human", "--method=PostCosB", "--json"]
-    found = means(command("compare", *sorted(folder.glob("systems/*")), *flags))
-    assert (found["Mean"], found["PostCosB"]) == pytest.approx((-1.58, -1.33), abs=0.006)
+    files = sorted(folder.glob("systems/*"))
+    found = means(command("compare", *files, *flags))
+    command("select", *files, "--details", tmp_path / "details.jsonl")
+    winners = [line["winner"] for line in read_json_lines(tmp_path / "details.jsonl")]
+    human = np.array([np.loadtxt(folder / "human" / file.name) for file in files])
+    assert found["Mean"] == pytest.approx(human.mean())
+    assert found["PostCosB"] == pytest.approx(human[winners, np.arange(len(winners))].mean())
