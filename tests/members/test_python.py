@@ -50,7 +50,7 @@ def returns_nothing():
 
 def half_the_source(lines, sources):
     return [
-        [-abs(2 * len(text.split()) - len(source.split())) for text in texts]
+        [-abs(2 * len(text.split()) - len(source.split())) - at / 100 for at, text in enumerate(texts)]
         for texts, source in zip(lines, sources)
     ]
 """
@@ -233,13 +233,13 @@ def test_a_failure_names_the_function_and_the_files_line(members, command, tmp_p
     assert read(tmp_path / "out") == ["earlier"]
 
 
-def test_a_utilitys_failure_names_the_files_line(members, command, tmp_path):
+def test_a_utilitys_failure_names_the_files_lines(members, command, tmp_path):
     code = write(tmp_path / "u.py", ["def u(lines, sources): return [[1 / (s != 'bad')] for s in sources]"])
     flags = ["-src", write(tmp_path / "in", [*random_lines(1500), "bad"]), "-output", tmp_path / "out"]
     result = command(
         "translate", "--post_ensemble", "--members", members(LEADS[0]), "--utility", f"{code}:u", *flags
     )
-    assert_refused(result, f"line 1501: --utility {code}:u raised ZeroDivisionError")
+    assert_refused(result, f"line 1001: --utility {code}:u raised ZeroDivisionError", "the 501 lines")
 
 
 @pytest.mark.parametrize(
