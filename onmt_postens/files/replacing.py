@@ -32,12 +32,13 @@ class Kind(enum.Enum):
     WEIGHTS = "weights"
     CHECKPOINT = "a checkpoint"
     LOG = "a log"
+    CONFIG = "a config"
     BINARY = "binary data"
 
 
 #: How a file of each kind begins. The first that fits counts, and the rest are texts.
 _BEGINNINGS = {
-    Kind.BINARY: rb"(?s)(?!\xff\xfe|\xfe\xff).*\x00",
+    Kind.BINARY: rb"(?s).*\x00\x00\x00",
     Kind.DETAILS: rb'\{"version": \d+, "line": ',
     Kind.SELECTOR: rb'(?s)\{\s*"version"(?=.*"members":)(?=.*"needs":)',
     Kind.WEIGHTS: rb'(?s)\{\s*("(version|method)".*)?"weights":\s*\{',
@@ -81,8 +82,12 @@ def refuse_replacing(
 
 
 def _is_kept_for(path: FilePath, kind: Kind) -> bool:
-    """Whether it has the kind's suffix and only stray text, such as a shell's redirection leaves."""
-    if suffix(path) != _SUFFIXES.get(kind) or _kind_of(path) is not Kind.TEXT:
+    """Whether texts are a config, or only what a shell's redirection left under the kind's own suffix."""
+    if _kind_of(path) is not Kind.TEXT:
+        return False
+    if kind is Kind.CONFIG:  # Not among `_BEGINNINGS`, since winners may begin so too.
+        return bool(re.match(rb"(#.*\n|---|\s)*([a-z_-]+:\s|\{\}\s*$)", _head(path)))
+    if suffix(path) != _SUFFIXES.get(kind):
         return False
     return kind is Kind.LOG or not re.match(rb'\W*[{\["<]|\xff\xfe|\xfe\xff', _head(path))
 
