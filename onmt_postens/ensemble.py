@@ -148,8 +148,7 @@ class Ensemble:
     ) -> list[Selection]:
         """The method's choice, with every score, for each line of what `candidates` gave for `sources`."""
         if sources is not None and len(sources) != len(candidates):
-            log.warning("%d sources do not match %d lines, and are left out", len(sources), len(candidates))
-            sources = None
+            raise InputError(f"found {len(sources)} sources for {len(candidates)} lines; give one for each.")
         lines = cast(Candidates, candidate_lines(candidates))
         texts = sources or (candidate.text for line in lines for candidate in line)
         return self._choose(lines, sources, self.is_in_pieces(texts))[1]
@@ -160,7 +159,11 @@ class Ensemble:
 
     def is_in_pieces(self, sources: Iterable[str]) -> bool:
         """Whether the members must leave out their own subword transforms. It is not public."""
-        return self._runner.source_form.is_in_pieces(sources)
+        return self._runner.source_form.has_pieces(sources)
+
+    def expect_raw_text(self) -> None:
+        """Raises InputError if a member cannot read it. It is not public."""
+        self._runner.source_form.announce(in_pieces=False)
 
     def engines(self) -> list[str]:
         """What decodes each member, in the log's words. It is not public."""
@@ -186,12 +189,9 @@ class Ensemble:
                 except LineError as error:
                     raise type(error)(done + error.index, error.problem) from error.__cause__
                 answers = list(map(Answer, part.sources, lines, selections))
-                misfed = self._runner.source_form.misfed(part.in_pieces)
                 with self._watching:
                     for each in answers:
-                        self._notices.watch(
-                            each.source, each.candidates, each.selection.text, part.in_pieces, misfed
-                        )
+                        self._notices.watch(each.source, each.candidates, each.selection.text, part.in_pieces)
                 yield from answers
                 done += len(lines)
         with self._watching:
@@ -225,8 +225,11 @@ class Ensemble:
         self._members = plan.members
         self._device = local_device(plan.run.machine.devices[0])
         self._notices = OutputNotices(
-            replaces_unknown_words=all(spec.settings.replace_unk for spec in plan.members),
-            bans_unknown_words=all(spec.settings.ban_unk_token for spec in plan.members),
+            {spec.name: spec.length_option() for spec in plan.members},
+            keeps_unknown_words=not any(
+                spec.settings.replace_unk or spec.settings.ban_unk_token for spec in plan.members
+            ),
+            selects=plan.selection is not None,
         )
         self._selecting, self._watching = threading.Lock(), threading.Lock()
         if plan.selection is not None:

@@ -94,7 +94,7 @@ def test_the_members_veto_an_unlikely_text_and_let_a_likely_one_pass(trio, trans
 def test_a_veto_reaches_the_output(trio, translate, monkeypatch):
     monkeypatch.setattr("onmt_postens.selection.fusion.veto.MARGIN", -99)
     sources = random_lines(200, seed=4)
-    with Ensemble(trio, fuse=True, min_length=5) as ensemble:
+    with Ensemble(trio, fuse=True, min_length=5, replace_unk=False) as ensemble:
         lines = ensemble.candidates(sources)
         reviewed = ensemble.select(lines, sources)
     assert [each.vetoed or each.text for each in reviewed] == [
@@ -105,6 +105,5 @@ def test_a_veto_reaches_the_output(trio, translate, monkeypatch):
         (each.text, each.index) for each in select_many(lines)
     ]
     assert not any(each.fused for each in reviewed)
-    assert translate(trio, "--post_ensemble", "--fuse", "-min_length", 5, lines=sources) == [
-        each.text for each in reviewed
-    ]
+    flags = ["--post_ensemble", "--fuse", "-min_length", 5, "--no_replace_unk"]
+    assert translate(trio, *flags, lines=sources) == [each.text for each in reviewed]

@@ -6,14 +6,14 @@ from onmt_postens import Ensemble
 from onmt_postens.candidates import Candidate
 from onmt_postens.search.output_notices import OutputNotices
 from onmt_postens.search.pieces import PieceDetector
-from tests.helpers import PAPER_FLAGS, SOURCES, read
+from tests.helpers import SOURCES
 from tests.models import edited
 
 GOOD = "council backs tax plan"
 
 
-def said(caplog, outputs, source="the council backed a plan", replace_unk=False, in_pieces=False):
-    notices = OutputNotices(replace_unk)
+def said(caplog, outputs, source="the council backed a plan", keeps_unk=False, in_pieces=False):
+    notices = OutputNotices({}, keeps_unk)
     for _call in range(2):
         for output in outputs:
             notices.watch(source, [Candidate(output, "a")], output, in_pieces)
@@ -24,8 +24,8 @@ def said(caplog, outputs, source="the council backed a plan", replace_unk=False,
 @pytest.mark.parametrize(
     ("bad", "words"),
     [
-        ("council backs <unk> plan", ["8 of 20", "add -replace_unk"]),
-        ("council backs  ⁇  plan", ["8 of 20", "add -replace_unk"]),
+        ("council backs <unk> plan", ["8 of 20", "hold <unk>"]),
+        ("council backs  ⁇  plan", ["8 of 20", "hold <unk>"]),
         ("", ["8 of 20", "empty", "-min_length"]),
         ("coun@@ cil backs plan", ["(@@)", "-transforms"]),
         ("▁coun cil ▁backs", ["(▁)", "-transforms"]),
@@ -46,7 +46,8 @@ def test_a_few_odd_lines_are_no_fault(caplog, odd):
     ("output", "circumstances"),
     [
         ("", {"source": " "}),
-        ("council backs <unk> plan", {"source": "a <unk> plan", "replace_unk": True}),
+        ("council backs <unk> plan", {"source": "a <unk> plan"}),
+        ("council backs <unk> plan", {"keeps_unk": True}),
         ("coun@@ cil", {"source": "the coun@@ cil"}),
         ("coun@@ cil", {"in_pieces": True}),
         ("@@ -1,2 +1,2 @@ by a@@b.org ▁▂▃", {}),
@@ -57,7 +58,7 @@ def test_what_the_source_explains_is_no_fault(caplog, output, circumstances):
 
 
 def test_an_outvoted_member_that_writes_pieces_is_named(caplog):
-    notices = OutputNotices(False)
+    notices = OutputNotices({})
     for _ in range(10):
         notices.watch("a plan", [Candidate(GOOD, "words"), Candidate("▁tax ▁pl an", "cut")], GOOD, False)
     notices.warn()
@@ -65,7 +66,7 @@ def test_an_outvoted_member_that_writes_pieces_is_named(caplog):
 
 
 def test_each_members_mark_is_named(caplog):
-    notices = OutputNotices(False)
+    notices = OutputNotices({})
     for _ in range(10):
         notices.watch("a plan", [Candidate("pl@@ an", "a"), Candidate("▁pl an", "b")], GOOD, False)
     notices.warn()
@@ -87,19 +88,9 @@ def test_the_cure_for_empty_lines_works(model, translate, tmp_path):
 def test_python_hears_once_of_a_source_that_no_member_knows(trio, caplog, workers):
     with Ensemble(trio, workers=workers) as ensemble:
         for _call in range(2):
-            ensemble.translate([line.upper() for line in SOURCES])
+            ensemble.translate([line.replace("w", "x") for line in SOURCES])
     assert caplog.text.count("not in the vocabulary") == 1
     assert "m1, m2, m3: most source words" in caplog.text
-
-
-def test_the_papers_checkpoints_are_told_to_replace_unknown_words(shared, translate):
-    models = sorted((shared / "models").glob("*.pt"))[:3]
-    lines = read(shared / "data/sumdata/Giga/input.txt")[:100]
-    translate(models, "--post_ensemble", "--workers", 1, lines=lines)
-    assert translate.result.err.count("warning") == translate.result.err.count("add -replace_unk") == 1
-    for cure in (["-replace_unk"], PAPER_FLAGS):
-        translate(models, "--post_ensemble", "--workers", 1, *cure, lines=lines)
-        assert "warning" not in translate.result.err
 
 
 @pytest.mark.parametrize(

@@ -183,9 +183,8 @@ def test_lmrank(structure, trio, agrees):
 
 
 def test_the_veto_of_fusion(structure, trio, agrees):
-    gpu = agrees(
-        [structure("transformer"), *trio], *HOST, "--post_ensemble", "--fuse", "--min_gain", 0, lines=SOURCES
-    )
+    flags = ["--post_ensemble", "--fuse", "--min_gain", 0, "--no_replace_unk"]
+    gpu = agrees([structure("transformer"), *trio], *HOST, *flags, lines=SOURCES)
     assert any(place.startswith("scoring.py") for place in gpu.places)
 
 

@@ -6,3 +6,4 @@ max_length: 100
 max_length_ratio: 0
 length_penalty: none
 replace_unk: true
+tokenizer: none

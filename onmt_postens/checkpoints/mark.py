@@ -28,7 +28,7 @@ class Mark(NamedTuple):
         """What makes OpenNMT-py's own commands, which ignore the mark, decode as ours do."""
         flags = ["-transforms", "sentencepiece"]
         flags += ["-src_subword_model", self.subword_model, "-tgt_subword_model", self.subword_model]
-        for name, value in self.decoding.items():
+        for name, value in {**self.decoding, "max_length_ratio": 0}.items():
             flags += [f"-{name}"] if value is True else [f"-{name}", str(value)]
         return flags
 

@@ -38,7 +38,7 @@ def run(argv: list[str]) -> None:
     if flags.world_size > 1:
         from onmt_postens.host.tensor_parallel import translate_with_host
 
-        translate_with_host(flags)
+        translate_with_host(flags, plan.members[0].settings)
         return
     with _log_file(flags.log_file, int(flags.log_file_level)), _profiled(flags.profile):
         _translate(flags, plan, settings.n_best)

@@ -108,6 +108,8 @@ def parse_with_host(
     command.add_own_flags(parser)
     _add_our_flags(parser)
     add_host_flags(parser)
+    _add_replace_unk(parser)
+    parser.set_defaults(max_length_ratio=DecodeSettings.max_length_ratio)
     parser.set_defaults(batch_size=None, transforms=None, **dict.fromkeys(REPLACEABLE_DEFAULTS))
     try:
         flags = _with_stated_defaults(parser.parse_args(list(argv)))
@@ -140,11 +142,27 @@ def _add_common_host_flags(parser: Parser) -> None:
     add_flag(parser, "report_time", action="store_true")
     for name, annotation in COMMON_OPTIONS.items():
         default = getattr(DecodeSettings, name)
-        if annotation is bool:
+        if name == "replace_unk":
+            _add_replace_unk(parser)
+        elif annotation is bool:
             add_flag(parser, name, action="store_true")
         elif name not in _OWN_SETTINGS:
             kind = int if default is None else type(default)
             add_flag(parser, name, type=kind, choices=_choices(name), default=default)
+
+
+def _add_replace_unk(parser: Parser) -> None:
+    """It takes a value, since a config's `replace_unk: false` would otherwise be dropped."""
+    copies = "write the most attended source word for <unk> (default: on, if the model has attention)"
+    add_flag(parser, "replace_unk", nargs="?", const=True, type=_truth, metavar="true|false", help=copies)
+    add_flag(parser, "no_replace_unk", dest="replace_unk", action="store_false", help="leave <unk> as it is")
+
+
+def _truth(text: str) -> bool:
+    """In the spellings that a config may use for any other switch."""
+    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise argparse.ArgumentTypeError(f"expected true or false, found {text!r}")
+    return text.lower() in ("true", "yes", "on", "1")
 
 
 def _choices(setting: str) -> tuple[str, ...] | None:

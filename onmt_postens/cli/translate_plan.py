@@ -34,6 +34,8 @@ def plan_from(flags: argparse.Namespace, settings: DecodeSettings) -> Plan:
         raise UsageError("-gold_align needs -tgt.")
     if settings.speed == "fast" and settings.engine == "host":
         raise UsageError("--speed fast needs the engines that --engine host turns off.")
+    if "lm" in flags.from_config and not _may_use_language_model(flags):
+        flags.lm = None
     if not flags.post_ensemble:
         return Plan(_lone_member(flags, settings), None, _run_settings(flags, settings))
     # A bare --post_ensemble leaves the method to the other flags.
@@ -55,6 +57,10 @@ def plan_from(flags: argparse.Namespace, settings: DecodeSettings) -> Plan:
     return Plan(members, selection, _run_settings(flags, settings), flags.lm)
 
 
+def _may_use_language_model(flags: argparse.Namespace) -> bool:
+    return bool(flags.post_ensemble and flags.selector) or str(flags.post_ensemble).lower() == "lmrank"
+
+
 def _refuse_unhonoured(
     flags: argparse.Namespace, settings: DecodeSettings, members: Sequence[MemberSpec]
 ) -> None:
@@ -72,7 +78,7 @@ def _refuse_unhonoured(
 
 def _lone_member(flags: argparse.Namespace, settings: DecodeSettings) -> list[MemberSpec]:
     given = [name for name in _POST_ENSEMBLE_FLAGS if getattr(flags, name)]
-    given += selection_settings(flags).given()
+    given += selection_settings(flags).demanded()
     if given:
         raise UsageError(f"--{given[0]} needs --post_ensemble.")
     if not flags.models:

@@ -85,19 +85,6 @@ def load_models(search: CheckpointSearch, checkpoints: Sequence[Checkpoint], dev
     )
 
 
-def has_short_list(checkpoint: Checkpoint) -> bool:
-    """Whether its vocabularies allow one."""
-    return not _shortlist(checkpoint).is_whole
-
-
-def drops_short_list(checkpoint: Checkpoint) -> bool:
-    """Whether `fast` finds that the short list does not suit an LSTM that has one."""
-    on_cpu = torch.device("cpu"), torch.float32
-    layer = Layer(*_weights([checkpoint], _OUTPUT_LAYER, *on_cpu).values())
-    network = _network([checkpoint], _fast_product([checkpoint]), *on_cpu)
-    return not short_list_suits(checkpoint, network, layer, _shortlist(checkpoint))
-
-
 def _ranks_in_int8(checkpoints: Sequence[Checkpoint]) -> bool:
     """For `exact`. An ensemble's best words need not be among any one model's."""
     first, *others = checkpoints

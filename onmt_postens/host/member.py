@@ -16,7 +16,7 @@ from onmt.translate import GNMTGlobalScorer, Translation
 from onmt.utils.alignment import build_align_pharaoh
 from onmt.utils.misc import report_matrix, set_random_seed
 
-from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.candidates import CUT_OFF, Candidate, Candidates
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.checkpoints.words import as_written
 from onmt_postens.errors import InputError
@@ -28,7 +28,7 @@ from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import CheckpointSearch
-from onmt_postens.search.source_reader import SourceReader, within_transformer_limit
+from onmt_postens.search.source_reader import MAX_TRANSFORMER_TOKENS, SourceReader, tokens_read
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,8 @@ class HostMember:
         _cut(source, len(self._reader.shortened(source["src"].split(" "))))
         if self._limits_length:
             number = chunk.first_line + example["position"]
-            _cut(source, within_transformer_limit(source["src"].count(" ") + 1, number))
+            length = source["src"].count(" ") + 1
+            _cut(source, tokens_read(length, MAX_TRANSFORMER_TOKENS, number, self._search.settings))
         if self._translator.copy_attn:
             _addcopykeys(self._vocabs, example)
         example = numericalize(self._vocabs, example)
@@ -183,14 +184,16 @@ class HostMember:
                     break  # -gold_align has one alignment a line
                 pairs = " ".join(build_align_pharaoh(translation.word_aligns[rank])[0])
                 tokens = [" ".join(tokens) + DefaultTokens.ALIGNMENT_SEPARATOR + pairs]
+            ids = results["predictions"][line][rank]
             candidate = Candidate(
                 pipeline.text(tokens),
                 self._search.member,
                 log_prob=results["log_probs"][line][rank] if "log_probs" in results else None,
                 rank=rank,
-                length=len(results["predictions"][line][rank]),
+                length=len(ids),
                 search_score=translation.pred_scores[rank],
                 sampled=self._search.settings.samples,
+                finish_reason=None if ids[-1] == self._vocabs["tgt"][DefaultTokens.EOS] else CUT_OFF,
             )
             candidates.append(candidate)
         return candidates

@@ -13,9 +13,10 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.host.options import HOST_BATCH_SIZE
 from onmt_postens.search.devices import require_device
+from onmt_postens.search.settings import DecodeSettings
 
 
-def translate_with_host(flags: argparse.Namespace) -> None:
+def translate_with_host(flags: argparse.Namespace, settings: DecodeSettings) -> None:
     """Our reader has found nothing in a 3.x checkpoint that the host's loader would run."""
     for checkpoint in map(open_checkpoint, flags.models):
         if checkpoint.is_converted:
@@ -29,6 +30,7 @@ def translate_with_host(flags: argparse.Namespace) -> None:
     with atomic_bytes(flags.output) as output, tempfile.TemporaryDirectory() as folder:
         scratch = os.path.join(folder, "output")
         changes = {"output": scratch, "batch_size": flags.batch_size or HOST_BATCH_SIZE}
+        changes |= {"replace_unk": settings.replace_unk, **settings.host_options}
         # From torch 2.6 the host's processes could not read a checkpoint's options without this.
         with mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"):
             translate(argparse.Namespace(**vars(flags) | changes))

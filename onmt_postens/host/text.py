@@ -59,7 +59,7 @@ class TextPipeline:
             cause = fault or f"-transforms {' '.join(names)}: cannot be set up ({error})."
             raise InputError(cause) from error
         if fault:
-            log.warning("%s", fault)
+            raise InputError(fault)
         self._pipe = TransformPipe.build_from(list(transforms.values()))
         self._model_features = len((vocabs or {}).get("src_feats", ()))
         self._features = options.n_src_feats or self._model_features

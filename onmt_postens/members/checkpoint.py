@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -14,7 +14,7 @@ from onmt_postens.checkpoints.compatibility import require_alignment, require_fi
 from onmt_postens.checkpoints.embeddings import PieceVectors, target_embeddings
 from onmt_postens.checkpoints.eole import is_eole_path, lost_step, step_in_use
 from onmt_postens.checkpoints.reader import open_checkpoint
-from onmt_postens.decoder.structure import is_transformer, shape_of, suits_screen
+from onmt_postens.decoder.structure import shape_of
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import WordVectors
 from onmt_postens.installation import require_host
@@ -23,7 +23,7 @@ from onmt_postens.members.engines import choose_engine
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
 from onmt_postens.members.spec import EngineNote, MemberSpec
-from onmt_postens.members.subwords import Uncut, member_text, with_marked_decoding, with_stored_subwords
+from onmt_postens.members.subwords import member_text, with_marked_decoding, with_stored_subwords
 from onmt_postens.search.devices import require_device
 from onmt_postens.search.member import Member
 from onmt_postens.search.notices import warn_of_idle_settings
@@ -85,13 +85,13 @@ class CheckpointSpec(MemberSpec):
             require_alignment(self.checkpoints)
         if not self.settings.host_options:
             warn_of_idle_settings(self.settings)
-            return dataclasses.replace(self, settings=self._with_stored_subwords(self.settings, selecting))
+            return dataclasses.replace(self, settings=self._with_own_settings(self.settings))
         from onmt_postens.host.options import checked_options
 
         settings = dataclasses.replace(
             self.settings, host_options=checked_options(self.settings.host_options)
         )
-        settings = self._with_stored_subwords(settings, selecting)
+        settings = self._with_own_settings(settings)
         spec = dataclasses.replace(self, settings=settings)
         spec._text_pipeline()  # It finds a bad subword model or phrase table.
         spec._refuse_idle_options(selecting)
@@ -106,7 +106,7 @@ class CheckpointSpec(MemberSpec):
 
     def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
         weights = [[file_digest(file) for file in open_checkpoint(path).files] for path in self.checkpoints]
-        settings = settings_fingerprint(self.settings, file_digest) | dict.fromkeys(self._mends(), True)
+        settings = settings_fingerprint(self.settings, file_digest)
         return Fingerprint(weights, settings, self.runtime_ensemble)
 
     def load(self, device: str) -> Member:
@@ -160,7 +160,7 @@ class CheckpointSpec(MemberSpec):
             return None
         # All that decides how a line is read and written. A hash, since vocabularies are large.
         text = first.vocab, first.source_rules, self.settings.changed(), self.settings.applies_own_subwords
-        return shape_of(first), hash(repr(text))
+        return shape_of(first), hash(repr(text)), self.settings.cuts_long_source
 
     def stacked_with(self, others: Sequence[MemberSpec]) -> "CheckpointSpec":
         specs = [self, *cast(Sequence[CheckpointSpec], others)]
@@ -172,6 +172,9 @@ class CheckpointSpec(MemberSpec):
 
     def source_words(self) -> Collection[str]:
         return open_checkpoint(self.checkpoints[0]).vocab["src"]
+
+    def lowercases_source(self) -> bool:
+        return open_checkpoint(self.checkpoints[0]).source_rules.lowercase
 
     def target_vectors(self) -> tuple[str, WordVectors]:
         path = self.checkpoints[0]
@@ -187,56 +190,22 @@ class CheckpointSpec(MemberSpec):
                 loaders[path] = functools.partial(self._output_scorer, path, device)
         return loaders
 
-    def _with_stored_subwords(self, settings: DecodeSettings, selecting: bool) -> DecodeSettings:
+    def _with_own_settings(self, settings: DecodeSettings) -> DecodeSettings:
         """Checkpoints that search together share their vocabularies, so one's subword models serve all."""
         checkpoints = self._opened()
-        # The host has no behaviour to keep for an Eole model, or for one that we trained on raw text.
-        apply = selecting or any(each.mark or is_eole_path(each.path) for each in checkpoints)
         settings = next((with_marked_decoding(settings, each) for each in checkpoints if each.mark), settings)
-        named, noted = settings.host_options.get("transforms"), []
+        if "replace_unk" not in settings.stated_defaults and not _can_replace_unk(checkpoints, settings):
+            settings = dataclasses.replace(settings, replace_unk=False)
+        noted = []
         for checkpoint in checkpoints:
             own = with_stored_subwords(
-                settings, checkpoint.transform_options, checkpoint.path, checkpoint.vocab, apply=apply
+                settings, checkpoint.transform_options, checkpoint.path, checkpoint.vocab
             )
-            if checkpoint.mark and isinstance(own.own_tokenisation, Uncut) and not named:
-                raise InputError(
-                    f"{checkpoint.path} needs its subword model, {checkpoint.mark.subword_model}; "
-                    "copy that file from the folder where it was trained, and put it beside the checkpoint."
-                )
-            if own.applies_own_subwords or (own.own_tokenisation and not apply):
+            if own.applies_own_subwords:
                 return own
             if own.own_tokenisation:
                 noted.append(own)
         return noted[0] if noted else settings
-
-    def _mends(self) -> Iterator[str]:
-        """The bug fixes that have changed the text for these settings."""
-        options = self.settings.host_options
-        if options.get("block_ngram_repeat") == 1:
-            yield "blocks_unigrams"
-        alters_prefix = (
-            self.settings.replace_unk or self.settings.ban_unk_token or "block_ngram_repeat" in options
-        )
-        if options.get("tgt_file_prefix") and alters_prefix:
-            yield "keeps_prefix_words"
-        if self.settings.speed == "fast":
-            yield from self._changes_to_fast(self._opened())
-
-    def _changes_to_fast(self, checkpoints: Sequence[Checkpoint]) -> Iterator[str]:
-        if choose_engine(checkpoints, self.settings, "cpu").engine == "host":
-            return
-        if any(map(is_transformer, checkpoints)):
-            yield "approximates_transformers"
-            return
-        from onmt_postens.decoder.loading import drops_short_list, has_short_list
-
-        first = checkpoints[0]
-        has_list = has_short_list(first)
-        is_dropped = has_list and drops_short_list(first)
-        if is_dropped:
-            yield "drops_short_list"
-        if (is_dropped or not has_list) and suits_screen(first, self.runtime_ensemble):
-            yield "screens_words"
 
     def _output_scorer(self, path: str, device: str) -> OutputScorer:
         from onmt_postens.host.scoring import CheckpointScorer
@@ -274,3 +243,15 @@ class CheckpointSpec(MemberSpec):
             if selecting or self.runtime_ensemble:
                 raise InputError(f"{complaint}; leave it out.")
             log.warning("%s.", complaint)
+
+
+def _can_replace_unk(checkpoints: Sequence[Checkpoint], settings: DecodeSettings) -> bool:
+    """It takes attention to a source, and an unknown word that the search may write."""
+    attends = any(
+        each.options.get("model_task") != "lm"
+        and (
+            each.options.get("decoder_type", "rnn") != "rnn" or each.options.get("global_attention") != "none"
+        )
+        for each in checkpoints
+    )
+    return attends and not settings.ban_unk_token and not settings.host_options.get("gold_align")

@@ -10,7 +10,12 @@ from typing import Any
 
 from onmt_postens.installation import require_host
 from onmt_postens.members.ctranslate2_folder import Folder, open_folder, package_folder
-from onmt_postens.members.ctranslate2_member import CTranslate2Member, FolderSearch, compute_type
+from onmt_postens.members.ctranslate2_member import (
+    CTranslate2Member,
+    FolderSearch,
+    compute_type,
+    int8_overflows,
+)
 from onmt_postens.members.ctranslate2_settings import followed, with_own_subwords
 from onmt_postens.members.ctranslate2_subwords import find_subwords, moses_languages
 from onmt_postens.members.ctranslate2_tags import Tags, find_tags
@@ -84,7 +89,7 @@ class CTranslate2Spec(MemberSpec):
     def weight_bytes(self) -> int:
         """A CPU computes with half-precision weights in float32."""
         folder = self._opened()
-        return folder.parameters * (1 if folder.weight_type == "int8" else 4)
+        return folder.parameters * (1 if folder.weight_type == "int8" and not int8_overflows() else 4)
 
     def files(self) -> list[str]:
         others = filter(None, [self.tokenizer_file, *self.settings.files().values()])
@@ -100,7 +105,7 @@ class CTranslate2Spec(MemberSpec):
         )
 
     def engine_note(self, device: str) -> EngineNote:
-        asked = compute_type(self.settings)
+        asked = compute_type(self.settings, self._opened(), device)
         types = {"default": f"stored as {self._opened().weight_type}", "auto": "in the device's fastest type"}
         return EngineNote(logging.INFO, f"CTranslate2, {types.get(asked, f'in {asked}')}")
 

@@ -225,6 +225,11 @@ def _read_vocabulary(path: Path, rows: int, unknown: str) -> list[str]:
         tokens = path.read_bytes().decode(errors="replace").removesuffix("\n").split("\n")
         if all(token.endswith("\r") for token in tokens):
             tokens = [token[:-1] for token in tokens]
+        elif _has_mixed_line_ends(tokens):
+            raise InputError(
+                f"{path} has Windows line ends on only some lines, which CTranslate2 would take for part of "
+                "their tokens; save it with one kind of line end."
+            )
     if unknown not in tokens and len(tokens) < rows:
         tokens.append(unknown)
     if len(tokens) < rows or any(tokens[rows:]):
@@ -233,6 +238,12 @@ def _read_vocabulary(path: Path, rows: int, unknown: str) -> list[str]:
             "or another model's."
         )
     return tokens[:rows]
+
+
+def _has_mixed_line_ends(tokens: Sequence[str]) -> bool:
+    """Training on a Windows text gives tokens that do end so, but those stand beside their plain forms."""
+    stripped = {token[:-1] for token in tokens if token.endswith("\r")} - {""}
+    return 2 * len(stripped.difference(tokens)) > len(stripped)
 
 
 def _read_json(path: Path) -> Any:

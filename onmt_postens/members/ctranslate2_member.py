@@ -1,29 +1,32 @@
 """A loaded CTranslate2 folder: from a chunk of lines, through the search, to candidates."""
 
 import dataclasses
-import logging
+import os
+import platform
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.candidates import CUT_OFF, Candidate, Candidates
 from onmt_postens.errors import InputError
 from onmt_postens.members.ctranslate2_folder import Folder
 from onmt_postens.members.ctranslate2_search import Decoder, Search, seed_sampling
-from onmt_postens.members.ctranslate2_tags import Tags, requests, without_tags
+from onmt_postens.members.ctranslate2_tags import Tags, no_language, requests, without_tags
 from onmt_postens.members.ctranslate2_tokenizers import HostTransforms, Tokenizer
 from onmt_postens.search.capacity import usable_cores
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.search.source_reader import tokens_read
 from onmt_postens.search.token_search import Line
 
 #: For a model without a table of positions. Self-attention over more takes gigabytes.
 _MOST_SOURCE_TOKENS = 5000
 _FEATURE_MARK = "￨"
 _COMPUTE_TYPES = {"fp32": "float32", "fp16": "float16", "int8": "int8"}
-
-log = logging.getLogger(__name__)
+_INSTRUCTION_LIMITS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,23 @@ class FolderSearch:
     random_stream: int
 
 
-def compute_type(settings: DecodeSettings) -> str:
+def compute_type(settings: DecodeSettings, folder: Folder, device: str) -> str:
     """In CTranslate2's words: "default" is the type that is stored, and "auto" the device's fastest."""
     asked = _COMPUTE_TYPES.get(settings.host_options.get("precision", ""))
-    return asked or ("auto" if settings.speed == "fast" else "default")
+    kind = asked or ("auto" if settings.speed == "fast" else "default")
+    is_int8 = kind in ("int8", "auto") or (kind == "default" and folder.weight_type == "int8")
+    return "float32" if is_int8 and device == "cpu" and int8_overflows() else kind
+
+
+def int8_overflows() -> bool:
+    """x86 without VNNI adds pairs of int8 products in 16 bits. These variables hide VNNI from libraries."""
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    limits = filter(None, map(os.environ.get, _INSTRUCTION_LIMITS))
+    if any(re.fullmatch(r"SSE.*|AVX2?|AVX512(_CORE)?", limit.upper()) for limit in limits):
+        return True
+    processor = Path("/proc/cpuinfo")
+    return not (processor.exists() and "vnni" in processor.read_text())
 
 
 def load_translator(path: str, computes_in: str, device: str) -> Any:
@@ -68,7 +84,6 @@ class CTranslate2Member:
         self._for_pieces = HostTransforms(settings.without_own_subwords())
         self._requests = set(requests(folder).values())
         self._notices = SourceNotices(settings, folder.source_tokens)
-        self._watches_cap = not {"max_length", "max_length_ratio"} & settings.changed().keys()
         config = folder.config
         added = (
             len(tags.before_source + tags.after_source) + config["add_source_bos"] + config["add_source_eos"]
@@ -81,7 +96,7 @@ class CTranslate2Member:
             tags.before_output,
             folder.positions("decoder"),
         )
-        self._translator = load_translator(str(folder.path), compute_type(settings), device)
+        self._translator = load_translator(str(folder.path), compute_type(settings, folder, device), device)
         self._run = Search(self._translator, settings, decoder).run
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
@@ -94,7 +109,6 @@ class CTranslate2Member:
         lines = self._lines(chunk, tokenizer)
         progress(len(chunk.sources) - len(lines))
         answers = [empty_answer(name) for _ in chunk.sources]
-        cut = []
         for batch in self._run(lines):
             for position, hypotheses in batch.items():
                 answers[position] = [
@@ -106,19 +120,11 @@ class CTranslate2Member:
                         length=each.length,
                         search_score=each.score,
                         sampled=settings.samples,
+                        finish_reason=CUT_OFF if each.is_cut else None,
                     )
                     for rank, each in enumerate(hypotheses)
                 ]
-                if hypotheses[0].is_cut:
-                    cut.append(chunk.first_line + position)
             progress(len(batch))
-        if cut and self._watches_cap:
-            self._watches_cap = False
-            log.warning(
-                "%s: some outputs were cut at the length cap, first on line %d; give -max_length_ratio 0.",
-                name,
-                min(cut),
-            )
         return answers
 
     def close(self) -> None:
@@ -138,13 +144,18 @@ class CTranslate2Member:
         }
 
     def _sources(self, chunk: Chunk, tokenizer: Tokenizer) -> dict[int, list[str]]:
-        """A line may start with the tag of a language, which the subword model must not cut."""
+        """A line or the prompt may start with a language's tag, which the subword model must not cut."""
         texts, own_tags = [""] * len(chunk.sources), {}
         for position, source in chunk.filled_sources().items():
             first, _, rest = source.partition(" ")
             if first in self._requests:
                 own_tags[position], source = [first], rest
-            texts[position] = source and self._search.prompt.replace("{src}", source)
+            text = source and self._search.prompt.replace("{src}", source)
+            first, _, rest = text.partition(" ")
+            if first in self._requests:
+                own_tags.setdefault(position, [first])
+                text = rest
+            texts[position] = text
         sources = tokenizer.sources(dataclasses.replace(chunk, sources=texts))
         return {at: own_tags.get(at, []) + tokens for at, tokens in sources.items() if any(tokens)}
 
@@ -157,15 +168,11 @@ class CTranslate2Member:
         before = tags.before_source
         if tokens[0] in self._requests:
             before, tokens = (tokens[0],), tokens[1:]
+        elif len(self._requests) > 1 and self._requests.isdisjoint([*before, *tokens]):
+            raise no_language(number, min(self._requests), "-tgt_lang")
         tokens = tokens[without_tags(tokens, tags)]
-        if len(tokens) > (limit := self._source_limit + len(tags.before_source) - len(before)):
-            log.warning(
-                "source line %d: only the first %d tokens are read, the most that %s takes.",
-                number,
-                limit,
-                self._search.member,
-            )
-            tokens = tokens[:limit]
+        limit = self._source_limit + len(tags.before_source) - len(before)
+        tokens = tokens[: tokens_read(len(tokens), limit, number, self._search.settings)]
         table = self._for_pieces.phrase_table
         copies = [table.get(word, word) for word in map(self._word, tokens)]
         return Line([*before, *tokens, *tags.after_source], [""] * len(before) + copies, prefix)

@@ -13,7 +13,7 @@ from onmt_postens.members.ctranslate2_subwords import (
     subword_fault,
 )
 from onmt_postens.members.ctranslate2_tags import languages, requests
-from onmt_postens.members.subwords import Uncut, uncut_warning, with_stored_subwords
+from onmt_postens.members.subwords import lost_subwords, with_stored_subwords
 from onmt_postens.search.notices import warn_of_idle_settings
 from onmt_postens.search.settings import DecodeSettings, OwnTokenisation
 
@@ -30,7 +30,9 @@ def followed(settings: DecodeSettings, folder: Folder) -> DecodeSettings:
         )
     if settings.engine == "host":
         log.warning("CTranslate2 folders do not follow --engine host.")
-    settings = dataclasses.replace(settings, engine=DecodeSettings.engine)
+    # Attention takes time, and a banned token leaves nothing to replace.
+    replaces = settings.replace_unk and not settings.ban_unk_token
+    settings = dataclasses.replace(settings, engine=DecodeSettings.engine, replace_unk=replaces)
     if settings.host_options:
         settings = _with_followed_options(settings, folder)
     warn_of_idle_settings(settings)
@@ -38,7 +40,7 @@ def followed(settings: DecodeSettings, folder: Folder) -> DecodeSettings:
 
 
 def with_own_subwords(settings: DecodeSettings, folder: Folder, found: FoundSubwords) -> DecodeSettings:
-    """Its subword models apply even when it is alone, since the host has no habit here to keep."""
+    """The settings under which its subword models apply, unless the user chose otherwise."""
     names_transforms = "transforms" in settings.stated_defaults or settings.host_options.get("transforms")
     if folder.features:
         return settings
@@ -46,10 +48,10 @@ def with_own_subwords(settings: DecodeSettings, folder: Folder, found: FoundSubw
         if names_transforms:
             return settings
         if found.tokenizer:
-            own = OwnTokenisation(str(folder.path), settings.host_options, (), "Ġ")
+            own = OwnTokenisation(str(folder.path), settings.host_options, "Ġ")
         else:
-            lack = "trained on subwords, but gets the source uncut; put its tokenizer.json in it."
-            own = Uncut(str(folder.path), None, (lack,), "Ġ")
+            lack = "trained on subwords, but its tokenizer.json was not found; put it in the folder."
+            own = OwnTokenisation(str(folder.path), None, "Ġ", lack)
         return dataclasses.replace(settings, own_tokenisation=own)
     if found.rivals and not names_transforms and "src_subword_model" not in settings.host_options:
         raise InputError(
@@ -61,12 +63,12 @@ def with_own_subwords(settings: DecodeSettings, folder: Folder, found: FoundSubw
     stored = settings.own_tokenisation
     chose = names_transforms or {"src_subword_model", "tgt_subword_model"} & given.keys()
     if stored and not chose and (fault := subword_fault(found, folder)):
-        warning = (
-            f"{fault}; copy it again."
+        fault = (
+            f"{fault}; copy it again, or name it with -src_subword_model if it is whole."
             if settings.applies_own_subwords
-            else uncut_warning(fault, "-src_subword_model and -tgt_subword_model")
+            else lost_subwords(fault, "-src_subword_model and -tgt_subword_model")
         )
-        stored = dataclasses.replace(stored, warnings=(warning,))
+        stored = dataclasses.replace(stored, fault=fault)
     return dataclasses.replace(settings, own_tokenisation=stored)
 
 

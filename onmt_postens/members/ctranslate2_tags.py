@@ -1,7 +1,6 @@
 """The tokens that a CTranslate2 model expects around its text, and that CTranslate2 leaves to the caller."""
 
 import difflib
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +12,9 @@ from onmt_postens.members.ctranslate2_subwords import has_byte_pieces
 #: NLLB's, M2M100's and mBART's, which name the language on each side.
 _LANGUAGE_TAG = re.compile(r"([a-z]{3}_[A-Z][a-z]{3})|__([a-z]{2,3})__|([a-z]{2}_[A-Z]{2})")
 #: Marian's and MADLAD's, which ask for the output's language at the start of the source.
-_REQUEST_TAG = re.compile(r">>([\w-]+)<<|<2([a-z]{2,3}(?:_\w+)?)>")
+REQUEST_TAG = re.compile(r">>([\w-]+)<<|<2([a-z]{2,3}(?:_\w+)?)>")
 #: The smallest such model has 25 languages, and any vocabulary may hold a few words like en_US.
 _FEWEST_LANGUAGES = 20
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ def languages(folder: Folder) -> dict[str, str]:
 
 def requests(folder: Folder) -> dict[str, str]:
     """The codes of a model that is asked for a language in its source, with their tags."""
-    return _tags_by_code(folder, _REQUEST_TAG)
+    return _tags_by_code(folder, REQUEST_TAG)
 
 
 def find_tags(folder: Folder, src_lang: str, tgt_lang: str, *, by_hand: bool) -> Tags:
@@ -65,17 +62,18 @@ def find_tags(folder: Folder, src_lang: str, tgt_lang: str, *, by_hand: bool) ->
     before: tuple[str, ...] = ()
     if (codes := requests(folder)) and tgt_lang:
         before = (_tag(folder, codes, "tgt_lang", tgt_lang),)
-    elif len(codes) > 1:
-        log.warning(
-            "%s may write in any of its languages; give -tgt_lang, or start each line with a tag such as %s.",
-            folder.path,
-            next(iter(codes.values())),
-        )
     if not _is_from_transformers(folder):
         return Tags(before)
     if has_byte_pieces(folder) and not config["add_source_bos"]:  # BART
         before = (config["bos_token"],)
     return Tags(before, end)
+
+
+def no_language(line_number: int, tag: str, option: str) -> InputError:
+    return InputError(
+        f"source line {line_number} names no language, and the model writes several; "
+        f"give {option}, or start each line with a tag such as {tag}."
+    )
 
 
 def without_tags(tokens: Sequence[str], tags: Tags) -> slice:

@@ -1,10 +1,11 @@
 """One entry of a members file, from which a kind of member takes its keys."""
 
+import dataclasses
 import difflib
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.validation import validated
@@ -64,7 +65,8 @@ class Entry:
 
     def settings(self) -> DecodeSettings:
         """The command line's settings, changed by the keys that have not been taken."""
+        cuts = self.take("long_source", Literal["refuse", "cut"]) == "cut"
         options = {
             key: self.path(value) if names_a_file(key, value) else value for key, value in self._left.items()
         }
-        return self.defaults.updated(options)
+        return dataclasses.replace(self.defaults.updated(options), cuts_long_source=cuts)

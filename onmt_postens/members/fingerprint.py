@@ -4,18 +4,17 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.search.settings import COMMON_OPTIONS, DecodeSettings
 
 #: Gives the SHA-256 of a file's content.
 FileDigest = Callable[[str], str]
 
-#: Every key holds these. A later setting counts only where it is changed, so that earlier keys stay valid.
-_FIRST_SETTINGS = """beam_size n_best min_length max_length max_length_ratio length_penalty alpha replace_unk
-    ban_unk_token seed batch_size batch_type speed engine""".split()
+#: Raise it when a change to an engine changes its candidates. What was saved is then decoded again.
+_ENGINES_VERSION = 2
 
 
 class Fingerprint(NamedTuple):
-    """JSON values. A mend that changes the text adds a mark to `settings`, but only where it applies."""
+    """JSON values."""
 
     model: Any
     settings: Any
@@ -25,13 +24,11 @@ class Fingerprint(NamedTuple):
 
 def settings_fingerprint(settings: DecodeSettings, file_digest: FileDigest) -> dict[str, Any]:
     """The settings that can change the text, with the content of each file that they name."""
-    values = {name: getattr(settings, name) for name in _FIRST_SETTINGS}
-    values |= {name: value for name, value in settings.changed().items() if name not in settings.host_options}
+    values = {name: getattr(settings, name) for name in (*COMMON_OPTIONS, "cuts_long_source")}
+    values["version"] = _ENGINES_VERSION
     if not settings.samples:
         del values["seed"]
         if settings.speed == "exact":  # Then the batches change the speed alone.
             del values["batch_size"], values["batch_type"]
-    if settings.samples and settings.beam_size == settings.n_best > 1:
-        values["marked_as_samples"] = True
     contents = {name: file_digest(path) for name, path in settings.files().items() if os.path.isfile(path)}
     return values | {"host_options": {**settings.host_options, **contents}}

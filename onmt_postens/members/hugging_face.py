@@ -58,8 +58,6 @@ class HuggingFaceSpec(MemberSpec):
     tgt_lang: str | None = None
     #: Found by `checked`: options of `generate` that must replace the model's stored ones.
     overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    #: Found by `checked`: whether the model has no choice of its first or last token.
-    forces_tokens: bool = False
     #: The entry's keys that only a causal model follows.
     causal_keys: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     #: Found by `checked`, if the model is causal.
@@ -72,7 +70,9 @@ class HuggingFaceSpec(MemberSpec):
         prompt = entry.take_prompt()
         languages = {key: entry.take(key, str) for key in ("src_lang", "tgt_lang")}
         causal_keys = take_causal_keys(entry)
-        entry.refuse_other_keys(_HONOURED, "a Hugging Face model cannot follow it; see docs/members.md.")
+        entry.refuse_other_keys(
+            {*_HONOURED, "long_source"}, "a Hugging Face model cannot follow it; see docs/members.md."
+        )
         if os.path.isdir(folder := entry.path(model)):
             model = folder
         return cls(
@@ -100,14 +100,7 @@ class HuggingFaceSpec(MemberSpec):
         overrides = _flags_over_stored(self.settings, stored, tokenizer) | spec._target_language(
             stored, tokenizer
         )
-        forced = (
-            overrides.get("forced_bos_token_id"),
-            stored.forced_bos_token_id,
-            stored.forced_eos_token_id,
-        )
-        return dataclasses.replace(
-            spec, overrides=overrides, forces_tokens=any(token is not None for token in forced)
-        )
+        return dataclasses.replace(spec, overrides=overrides)
 
     def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
         model: Any = [self.model, self.revision]
@@ -117,13 +110,7 @@ class HuggingFaceSpec(MemberSpec):
         if self.causal:  # Its samples do not depend on their batches.
             settings = {name: value for name, value in settings.items() if not name.startswith("batch_")}
             settings["causal"] = dataclasses.asdict(self.causal)
-        # Each counts only where it applies, so that the text saved for other models stays valid.
-        later = {
-            "src_lang": self.src_lang,
-            "overrides": dict(self.overrides),
-            "free_forced_tokens": self.forces_tokens,
-        }
-        settings |= {name: value for name, value in later.items() if value}
+        settings |= {"src_lang": self.src_lang, "overrides": dict(self.overrides)}
         return Fingerprint(model, settings, prompt=self.prompt)
 
     def load(self, device: str) -> Member:
@@ -136,6 +123,9 @@ class HuggingFaceSpec(MemberSpec):
         if self.causal:
             return CausalMember(search, self.causal, self._tokenizer(), model, device)
         return HuggingFaceMember(search, self._tokenizer(), model, device)
+
+    def length_option(self) -> str:
+        return "`max_tokens:`" if self.causal else super().length_option()
 
     def weight_bytes(self) -> int:
         return _parameter_bytes(self.model, self.revision)
@@ -153,7 +143,7 @@ class HuggingFaceSpec(MemberSpec):
         settings = _followed(causal_settings(self.causal_keys, self.settings, stored))
         config = _load(AutoConfig, self.model, self.revision)
         options = causal_options(self.causal_keys, config, stored, tokenizer)
-        options.prompter(self.name, self.prompt, settings, tokenizer).encoded("", 0)  # It must fit.
+        options.prompter(self.prompt, settings, tokenizer).encoded("", 0)  # It must fit.
         return dataclasses.replace(self, settings=settings, causal=options)
 
     def _tokenizer(self) -> Any:
@@ -166,16 +156,17 @@ class HuggingFaceSpec(MemberSpec):
         return tokenizer
 
     def _target_language(self, stored: Any, tokenizer: Any) -> dict[str, int]:
-        """As an option of `generate`. A multilingual model without its languages draws a warning."""
+        """As an option of `generate`. A multilingual model without its languages is refused."""
         # The first mBART starts from the language's token; the others write it first.
         is_first_mbart = type(tokenizer).__name__ in ("MBartTokenizer", "MBartTokenizerFast")
         option = "decoder_start_token_id" if is_first_mbart else "forced_bos_token_id"
         # One that stores its target language was tuned for one pair, and its tokenizer knows the other.
-        if hasattr(tokenizer, "src_lang") and getattr(stored, option) not in _languages(tokenizer).values():
-            if not self.src_lang:
-                log.warning("%s takes its source for %s; give `src_lang:`.", self.name, tokenizer.src_lang)
-            if not self.tgt_lang:
-                log.warning("%s may write in any of its languages; give `tgt_lang:`.", self.name)
+        codes = _languages(tokenizer) if hasattr(tokenizer, "src_lang") else {}
+        if codes and getattr(stored, option) not in codes.values() and not (self.src_lang and self.tgt_lang):
+            raise InputError(
+                f"{self.model} translates between many languages; give `src_lang:` and `tgt_lang:` "
+                f"in its own codes, such as {', '.join(list(codes)[:3])}."
+            )
         if not self.tgt_lang:
             return {}
         return {option: self._language_token("tgt_lang", self.tgt_lang, tokenizer)}
@@ -222,11 +213,16 @@ def _wrong_kind(model: str, kind: str) -> InputError:
 
 
 def _followed(settings: DecodeSettings) -> DecodeSettings:
-    """Flags such as -replace_unk are meant for the checkpoints beside it, so they draw only a warning."""
+    """Flags such as -transforms are meant for the checkpoints beside it, so they draw only a warning."""
     given = settings.changed()
+    given.pop("replace_unk", None)  # It never does.
+    if given.get("tgt_file_prefix"):
+        raise InputError("-tgt_file_prefix: a Hugging Face member cannot start from a given prefix.")
     if others := [name for name in given if name not in _HONOURED]:
         log.warning("Hugging Face members do not follow -%s.", ", -".join(others))
-    settings = DecodeSettings().updated({name: given[name] for name in given if name in _HONOURED})
+    settings = DecodeSettings(cuts_long_source=settings.cuts_long_source).updated(
+        {name: given[name] for name in given if name in _HONOURED}
+    )
     if settings.length_penalty == "wu":
         raise InputError("a Hugging Face model has no -length_penalty wu; give it avg or none.")
     if settings.n_best > settings.beam_size:

@@ -32,7 +32,7 @@ _HOST_NAMES = {
     "top_p": "random_sampling_topp",
     "max_tokens": "max_length",
 }
-#: The host's defaults for these suit translation alone, so they are off unless the entry itself has them.
+#: The command line's values are meant for translation, so these are off unless the entry itself has them.
 _OFF = {"beam_size": 1, "max_length_ratio": 0.0}
 _LEAST_TEMPERATURE = 1e-3
 
@@ -53,13 +53,13 @@ class CausalOptions:
     #: The most tokens of a prompt and its answer together.
     context: int
 
-    def prompter(self, member: str, prompt: str, settings: DecodeSettings, tokenizer: Any) -> Prompter:
+    def prompter(self, prompt: str, settings: DecodeSettings, tokenizer: Any) -> Prompter:
         encode = functools.partial(tokenizer.encode, verbose=False)
         if self.uses_template:
             encode = functools.partial(chat_tokens, tokenizer, self.system)
         # A generous `max_tokens` must not cost a source that would have fitted.
         answer_room = min(settings.max_length, self.context // 4)
-        return Prompter(member, prompt, tokenizer, encode, self.context - answer_room)
+        return Prompter(settings, prompt, tokenizer, encode, self.context - answer_room)
 
 
 def take_causal_keys(entry: Entry) -> dict[str, Any]:

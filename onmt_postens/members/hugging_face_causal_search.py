@@ -13,6 +13,7 @@ import transformers
 
 from onmt_postens.candidates import CUT_OFF, Candidate, Candidates
 from onmt_postens.members.hugging_face_causal import CausalOptions
+from onmt_postens.members.hugging_face_prompt import written
 from onmt_postens.members.hugging_face_search import HuggingFaceSearch, batches_by_cap
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.settings import DecodeSettings
@@ -35,7 +36,7 @@ class CausalMember:
         self, search: HuggingFaceSearch, options: CausalOptions, tokenizer: Any, model: Any, device: str
     ) -> None:
         self._search, self._options, self._tokenizer, self._device = search, options, tokenizer, device
-        self._prompter = options.prompter(search.member, search.prompt, search.settings, tokenizer)
+        self._prompter = options.prompter(search.prompt, search.settings, tokenizer)
         self._model = model.to(device).eval()
         # `generate` would apply a stored penalty to the padding too; `_RowRules` does it instead.
         self._model.generation_config = transformers.GenerationConfig()
@@ -135,7 +136,7 @@ class CausalMember:
     def _text(self, tokens: list[int]) -> str:
         """Without white space at its start, where a line break ends nothing."""
         words = [token for token in tokens if token not in self._options.ends]
-        text = self._tokenizer.decode(words, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        text = written(self._tokenizer, words, clean_up_tokenization_spaces=False)
         return text.lstrip()
 
     def _has_stopped(self, tokens: list[int]) -> bool:

@@ -1,36 +1,43 @@
 """Turns a source into a Hugging Face model's input, within the tokens that the model takes."""
 
-import logging
 import math
 from collections.abc import Callable
 from typing import Any
 
 from onmt_postens.errors import InputError
+from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.search.source_reader import tokens_read
 
 #: For a model that states no limit on its input.
 USUAL_CONTEXT = 4096
+#: As SentencePiece writes its unknown piece.
+_UNKNOWN_MARK = "⁇"
 _STAND_IN = "An answer"
-
-log = logging.getLogger(__name__)
 
 
 class Prompter:
     """`encode` gives the model's input for a prompt that is filled in. `limit` counts its tokens."""
 
     def __init__(
-        self, member: str, prompt: str, tokenizer: Any, encode: Callable[[str], list[int]], limit: int
+        self,
+        settings: DecodeSettings,
+        prompt: str,
+        tokenizer: Any,
+        encode: Callable[[str], list[int]],
+        limit: int,
     ) -> None:
-        self._member = member
+        self._settings = settings
         self._prompt = prompt
         self._tokenizer = tokenizer
         self._encode = encode
         self._limit = limit
 
     def encoded(self, source: str, number: int) -> tuple[list[int], int]:
-        """The model's input, and the source's own length. A long source is cut, but never the prompt."""
+        """The model's input, and the source's own length. A source may be cut, but never the prompt."""
         own = self._tokenizer.encode(source, add_special_tokens=False, verbose=False)
         whole = self._encode(self._prompt.replace("{src}", source))
-        is_too_long = len(whole) > self._limit
+        if own:
+            tokens_read(len(whole), self._limit, number, self._settings)
         while (excess := len(whole) - self._limit) > 0:
             own = own[: -math.ceil(excess / self._prompt.count("{src}"))]
             if not own:
@@ -38,11 +45,22 @@ class Prompter:
                     f"the prompt alone fills the {self._limit} tokens that the model takes; shorten it."
                 )
             whole = self._encode(self._prompt.replace("{src}", self._tokenizer.decode(own)))
-        if is_too_long:
-            log.warning(
-                "source line %d is cut to the %d tokens that %s takes.", number, self._limit, self._member
-            )
         return whole, len(own)
+
+
+def written(tokenizer: Any, tokens: list[int], **options: Any) -> str:
+    """Without special tokens, but for the unknown one, which stands for text and so must show."""
+    unknown = tokenizer.unk_token_id
+    if unknown not in tokens or unknown in (
+        tokenizer.bos_token_id,
+        tokenizer.eos_token_id,
+        tokenizer.pad_token_id,
+    ):
+        return tokenizer.decode(tokens, skip_special_tokens=True, **options)
+    added = (token for token, each in tokenizer.added_tokens_decoder.items() if each.special)
+    hidden = {*tokenizer.all_special_ids, *added} - {unknown}
+    text = tokenizer.decode([token for token in tokens if token not in hidden], **options)
+    return text.replace(tokenizer.unk_token, _UNKNOWN_MARK)
 
 
 def chat_tokens(tokenizer: Any, system: str | None, text: str) -> list[int]:

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.candidates import CUT_OFF, Candidate, Candidates
 from onmt_postens.files.lines import one_line
-from onmt_postens.members.hugging_face_prompt import USUAL_CONTEXT, Prompter
+from onmt_postens.members.ctranslate2_tags import REQUEST_TAG, no_language
+from onmt_postens.members.hugging_face_prompt import USUAL_CONTEXT, Prompter, written
 from onmt_postens.search.batching import batches
 from onmt_postens.search.member import Chunk, Progress, empty_answer
-from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import DecodeSettings
 
 _BATCH_LINES = 16
@@ -51,7 +51,9 @@ class HuggingFaceMember:
         self._tokenizer = tokenizer
         self._model = model.to(device).eval()
         self._device = device
-        self._notices = SourceNotices(search.settings)
+        self._requests = {
+            token: id_ for token, id_ in tokenizer.get_vocab().items() if REQUEST_TAG.fullmatch(token)
+        }
         stored = model.generation_config
         self._forces_first = (
             search.overrides.get("forced_bos_token_id", stored.forced_bos_token_id) is not None
@@ -62,7 +64,7 @@ class HuggingFaceMember:
         positions = getattr(self._model.config, "max_position_embeddings", None) or USUAL_CONTEXT
         encode = functools.partial(tokenizer.encode, verbose=False)
         limit = min(tokenizer.model_max_length, positions)
-        self._prompter = Prompter(search.member, search.prompt, tokenizer, encode, limit)
+        self._prompter = Prompter(search.settings, search.prompt, tokenizer, encode, limit)
         self._output_limit = positions - 1
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
@@ -72,7 +74,8 @@ class HuggingFaceMember:
         inputs, caps = {}, {}
         for position, source in chunk.filled_sources().items():
             inputs[position], length = self._prompter.encoded(source, chunk.first_line + position)
-            self._notices.check_lengths([length])
+            if len(self._requests) > 1 and set(inputs[position]).isdisjoint(self._requests.values()):
+                raise no_language(chunk.first_line + position, min(self._requests), "one in `prompt:`")
             caps[position] = max(1, min(settings.length_cap(length), self._output_limit))
         progress(len(chunk.sources) - len(inputs))
         answers = [empty_answer(self._search.member) for _ in chunk.sources]
@@ -154,13 +157,15 @@ class HuggingFaceMember:
         for tokens, log_probs in zip(outputs[:, 1:].tolist(), steps.tolist(), strict=True):
             length = next((at for at, token in enumerate(tokens, 1) if token in self._ends), len(tokens))
             log_prob = sum(log_probs[:length])
+            has_ended = tokens[length - 1] in self._ends and not (self._forces_last and length == cap)
             found.append(
                 {
-                    "text": one_line(self._tokenizer.decode(tokens[:length], skip_special_tokens=True)),
+                    "text": one_line(written(self._tokenizer, tokens[:length])),
                     "member": self._search.member,
                     "log_prob": log_prob,
                     "length": length,
                     "search_score": log_prob / length**self._search.length_power,
+                    "finish_reason": None if has_ended else CUT_OFF,
                 }
             )
         return found

@@ -29,17 +29,31 @@ def separate_members(
     """For a post-ensemble: one member for each checkpoint, and then those of the file."""
     # -n_best counts selected lines there. Passed on, it would change when each member's search stops.
     settings = dataclasses.replace(settings, n_best=pool_size or 1)
+    if not settings.samples:  # Copies that sample each draw their own.
+        models = distinct_models(models)
     specs: list[MemberSpec] = [
         _own_member(name, path, settings) for name, path in zip(_names(models), models, strict=True)
     ]
     if members_file:
-        specs += read_members(members_file, settings, pool_size)
+        specs += read_members(members_file, settings, pool_size, specs)
     if pool_size:
         specs = [
             _drawing(spec, pool_size) if spec.settings.samples and not spec.is_remote else spec
             for spec in specs
         ]
     return checked(specs, selecting=True)
+
+
+def distinct_models(models: Sequence[FilePath]) -> list[FilePath]:
+    """A model that is named again, by any path, counts once."""
+    distinct: dict[str, FilePath] = {}
+    for path in models:
+        distinct.setdefault(os.path.realpath(package_folder(path) if is_ctranslate2(path) else path), path)
+    if len(distinct) < len(models):
+        log.info(
+            "a model that is given several times counts once: %d of %d are left", len(distinct), len(models)
+        )
+    return list(distinct.values())
 
 
 def _names(models: Sequence[FilePath]) -> list[str]:
@@ -59,7 +73,7 @@ def _drawing(spec: MemberSpec, count: int) -> MemberSpec:
 
 def joint_member(models: Sequence[FilePath], settings: DecodeSettings, rule: str | None) -> MemberSpec:
     """One member that searches with all the checkpoints at once, by EnsSum, EnsMul or the host's rule."""
-    rule = rule and canonical_rule(rule)
+    rule, models = rule and canonical_rule(rule), distinct_models(models)
     if len(models) == 1 and not rule:
         return _own_member(_names(models)[0], models[0], settings)
     refuse_in_runtime_ensemble(models)

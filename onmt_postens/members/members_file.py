@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,8 +40,13 @@ KINDS: dict[str, type[MemberSpec]] = {
 _Weight = Annotated[float, Interval(ge=0, le=1e300)]
 
 
-def read_members(path: FilePath, defaults: DecodeSettings, pool_size: int | None) -> list[MemberSpec]:
-    """The file's members, each with `defaults` for the settings that it leaves out."""
+def read_members(
+    path: FilePath, defaults: DecodeSettings, pool_size: int | None, earlier: Sequence[MemberSpec] = ()
+) -> list[MemberSpec]:
+    """The file's members, each with `defaults` for the settings that it leaves out.
+
+    An entry that only repeats another, or one of the `earlier` members, is left out.
+    """
     specs = []
     for number, keys in enumerate(_entries(path), 1):
         try:
@@ -49,7 +55,16 @@ def read_members(path: FilePath, defaults: DecodeSettings, pool_size: int | None
             raise InputError(f"{path}, member {number}: {error}") from error
     if all(spec.weight == 0 for spec in specs):
         raise InputError(f"{path}: every weight is 0, so no member has a vote.")
-    return _named(specs)
+    before = [*earlier, *specs]
+    return _named([spec for at, spec in enumerate(specs, len(earlier)) if not _repeats(spec, before[:at])])
+
+
+def _repeats(spec: MemberSpec, others: Sequence[MemberSpec]) -> bool:
+    """Not if it has a name of its own, or may sample."""
+    if spec.name or spec.settings.samples or not isinstance(spec, CheckpointSpec | CTranslate2Spec):
+        return False
+    alike = (dataclasses.replace(each, name="") for each in others if type(each) is type(spec))
+    return any(each.with_absolute_paths() == spec.with_absolute_paths() for each in alike)
 
 
 def _entries(path: FilePath) -> list[dict[str, Any]]:

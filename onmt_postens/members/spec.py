@@ -91,6 +91,12 @@ class MemberSpec(abc.ABC):
         """The most that it gives, or None if that is not known beforehand."""
         return self.settings.n_best
 
+    def length_option(self) -> str:
+        """What a user raises when its outputs are cut off."""
+        if self.is_remote:
+            return "`max_tokens:`"
+        return "-max_length_ratio" if self.settings.max_length_ratio > 0 else "-max_length"
+
     def copy_key(self) -> Hashable:
         """Equal, and not None, for remote members that would share their samples but for `random_stream`."""
         return None
@@ -117,6 +123,10 @@ class MemberSpec(abc.ABC):
     def source_words(self) -> Collection[str]:
         """Its source vocabulary, if it is known: it helps to tell whether a source is in pieces already."""
         return ()
+
+    def lowercases_source(self) -> bool:
+        """Whether it looks words up in lower case."""
+        return False
 
     def target_vectors(self) -> tuple[str, WordVectors] | None:
         """The file and the word vectors that stand in for --embeddings, if it has any."""

@@ -1,7 +1,8 @@
-"""Gives a member the subword transforms that it was trained with, or says which flags would."""
+"""Gives a member the subword transforms that it was trained with, or notes why it cannot."""
 
 import ast
 import dataclasses
+import logging
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,33 +10,31 @@ from typing import Any
 from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.errors import InputError
 from onmt_postens.members.subwords_files import SubwordFile, Vocabularies, subword_files
-from onmt_postens.members.subwords_stored import SUBWORD_TRANSFORMS, StoredTransforms, stored_transforms
+from onmt_postens.members.subwords_stored import (
+    SUBWORD_TRANSFORMS,
+    TAG_TRANSFORMS,
+    StoredTransforms,
+    stored_transforms,
+)
 from onmt_postens.search.settings import DecodeSettings, OwnTokenisation
 from onmt_postens.search.text import PlainText, Text
 
 #: Sampling of pieces, which a config that training shares may hold.
 _NOISE_OPTIONS = ("src_subword_nbest", "tgt_subword_nbest", "src_subword_alpha", "tgt_subword_alpha")
 #: A checkpoint may come from anyone, so its mark may set no other.
-_MARKED_OPTIONS = ("min_length", "max_length", "max_length_ratio", "ban_unk_token")
+_MARKED_OPTIONS = ("min_length", "max_length", "ban_unk_token")
 
-
-class Uncut(OwnTokenisation):
-    """The model was trained on subwords, but gets raw text as it is. Its warnings say why."""
+log = logging.getLogger(__name__)
 
 
 def with_stored_subwords(
-    settings: DecodeSettings,
-    stored: Mapping[str, Any],
-    model: str,
-    vocab: Vocabularies | None = None,
-    *,
-    apply: bool = True,
+    settings: DecodeSettings, stored: Mapping[str, Any], model: str, vocab: Vocabularies | None = None
 ) -> DecodeSettings:
-    """The settings under which a model's own subword models apply, unless the user chose otherwise.
+    """The settings under which a model's own transforms apply, unless the user chose otherwise.
 
     `stored` has 3.5.1's option names, and `model` is the file or folder beside which to look. With `vocab`,
-    a file that is not this model's is passed over. Without `apply`, the user is only told the flags.
-    What there is to say waits in `own_tokenisation`, since none of it holds for a source that is in pieces.
+    a file that is not this model's is passed over.
+    A fault waits in `own_tokenisation`, since it does not hold for a source that is in pieces.
     """
     given = settings.host_options
     named = given.get("transforms") or ()
@@ -44,40 +43,37 @@ def with_stored_subwords(
     try:
         transforms = stored_transforms(stored)
     except InputError as error:
-        return dataclasses.replace(settings, own_tokenisation=Uncut(model, None, (_unusable(error),), ""))
-    if set(transforms.names) <= set(named):
+        return dataclasses.replace(
+            settings, own_tokenisation=OwnTokenisation(model, None, fault=_unusable(error))
+        )
+    if set(transforms.names) <= set(named) or (named and not transforms.subwords):
         return settings
 
-    def noted(result: DecodeSettings, *warnings: str) -> DecodeSettings:
+    def noted(result: DecodeSettings, **notes: Any) -> DecodeSettings:
         replaced = None if result is settings else given
-        kind = Uncut if result is settings and transforms.subwords else OwnTokenisation
-        own = kind(model, replaced, warnings, _own_mark(transforms.subwords))
+        own = OwnTokenisation(model, replaced, _own_mark(transforms.subwords), **notes)
         return dataclasses.replace(result, own_tokenisation=own)
 
     files = subword_files(transforms.subwords, model, vocab, given)
     options = {name: given.get(name) or value for name, value in transforms.subwords.items()}
     options |= {file.option: file.found or file.stored or "FILE" for file in files}
     lost = [file for file in files if not file.found]
-    if named or not apply or not transforms.subwords:
-        return noted(settings, _unapplied(transforms, options, named, lost))
+    if named:
+        return noted(settings, fault=_unapplied(transforms, options, named, lost))
     if lost:
-        return noted(settings, _not_found(lost))
+        return noted(settings, fault=_not_found(lost))
+    for file in files:
+        if (path := given.get(file.option)) in file.foreign:
+            log.warning("%s: %s, so %s is used instead.", model, file.fault(path), file.found)
+    tags = {"tags": transforms.tags, "tag_flags": _flags(transforms, options, ())}
+    for name in transforms.others.keys() - TAG_TRANSFORMS:
+        options |= {key: given.get(key) or value for key, value in transforms.others[name].items()}
+    if not (names := [name for name in transforms.names if name not in TAG_TRANSFORMS]):
+        return noted(settings, **tags)
     try:
-        applied = _with_options(settings, options)
+        return noted(_with_options(settings, options | {"transforms": names}), **tags)
     except InputError as error:
-        return noted(settings, _unusable(error))
-    warnings = [
-        f"{file.fault(path)}, so {file.found} is used instead."
-        for file in files
-        for path in file.foreign
-        if path == given.get(file.option)
-    ]
-    if transforms.others:
-        warnings.append(
-            f"also trained with {' and '.join(transforms.others)}, which is not applied unasked. Unless the "
-            f"source has it already, give {_flags(transforms, options, ())}"
-        )
-    return noted(applied, *warnings)
+        return noted(settings, fault=_unusable(error))
 
 
 def with_marked_decoding(settings: DecodeSettings, checkpoint: Checkpoint) -> DecodeSettings:
@@ -95,9 +91,7 @@ def describe_transforms(checkpoint: Checkpoint) -> str:
         return f"unusable: {error}"
     files = subword_files(transforms.subwords, checkpoint.path, checkpoint.vocab)
     places = dict.fromkeys(file.found or _whereabouts([file]) for file in files)
-    names = [
-        f"{name} (not applied unasked)" if name in transforms.others else name for name in transforms.names
-    ]
+    names = [f"{name} (not applied unasked)" if name in TAG_TRANSFORMS else name for name in transforms.names]
     return ": ".join(filter(None, [", ".join(names), "; ".join(places)])) or "none"
 
 
@@ -131,7 +125,7 @@ def _own_mark(subwords: Mapping[str, Any]) -> str:
 
 def _unusable(error: InputError) -> str:
     return (
-        f"its stored transforms are not applied: {str(error).rstrip('.')}. "
+        f"its stored transforms cannot be applied: {str(error).rstrip('.')}. "
         "Give -transforms with their options, or -transforms none."
     )
 
@@ -145,7 +139,7 @@ def _unapplied(
     missing = " and ".join(name for name in transforms.names if name not in named)
     caveat = f" (but {_whereabouts(lost)})" if lost else ""
     return (
-        f"trained with {missing}, which this command does not apply. "
+        f"trained with {missing}, which your -transforms leaves out. "
         f"For raw text, give {_flags(transforms, options, named)}{caveat}"
     )
 
@@ -154,13 +148,13 @@ def _not_found(lost: Sequence[SubwordFile]) -> str:
     flags = " and ".join(f"-{file.option}" for file in lost)
     if any(file.foreign for file in lost):
         flags += " (with -transforms, any file is used)"
-    return uncut_warning(_whereabouts(lost), flags)
+    return lost_subwords(_whereabouts(lost), flags)
 
 
-def uncut_warning(reason: str, flags: str) -> str:
+def lost_subwords(reason: str, flags: str) -> str:
     return (
-        f"trained on subwords, but gets the source uncut, since {reason}. "
-        f"Put the right file beside the model, or give {flags}."
+        f"trained on subwords, but {reason}. Put the right file beside the model, or give {flags}; "
+        "for a source that is in its pieces already, give -transforms none."
     )
 
 

@@ -3,6 +3,7 @@
 They come from a file that anyone may have written, so no value is passed on before its type is checked.
 """
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,8 @@ from onmt_postens.errors import InputError
 from onmt_postens.search.tokenizer_arguments import plain_arguments
 
 SUBWORD_TRANSFORMS = ("sentencepiece", "bpe", "onmt_tokenize")
+#: These add text that a source may have already, so they are never applied unasked.
+TAG_TRANSFORMS = ("prefix", "suffix")
 SIDES = ("src", "tgt")
 #: Below this share of the training lines, `uppercase` is noise and the model expects ordinary text.
 _MOSTLY_UPPERCASE = 0.5
@@ -26,10 +29,12 @@ class StoredTransforms:
 
     #: The host's options that cut text as in training, `transforms` among them. Empty without subwords.
     subwords: dict[str, Any]
-    #: The other transforms that change a source, each with its options. They are never applied unasked.
+    #: The other transforms that change a source, each with its options.
     others: dict[str, dict[str, Any]]
     #: The names of both, in their order.
     names: list[str]
+    #: The corpora's prefixes and suffixes, if each has one.
+    tags: tuple[str, ...]
 
 
 def stored_transforms(stored: Mapping[str, Any]) -> StoredTransforms:
@@ -46,7 +51,14 @@ def stored_transforms(stored: Mapping[str, Any]) -> StoredTransforms:
     names = [
         name for name in corpus["transforms"] if name in others or name in subwords.get("transforms", ())
     ]
-    return StoredTransforms(subwords, others, names)
+    tags = list(map(_tags, corpora))
+    required = tuple(dict.fromkeys(itertools.chain(*tags))) if all(tags) else ()
+    return StoredTransforms(subwords, others, names, required)
+
+
+def _tags(corpus: Mapping[str, Any]) -> list[str]:
+    texts = (_typed(corpus, f"src_{name}", str) for name in TAG_TRANSFORMS if name in corpus["transforms"])
+    return [text.strip() for text in texts if text.strip()]
 
 
 def _corpora(stored: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -125,7 +137,7 @@ def _tokenizer_arguments(corpus: Mapping[str, Any], option: str) -> dict[str, An
 
 def _other_options(name: str, corpus: Mapping[str, Any]) -> dict[str, Any] | None:
     """None unless the transform changes the text that the model expects."""
-    if name in ("prefix", "suffix"):
+    if name in TAG_TRANSFORMS:
         text = _typed(corpus, f"src_{name}", str)
         return {f"src_{name}": text} if text.strip() else None
     if name == "normalize":

@@ -55,7 +55,7 @@ class Evaluation:
         else:
             first = next(iter(models.families.values()))[0]
             _, self.vectors = CheckpointSpec(
-                checkpoints=(str(first.path),), settings=study.preset.decoding
+                checkpoints=(str(first.path),), settings=study.decoding
             ).target_vectors()
             origin = f"the target embeddings of {first.name}, not the paper's GoogleNews vectors"
         self.vectors_note = f"Word vectors (E): {origin}."
@@ -101,6 +101,8 @@ class Evaluation:
     def selector(self, method: str) -> Selector:
         if method not in self._selectors:
             options: dict[str, Any] = {}
+            if "tokenizer" in METHODS[method].options:
+                options["tokenizer"] = self.study.tokenizer
             if "embeddings" in METHODS[method].options:
                 options["embeddings"] = self.vectors
             elif method == "LexRank":

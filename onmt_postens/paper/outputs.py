@@ -37,9 +37,7 @@ def decode_test_set(
     if not names:
         return {}
     specs = [
-        CheckpointSpec(
-            name=name, checkpoints=checkpoints, runtime_ensemble=rule, settings=study.preset.decoding
-        )
+        CheckpointSpec(name=name, checkpoints=checkpoints, runtime_ensemble=rule, settings=study.decoding)
         for (checkpoints, rule), name in names.items()
     ]
     log.info("decoding %d %s", len(specs), "runtime ensembles" if specs[0].runtime_ensemble else "models")

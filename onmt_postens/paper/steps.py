@@ -19,7 +19,7 @@ from onmt_postens.paper.outputs import ProgressDisplay
 from onmt_postens.paper.study import Study, StudySettings, find_checkpoints
 from onmt_postens.search.settings import RUNTIME_ENSEMBLES
 from onmt_postens.selection.features import BagOfWords, Features, MeanEmbedding
-from onmt_postens.selection.tokens import default_tokens
+from onmt_postens.selection.tokens import build_tokenizer
 from onmt_postens.training.corpus import open_corpus, prepare_corpus
 from onmt_postens.training.families import FAMILIES, PAPER_MEMBERS
 from onmt_postens.training.presets import find_preset
@@ -134,9 +134,10 @@ def figures(draws: int, line: int | None, runtime_limit: int) -> Step:
         (models,) = evaluation.families.values()
         out = evaluation.study.out
         pools = [evaluation.pool(group) for group in _drawn(models, PAPER_MEMBERS, draws)]
+        tokens = build_tokenizer(evaluation.study.tokenizer)
         features: dict[str, Features] = {
-            "E": MeanEmbedding(default_tokens, evaluation.vectors),
-            "B": BagOfWords(default_tokens),
+            "E": MeanEmbedding(tokens, evaluation.vectors),
+            "B": BagOfWords(tokens),
         }
         notes = [evaluation.setting_notes[0], evaluation.vectors_note]
         shown = line or drawing.most_varied_line(pools[0])

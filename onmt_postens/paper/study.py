@@ -1,12 +1,12 @@
 """The models that a table or figure needs: given or to be trained, checked before any of the work starts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onmt_postens.errors import InputError, UsageError
 from onmt_postens.files.names import member_names
-from onmt_postens.members.lineup import joint_member
+from onmt_postens.members.lineup import distinct_models, joint_member
 from onmt_postens.paper.scores import measured_models
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.search.settings import RUNTIME_ENSEMBLES
@@ -58,6 +58,10 @@ class Study:
         folder = find_preset(settings.configs, settings.preset or fitting_preset(corpus))
         self.corpus = corpus
         self.preset = preset = read_preset(folder, corpus, settings.epochs)
+        options = dict(preset.decoding.host_options)
+        #: The paper splits words at spaces alone.
+        self.tokenizer = options.pop("tokenizer", "none")
+        self.decoding = replace(preset.decoding, host_options=options)
         self.out = settings.out
         self.machine = preset.model.on_machine(settings.machine)
         self._families = {family: self._plan(family, settings.members) for family in families}
@@ -65,10 +69,10 @@ class Study:
         self.sizes = {name: len(members) for name, members in self._families.items()}
         if given:
             self.sizes[GIVEN] = len(given)
-            joint_member(given, preset.decoding, RUNTIME_ENSEMBLES[0]).checked(selecting=False)
+            joint_member(given, self.decoding, RUNTIME_ENSEMBLES[0]).checked(selecting=False)
         self._require_ensembles()
         # A setting that the decoder would refuse must not wait for the end of training.
-        joint_member([], preset.decoding, RUNTIME_ENSEMBLES[0]).checked(selecting=True)
+        joint_member([], self.decoding, RUNTIME_ENSEMBLES[0]).checked(selecting=True)
         self._language_model = plan_single("lm", preset.language_model) if with_language_model else None
         members = [member for family in self._families.values() for member in family]
         self._training = Training(self.out, [*members, *filter(None, [self._language_model])])
@@ -127,6 +131,4 @@ def find_checkpoints(paths: Sequence[Path]) -> list[Path]:
         if not files:
             raise InputError(f"--models: {path} holds no .pt file; give the folder of the checkpoints")
         found += files
-    if len({path.resolve() for path in found}) < len(found):
-        raise InputError("--models: a checkpoint is given twice, so it would vote twice; name each once")
-    return found
+    return list(map(Path, distinct_models(found)))

@@ -16,14 +16,9 @@ _FEWEST_WORDS = 8
 _MOST_UNKNOWN_PIECES = 0.15
 _FEWEST_PIECES = 100
 #: A member's name, and what it has noticed that a source in the wrong form would cause.
-_SYMPTOM = re.compile(r"(.+?): ((?:most|many|some) [^;]*(?:not in the vocabulary|cut at the length cap).*)")
-#: Where symptoms and their causes are logged. Those of other processes arrive through the last.
-_LOGGERS = (
-    __name__,
-    "onmt_postens.members.ctranslate2_member",
-    "onmt_postens.runtime.sources",
-    "onmt_postens.runtime.workers",
-)
+_SYMPTOM = re.compile(r"(.+?): ((?:most|many) [^;]*not in the vocabulary.*)")
+#: Where symptoms are logged. Those of other processes arrive through the last.
+_LOGGERS = (__name__, "onmt_postens.runtime.workers")
 #: The member that this thread decodes with, and whether its chunk skips the transforms.
 _decoding = ContextVar("decoding", default=("a model", False))
 
@@ -34,7 +29,7 @@ def warn_of_idle_settings(settings: DecodeSettings) -> None:
     options = settings.host_options
     needs = {
         "random_sampling_temp": (settings.samples, "-random_sampling_topk or -random_sampling_topp"),
-        "phrase_table": (settings.replace_unk, "-replace_unk"),
+        "phrase_table": (settings.replace_unk or settings.ban_unk_token, "-replace_unk"),
         "ignore_when_blocking": (options.get("block_ngram_repeat"), "-block_ngram_repeat"),
         "stepwise_penalty": (options.get("coverage_penalty"), "-coverage_penalty"),
         "alpha": (settings.length_penalty != "none" or settings.alpha == 0, "-length_penalty avg or wu"),
@@ -61,15 +56,11 @@ def decoding(member: str, skips_transforms: bool) -> Iterator[None]:
 
 
 class SaidOnce(logging.Filter):
-    """Members that are alike notice the same things, so each is held back and said with all their names.
-
-    A warning with `extra={"explains": members}` has given the cause, so their symptoms are dropped.
-    """
+    """Members that are alike notice the same things, so each is held back and said with all their names."""
 
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
-        self._explained: set[str] = set()
         self._members: dict[str, set[str]] = {}
 
     @contextmanager
@@ -88,11 +79,10 @@ class SaidOnce(logging.Filter):
                 log.warning("%s: %s", first_few(sorted(members)), symptom)
 
     def filter(self, record: logging.LogRecord) -> bool:
-        self._explained.update(getattr(record, "explains", ()))
         if not (found := _SYMPTOM.fullmatch(record.getMessage())):
             return True
         member, symptom = found.groups()
-        if member not in self._explained and symptom not in self._said:
+        if symptom not in self._said:
             self._members.setdefault(symptom, set()).add(member)
         return False
 
@@ -100,20 +90,18 @@ class SaidOnce(logging.Filter):
 class SourceNotices:
     """Looks at one member's sources as it decodes them, and says each thing once."""
 
-    def __init__(self, settings: DecodeSettings, vocabulary: Container[str] | None = None) -> None:
+    def __init__(self, settings: DecodeSettings, vocabulary: Container[str]) -> None:
         self._settings = settings
         self._vocabulary = vocabulary
         options = settings.host_options
         self._subword_model = options.get("transforms") and options.get("src_subword_model")
-        self._has_warned_of_cap = self._has_warned_of_words = False
+        self._has_warned = False
 
     def check_words(self, sources: Iterable[Sequence[str]]) -> None:
         """`sources` are the lines' tokens."""
-        lines = list(sources)
-        self.check_lengths(map(len, lines))
-        if self._has_warned_of_words or self._vocabulary is None:
+        if self._has_warned:
             return
-        unknown = [word not in self._vocabulary for line in lines for word in line if word]
+        unknown = [word not in self._vocabulary for line in sources for word in line if word]
         share = sum(unknown) / max(1, len(unknown))
         member, in_pieces = _decoding.get()
         many = len(unknown) >= _FEWEST_PIECES and share > _MOST_UNKNOWN_PIECES
@@ -131,20 +119,5 @@ class SourceNotices:
             cure = "give -src the case and the tokenisation of the training text, or its -transforms"
         else:
             return
-        self._has_warned_of_words = True
+        self._has_warned = True
         log.warning("%s: %s are not in the vocabulary; %s.", member, what, cure)
-
-    def check_lengths(self, lengths: Iterable[int]) -> None:
-        settings = self._settings
-        shortest = min(lengths, default=None)
-        if (
-            shortest is None
-            or self._has_warned_of_cap
-            or settings.length_cap(shortest) >= settings.min_length
-        ):
-            return
-        self._has_warned_of_cap = True
-        cure = (
-            "raise -max_length" if settings.max_length < settings.min_length else "give -max_length_ratio 0"
-        )
-        log.warning("the length cap of some lines is below -min_length %d; %s.", settings.min_length, cure)

@@ -1,4 +1,4 @@
-"""How a member decodes: the host's options, in the host's spelling and with its defaults."""
+"""How a member decodes: the host's options, in the host's spelling and, but for two, with its defaults."""
 
 import dataclasses
 import math
@@ -32,10 +32,13 @@ class OwnTokenisation:
     model: str
     #: Where they were added to the host's options, those options as the user gave them; otherwise None.
     given_options: Mapping[str, Any] | None
-    #: To be said, after the model's name, if the source is raw text.
-    warnings: tuple[str, ...]
     #: What marks its pieces, if that is none of the usual marks.
-    mark: str
+    mark: str = ""
+    #: Why it cannot be given raw text, to follow the model's name.
+    fault: str | None = None
+    #: The prefixes or suffixes of which every training source had one, and the flags that add the first.
+    tags: tuple[str, ...] = ()
+    tag_flags: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,12 @@ class DecodeSettings:
     n_best: Hypotheses = 1
     min_length: Annotated[int, Ge(0)] = 0
     max_length: Count = 250
-    max_length_ratio: Finite = 1.25
+    #: The host's 1.25 cuts any output that is much longer than its source.
+    max_length_ratio: Finite = 0.0
     length_penalty: Literal["none", "wu", "avg"] = "avg"
     alpha: Annotated[float, Interval(ge=-100, le=100)] = 1.0
-    replace_unk: bool = False
+    #: Off in the host. `checked` turns it off for a model that cannot follow it.
+    replace_unk: bool = True
     ban_unk_token: bool = False
     seed: int = -1
     #: None leaves it to the decoder.
@@ -63,9 +68,14 @@ class DecodeSettings:
     #: and "transforms", if the user asked for none.
     stated_defaults: frozenset[str] = field(default=frozenset(), compare=False)
     own_tokenisation: OwnTokenisation | None = field(default=None, compare=False)
+    #: An entry's `long_source: cut`. Otherwise a source that the model cannot read whole is refused.
+    cuts_long_source: bool = False
 
     def updated(self, options: Mapping[str, Any]) -> "DecodeSettings":
         """These settings with some changed. The host's parser checks the options that are not fields."""
+        options = dict(options)
+        if validated(bool, options.pop("no_replace_unk", False), "--no_replace_unk", strict=True):
+            options["replace_unk"] = False
         common, others = {}, dict(self.host_options)
         for name, value in options.items():
             if name not in COMMON_OPTIONS:
@@ -123,12 +133,12 @@ class DecodeSettings:
 COMMON_OPTIONS: dict[str, Any] = {
     item.name: item.type
     for item in dataclasses.fields(DecodeSettings)
-    if item.name not in ("host_options", "stated_defaults", "own_tokenisation")
+    if item.name not in ("host_options", "stated_defaults", "own_tokenisation", "cuts_long_source")
 }
-#: The host's defaults for the options that a model may have its own for. Giving one of these is a choice.
+#: The defaults for the options that a model may have its own for. Giving one of these is a choice.
 REPLACEABLE_DEFAULTS: dict[str, Any] = {
     name: getattr(DecodeSettings, name)
-    for name in ("min_length", "max_length", "max_length_ratio", "ban_unk_token")
+    for name in ("min_length", "max_length", "replace_unk", "ban_unk_token")
 } | {"block_ngram_repeat": 0}
 
 

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Sequence
 
-from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.candidates import CUT_OFF, Candidate, Candidates
 from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.checkpoints.words import as_written
 from onmt_postens.search.member import Chunk, Progress, empty_answer
 from onmt_postens.search.notices import SourceNotices
 from onmt_postens.search.settings import CheckpointSearch
-from onmt_postens.search.source_reader import SourceReader, within_transformer_limit
+from onmt_postens.search.source_reader import MAX_TRANSFORMER_TOKENS, SourceReader, tokens_read
 from onmt_postens.search.text import Text
 from onmt_postens.search.token_search import Hypothesis, Line, TokenSearch
 
@@ -19,7 +19,7 @@ class TokenMember:
         self, search: CheckpointSearch, checkpoints: Sequence[Checkpoint], text: Text, run: TokenSearch
     ) -> None:
         self._names = search.stacked_members or (search.member,)
-        self._text, self._run = text, run
+        self._settings, self._text, self._run = search.settings, text, run
         self._reader = SourceReader(checkpoints[0].source_rules)
         self._notices = SourceNotices(search.settings, set(checkpoints[0].vocab["src"]))
         self._limits_length = any(each.options.get("encoder_type") == "transformer" for each in checkpoints)
@@ -45,7 +45,7 @@ class TokenMember:
     def _line(self, tokens: list[str], number: int, text: Text) -> Line:
         tokens = self._reader.shortened(tokens)
         if self._limits_length:
-            tokens = tokens[: within_transformer_limit(len(tokens), number)]
+            tokens = tokens[: tokens_read(len(tokens), MAX_TRANSFORMER_TOKENS, number, self._settings)]
         return Line(
             self._reader.rules.looked_up(tokens), [text.phrase_table.get(word, word) for word in tokens]
         )
@@ -59,6 +59,7 @@ class TokenMember:
                 rank,
                 each.length,
                 each.score,
+                finish_reason=CUT_OFF if each.is_cut else None,
             )
             for member, own in itertools.groupby(hypotheses, lambda each: each.member)
             for rank, each in enumerate(own)

@@ -12,7 +12,10 @@ from safetensors.numpy import load_file, save_file
 
 from onmt_postens.checkpoints.reader import open_checkpoint
 from tests.helpers import SOURCES, assert_refused, write
+from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, stock
+
+translate = pytest.fixture(like_the_host)
 
 SIZES = {"hidden_size": 16, "layers": 1, "word_vec_size": 16}
 LSTM_CONFIG = {

@@ -8,6 +8,9 @@ import pytest
 from tests.checkpoints import eole_models
 from tests.checkpoints.eole_models import MODELS, REFUSED, SEARCHES, WRONG_IN_PREDICT, answer, read_scored
 from tests.helpers import assert_refused, read, read_json_lines, write
+from tests.host_defaults import like_the_host
+
+translate = pytest.fixture(like_the_host)
 
 pytestmark = pytest.mark.slow
 

@@ -5,6 +5,9 @@ import pytest
 from onmt_postens.checkpoints.reader import open_checkpoint
 from tests.checkpoints.old_releases import OLD_DEFAULTS, RELEASES, OldRelease, sources, target, with_features
 from tests.helpers import read
+from tests.host_defaults import like_the_host
+
+translate = pytest.fixture(like_the_host)
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,10 @@ from onmt_postens.errors import InputError
 from tests.checkpoints.old_layouts import LAYOUTS, mid_2017, release_0, release_1, save
 from tests.checkpoints.test_reader import MakesFolder
 from tests.helpers import SOURCES, assert_refused, read, write
+from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, stock
+
+translate = pytest.fixture(like_the_host)
 
 EACH_LAYOUT = pytest.mark.parametrize("layout", LAYOUTS)
 EACH_ENGINE = pytest.mark.parametrize("engine", ["auto", "host"])

@@ -10,6 +10,7 @@ import torch
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.errors import InputError
 from tests.helpers import SOURCES, assert_refused, write
+from tests.host_defaults import HOST_DEFAULTS
 from tests.models import edited, stock
 
 
@@ -104,8 +105,8 @@ def test_weights_in_safetensors_beside_the_checkpoint(model, translate, tmp_path
         open_checkpoint(tmp_path / "a.pt")
     for shard, name in enumerate(names):
         safetensors.torch.save_file(dict(weights[shard :: len(names)]), tmp_path / name)
-    expected = stock(tmp_path, [model()])
-    assert translate(tmp_path / "a.pt") == translate(tmp_path / "a.pt", "--engine", "host") == expected
+    for engine in ("auto", "host"):
+        assert translate(tmp_path / "a.pt", *HOST_DEFAULTS, "--engine", engine) == stock(tmp_path, [model()])
 
     shard = tmp_path / names[-1]
     shard.write_bytes(shard.read_bytes()[:-9])

@@ -8,7 +8,10 @@ from tests.checkpoints.old_layouts import LAYOUTS, mid_2017, release_0, release_
 from tests.checkpoints.test_older import OLD_TRANSFORMER
 from tests.ctranslate2_models import converted
 from tests.helpers import assert_refused, read, write
+from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, stock
+
+translate = pytest.fixture(like_the_host)
 
 
 @pytest.fixture

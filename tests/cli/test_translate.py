@@ -1,6 +1,7 @@
 import fcntl
 import os
 import pty
+import shutil
 import signal
 import struct
 import subprocess
@@ -26,8 +27,8 @@ from tests.models import TRANSFORMER
 
 
 @pytest.mark.parametrize("method", ["PostCosB", "postvmfb", "MajVote", "MAXLIK", "PostRouge", "PostChrf"])
-def test_the_winner_is_the_selectors_among_each_models_own_output(trio, translate, method):
-    trio = [*trio, trio[1]]
+def test_the_winner_is_the_selectors_among_each_models_own_output(trio, translate, tmp_path, method):
+    trio = [*trio, shutil.copy(trio[1], tmp_path / "copy.pt")]
     own = [translate(path, "-with_score", "-length_penalty", "none") for path in trio]
     lines = [
         [Candidate(text, log_prob=float(score)) for text, score in (each.split("\t") for each in line)]
@@ -59,7 +60,10 @@ def test_n_best_writes_the_best_ranked_candidates(trio, translate, tmp_path):
     lines = translate(trio, "--post_ensemble", "-n_best", 2, "-min_length", 1, "--details", tmp_path / "d")
     for number, line in enumerate(read_json_lines(tmp_path / "d")):
         ranked = sorted(line["candidates"], key=lambda each: -round(each["score"], 9))
-        assert lines[2 * number : 2 * number + 2] == [each["text"] for each in ranked[:2]]
+        scores = {each["text"]: each["score"] for each in ranked}
+        written = lines[2 * number : 2 * number + 2]
+        assert [scores[text] for text in written] == pytest.approx([each["score"] for each in ranked[:2]])
+        assert written[0] == line["text"]
         assert (line["line"], line["text"]) == (number + 1, line["candidates"][line["winner"]]["text"])
     assert len(lines) == 2 * len(SOURCES)
 
@@ -79,9 +83,9 @@ def test_the_e_methods_say_whose_vectors_they_use(trio, translate, tmp_path):
     assert given == translate(trio, "--post_ensemble", "PostCosB") != own
 
 
-def test_two_members_draw_a_warning(trio, translate):
-    translate(trio[:2], "--post_ensemble")
-    assert "two candidates always tie" in translate.result.err
+def test_between_two_members_the_likelier_text_wins(trio, translate):
+    flags = ["-min_length", 1, "--post_ensemble"]
+    assert translate(trio[:2], *flags) == translate(trio[:2], *flags, "MaxLik")
 
 
 def test_a_config_file_holds_our_flags_and_the_hosts(trio, translate, tmp_path):

@@ -107,5 +107,6 @@ def test_the_flags_can_be_saved_as_a_config(command, tmp_path, flag):
 @pytest.mark.parametrize("line", recorded("reports"))
 def test_json_reports_keep_their_keys_and_figures(command, in_place, line):
     # The fixture has letters that Perl's tokens miss, which `compare` now counts unless it is told not to.
-    corrected = ["--rouge_tokens", "perl"] if line.startswith("compare") else []
+    # It has punctuation too, which no longer hides a word.
+    corrected = ["--rouge_tokens", "perl", "--tokenizer", "none"] if line.startswith("compare") else []
     assert_kept(json.loads(command(*line.split(), *corrected).out), recorded("reports")[line])

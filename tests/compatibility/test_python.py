@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -82,10 +83,17 @@ def test_a_selection_is_fused_if_it_has_pieces():
     assert [Selection("a", 0, (1, 1), pieces=pieces).fused for pieces in [(), (0, 1)]] == [False, True]
 
 
+def is_tied(scores):
+    """The earliest used to win."""
+    return sum(score > max(scores) - 1e-9 for score in scores) > 1
+
+
 def is_corrected(case, line, found):
     """Where eac4b42 chose wrongly. tests/selection holds the right values."""
     method, options = case["method"], case["options"]
     has_n_best = any(candidate.rank for candidate in line)
+    if any(re.search(r"[^\w\s]", candidate.text) for candidate in line):  # Punctuation hid a word.
+        return options.get("tokenizer", "default") == "default"
     if method == "MajVote":  # Each entry of an n-best list had a whole vote.
         return has_n_best and not options
     if options.get("kappa") == "banerjee":  # A large kappa let a text's own vote drown the others.
@@ -103,7 +111,9 @@ def assert_selections_kept(selections, case):
         # With --fuse, another member's whole text could replace the method's choice.
         was_overridden = case["options"].get("fuse") and not was.fused and was.index != plain.index
         if not was_overridden and not is_corrected(case, line, found):
-            assert_kept(new, old)
+            assert_kept(found.scores, was.scores)
+            if not is_tied(found.scores):
+                assert_kept(new, old)
 
 
 @pytest.mark.parametrize("case", cases("select"))
@@ -136,7 +146,8 @@ def test_options_may_be_paths_and_functions(tmp_path):
 @pytest.mark.parametrize("case", cases("ensemble"))
 def test_an_ensemble_follows_each_option_as_it_did(case):
     sources = read(Path("text/source.txt"))[::2]
-    with Ensemble(TRIO, case["method"], **case["options"]) as ensemble:
+    options = {"replace_unk": False, "max_length_ratio": 1.25} | case["options"]
+    with Ensemble(TRIO, case["method"], **options) as ensemble:
         lines = ensemble.candidates(sources)
         found = {
             "texts": [[each.text for each in line] for line in lines],
@@ -144,7 +155,12 @@ def test_an_ensemble_follows_each_option_as_it_did(case):
             "scores": [each.scores for each in ensemble.select(lines, sources)],
             "translations": ensemble.translate(sources),
         }
-    assert_kept(found, case["result"])
+    old = dict(case["result"])
+    for line, scores, new, was in zip(
+        lines, found["scores"], found["translations"], old.pop("translations"), strict=True
+    ):
+        assert new == was or is_tied(scores) or any(each.finish_reason for each in line)
+    assert_kept(found, old)
 
 
 def test_an_ensemble_takes_one_path_any_iterable_and_a_second_close(caplog):

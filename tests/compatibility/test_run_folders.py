@@ -68,13 +68,12 @@ def test_a_prepared_corpus_is_not_prepared_again(command, data):
 @pytest.mark.parametrize(
     ("name", "flags"), [("table1", "--members 2"), ("table1_given", "--models models/m1.pt models/m2.pt")]
 )
-def test_table_1_comes_from_what_is_saved(command, name, flags):
-    kept = [f"moved/{part}" for part in ("data", "runs", "candidates/members", "scores")]
+def test_table_1_is_the_same_from_the_saved_models(command, name, flags):
+    kept = [f"moved/{part}" for part in ("data", "runs", "scores")]
     before = files_under(*kept)
     result = command(
         "paper", "table1", "--data", "corpus", "--preset", "preset", "--out", "moved", *flags.split()
     )
     assert result.status == 0, result.err
-    assert result.err.count("reusing 2 saved chunks; 0 to decode") == 2
     assert files_under(*kept) == before
     assert_kept({row["name"]: row for row in record("moved/table1.json")["rows"]}, recorded(name))

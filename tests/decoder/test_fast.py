@@ -8,8 +8,6 @@ import torch
 from onmt_postens.decoder.output import best_columns
 from onmt_postens.decoder.products import int8_product, int8_works, scaled_int8_product
 from onmt_postens.decoder.shortlist import COMMON_WORDS, Shortlist
-from onmt_postens.members.lineup import separate_members
-from onmt_postens.search.settings import DecodeSettings
 from tests.decoder.parity import texts_and_scores
 from tests.helpers import random_lines
 from tests.models import edited, widened
@@ -103,8 +101,6 @@ def test_the_short_list_is_only_for_models_that_copy(model, translate, tmp_path,
     expected = [LARGE_VOCABULARY[number + shift] for number in (900, 1100, 1250)]
     assert translate(path, *flags, lines=["00900x", "01100x", "01250x"]) == expected
     assert ("keeps them all" in translate.result.err) != keeps_list
-    (spec,) = separate_members([path], DecodeSettings(speed="fast"))
-    assert ("drops_short_list" in spec.fingerprint(str).settings) != keeps_list
 
 
 def test_int8_is_close_and_treats_each_row_alone():

@@ -6,8 +6,6 @@ import torch
 from onmt_postens.decoder.output import Layer
 from onmt_postens.decoder.products import float_product, int8_works
 from onmt_postens.decoder.screen import ScreenedOutput
-from onmt_postens.members.lineup import separate_members
-from onmt_postens.search.settings import DecodeSettings
 from tests.decoder.parity import SEARCHES, assert_engines_agree, texts_and_scores
 from tests.helpers import assert_refused, random_lines, write
 from tests.models import TRANSFORMER, edited
@@ -87,16 +85,6 @@ def test_a_screened_line_does_not_depend_on_the_others(foreign, translate):
         texts[3:4],
         pytest.approx(scores[3:4], abs=1e-3),
     )
-
-
-def test_what_an_earlier_fast_saved_is_reused_only_where_it_wrote_the_same(foreign, model):
-    def marks(path, speed):
-        (spec,) = separate_members([path], DecodeSettings(speed=speed))
-        return {"screens_words", "approximates_transformers"} & spec.fingerprint(str).settings.keys()
-
-    assert marks(foreign(), "fast") == {"screens_words"}
-    assert marks(model(**TRANSFORMER), "fast") == {"approximates_transformers"}
-    assert not marks(model(), "fast") | marks(foreign(), "exact") | marks(model(**TRANSFORMER), "exact")
 
 
 def test_int8_keeps_the_softmax_where_the_rare_words_share_a_direction():

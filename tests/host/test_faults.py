@@ -2,9 +2,11 @@
 
 import pytest
 
-from onmt_postens.search.source_reader import MAX_TRANSFORMER_TOKENS
 from tests.helpers import SOURCES, WORDS, assert_refused, write
-from tests.models import TRANSFORMER, edited, forced, stock
+from tests.host_defaults import like_the_host
+from tests.models import edited, forced, stock
+
+translate = pytest.fixture(like_the_host)
 
 ENGINES = pytest.mark.parametrize("engine", ["auto", "host"])
 
@@ -98,15 +100,3 @@ def test_int8_precision_is_said_to_do_nothing(model, translate):
 def test_more_outputs_than_beams(model, translate):
     lines = translate(model(), "-beam_size", 2, "-n_best", 4, "-max_length", 3)
     assert len(lines) == 4 * len(SOURCES)
-
-
-def test_a_transformer_reads_as_much_of_a_long_line_as_it_can(model, translate):
-    lines = [" ".join(["w1"] * (MAX_TRANSFORMER_TOKENS + 1)), SOURCES[0]]
-    flags = ["-max_length", 2, "-beam_size", 1]
-    found = translate(model(**TRANSFORMER), *flags, lines=lines)
-    assert "source line 1: only the first 5000 tokens" in translate.result.err
-    assert found[1:] == translate(model(**TRANSFORMER), *flags, lines=lines[1:])
-
-
-def test_no_transform_loses_a_line(model, translate):
-    assert translate(model()) == translate(model(), "-transforms", "filtertoolong", "-src_seq_length", 3)

@@ -4,7 +4,10 @@ import pytest
 
 from onmt_postens.cli import translate_flags
 from tests.helpers import SOURCES, random_lines, write
+from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, stock
+
+translate = pytest.fixture(like_the_host)
 
 MODELS = {
     "lstm": {},

@@ -5,7 +5,10 @@ import torch
 
 from onmt_postens.host.loading import load_model
 from tests.helpers import SOURCES
+from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, edited
+
+translate = pytest.fixture(like_the_host)
 
 pytestmark = pytest.mark.parametrize("rule", ["EnsSum", "EnsMul"])
 

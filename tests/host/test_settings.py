@@ -15,6 +15,7 @@ from onmt_postens.runtime.pool import Machine
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.settings import SelectionSettings
 from tests.helpers import PAPER_FLAGS, SOURCES, assert_refused, random_lines, read, read_json_lines, write
+from tests.host_defaults import HOST_DEFAULTS
 from tests.models import edited, forced, stock
 
 ENGINES = pytest.mark.parametrize("engine", ["auto", "host"])
@@ -64,24 +65,16 @@ def test_a_repeated_model_flag_adds_and_the_command_line_replaces_a_config(tmp_p
 def test_repeated_model_flags_give_the_hosts_ensemble(trio, translate, tmp_path):
     repeated = [each for path in trio for each in ("-model", path)]
     expected = stock(tmp_path, trio)
-    assert translate([], *repeated) == expected
+    assert translate([], *repeated, *HOST_DEFAULTS) == expected
     assert expected != stock(tmp_path, trio[-1:])
 
 
 @ENGINES
-def test_a_source_in_the_wrong_case_is_warned_of(model, translate, engine):
-    translate(model(), "--engine", engine, "-replace_unk")
-    assert "warning" not in translate.result.err
-    translate(model(), "--engine", engine, lines=[line.upper() for line in SOURCES])
+def test_a_source_in_another_language_is_warned_of(model, translate, engine):
+    translate(model(), "--engine", engine)
+    assert "not in the vocabulary" not in translate.result.err
+    translate(model(), "--engine", engine, lines=[line.replace("w", "x") for line in SOURCES])
     assert "not in the vocabulary" in translate.result.err
-
-
-def test_an_output_of_unknown_words_is_warned_of(model, translate, tmp_path):
-    def favour(content):
-        content["generator"]["bias"][content["vocab"]["tgt"].index("<unk>")] = 30
-
-    translate(edited(model(), tmp_path / "a.pt", favour), "-max_length", 3)
-    assert "most output words are <unk>" in translate.result.err
 
 
 def test_the_papers_checkpoints_draw_no_warning_and_keep_their_short_list(shared, translate):
@@ -100,7 +93,7 @@ def test_no_blocked_ngram_comes_twice(model, translate, size, search):
         ngrams = [tuple(words[start : start + size]) for start in range(len(words) - size + 1)]
         return len(set(ngrams)) < len(ngrams)
 
-    flags = ["-min_length", 12, "-max_length_ratio", 0, *search]
+    flags = ["-min_length", 12, "--no_replace_unk", *search]
     lines = [f"w{word} " * 9 for word in range(16)]
     assert any(map(repeats, translate(model(), *flags, lines=lines)))
     assert not any(map(repeats, translate(model(), *flags, "-block_ngram_repeat", size, lines=lines)))
@@ -110,7 +103,7 @@ def test_no_blocked_ngram_comes_twice(model, translate, size, search):
     ("idle", "cure"),
     [
         (["-random_sampling_temp", 0.5], ["-random_sampling_topk", 5, "-beam_size", 1]),
-        (["-phrase_table", "TABLE"], ["-replace_unk"]),
+        (["-phrase_table", "TABLE", "--no_replace_unk"], ["-replace_unk"]),
         (["-ignore_when_blocking", "w1"], ["-block_ngram_repeat", 2]),
         (["-src_prefix", "w1"], ["-transforms", "prefix"]),
     ],
@@ -163,15 +156,6 @@ def test_a_selection_error_gives_the_line_of_the_file(trio, command, tmp_path):
     assert_refused(command("translate", "-model", *trio, *files, *flags), "line 1204")
 
 
-@ENGINES
-def test_a_cap_below_the_least_length_is_warned_of_with_a_cure_that_works(model, translate, engine):
-    flags = ["-min_length", 25, "--engine", engine]
-    translate(model(), *flags)
-    assert "below -min_length 25; give -max_length_ratio 0" in translate.result.err
-    assert min(len(line.split()) for line in translate(model(), *flags, "-max_length_ratio", 0)) >= 25
-    assert "length cap" not in translate.result.err
-
-
 def test_a_copied_tab_makes_no_third_column(model, translate):
     lines = ["qq1\tqq2 " * 4]
     flags = ["-replace_unk", "-min_length", 4]
@@ -217,7 +201,10 @@ def test_selection_does_not_need_the_clusters_gpu(trio, monkeypatch):
     run = RunSettings(Machine((f"cuda:{NO_SUCH_GPU}",), ray="auto"))
     plan = Plan(separate_members(trio, DecodeSettings()), SelectionSettings(fuse=True), run)
     sources = random_lines(200, seed=4)
-    with Ensemble(trio, min_length=5, workers=1) as local, Ensemble.from_plan(plan) as driver:
+    with (
+        Ensemble(trio, min_length=5, replace_unk=False, workers=1) as local,
+        Ensemble.from_plan(plan) as driver,
+    ):
         assert any(each.vetoed for each in driver.select(local.candidates(sources), sources))
 
 

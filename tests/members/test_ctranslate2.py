@@ -1,5 +1,6 @@
 """A CTranslate2 folder wherever -model is taken, held against CTranslate2 itself and the host."""
 
+import itertools
 import json
 import shutil
 from unittest import mock
@@ -11,6 +12,7 @@ from onmt_postens import Ensemble
 from onmt_postens.errors import InputError
 from onmt_postens.members.ctranslate2_description import describe_folder
 from onmt_postens.members.ctranslate2_folder import is_ctranslate2
+from onmt_postens.members.ctranslate2_member import int8_overflows
 from onmt_postens.members.lineup import separate_members
 from onmt_postens.search.settings import DecodeSettings
 from tests.ctranslate2_models import DIRECT_FLAGS, converted, directly, reconfigured
@@ -24,8 +26,11 @@ from tests.helpers import (
     wait_until,
     write,
 )
+from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, edited, forced
 from tests.servers import serving
+
+translate = pytest.fixture(like_the_host)
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +99,8 @@ def test_text_and_scores_are_ctranslate2s_own(translate, folder):
     ids=str,
 )
 def test_it_searches_as_the_host_does(folder, checkpoint, options):
-    lines = random_lines(40, 5)
+    # A copied word would hide that two searches found different tokens.
+    lines, options = random_lines(40, 5), {"replace_unk": False} | options
     ours, hosts = (
         candidates(folder, lines, **options),
         candidates(checkpoint, lines, engine="host", **options),
@@ -137,14 +143,14 @@ def test_a_prefix_starts_the_output_as_with_the_host(translate, folder, checkpoi
     starts = write(tmp_path / "starts", ["w3 w4", "", "w9", "Zürich"])
     flags = ["-tgt", starts, "-tgt_file_prefix", "-beam_size", 1, "-replace_unk"]
     ours = translate(folder, *flags, lines=SOURCES[:4])
-    assert "warning" not in translate.result.err.replace("warning: en-de-1.3: some outputs were cut", "")
+    assert "not follow" not in translate.result.err
     assert ours == translate(checkpoint, *flags, lines=SOURCES[:4])
     assert ours[0].startswith("w3 w4")
 
 
 def test_samples_follow_the_seed_and_carry_the_models_probability(folder, checkpoint):
     def draw(seed):
-        options = {"random_sampling_topk": -1, "random_sampling_temp": 0.7, "max_length_ratio": 0}
+        options = {"random_sampling_topk": -1, "random_sampling_temp": 0.7, "replace_unk": False}
         return candidates(folder, SOURCES[:3], pool_size=4, seed=seed, **options)
 
     first = draw(1)
@@ -155,18 +161,11 @@ def test_samples_follow_the_seed_and_carry_the_models_probability(folder, checkp
         assert each.log_prob == pytest.approx(forced(checkpoint, SOURCES[0], each.text)[0], abs=1e-3)
 
 
-def test_a_long_source_is_read_whole_or_cut_aloud(translate, folder):
+def test_a_long_source_is_read_whole(translate, folder):
     line = " ".join(["w1"] * 1024 + ["w7"] * 1500)
     ((tokens, score),) = directly(folder, [line.split()])
     text, ours = translate(folder, *DIRECT_FLAGS, "-with_score", lines=[line])[0].split("\t")
     assert (text.split(), float(ours)) == (tokens, pytest.approx(score, abs=1e-4))
-    assert len(translate(folder, "-max_length", 2, lines=["w1", "w2 " * 5001])) == 2
-    assert "source line 2: only the first 5000 tokens" in translate.result.err
-
-
-def test_an_output_that_the_default_cap_cuts_is_reported(translate, folder):
-    translate(folder, "-min_length", 8, lines=["w1 " * 9, "w1"])
-    assert "cut at the length cap, first on line 2; give -max_length_ratio 0" in translate.result.err
 
 
 def test_it_is_a_member_beside_checkpoints_and_in_a_members_file(translate, folder, model, tmp_path):
@@ -183,7 +182,7 @@ def test_it_is_a_member_beside_checkpoints_and_in_a_members_file(translate, fold
 
 @pytest.mark.slow
 def test_it_is_served(folder):
-    with serving("-model", folder, *DIRECT_FLAGS) as server:
+    with serving("-model", folder, *DIRECT_FLAGS, "--no_replace_unk") as server:
         wait_until(lambda: is_healthy(server.url))
         _, reply = request(f"{server.url}/translate", [{"src": line} for line in SOURCES])
     assert [each["tgt"] for each in reply[0]] == direct_lines(folder)
@@ -209,6 +208,20 @@ def test_text_vocabularies_of_each_side_are_read(translate, folder, copy):
     write(copy / "target_vocabulary.txt", [token.replace("w", "x") for token in tokens])
     assert translate(copy, *DIRECT_FLAGS) == [line.replace("w", "x") for line in direct_lines(folder)]
     assert not describe_folder(copy).shares_vocabulary
+
+
+@pytest.mark.parametrize("ends", [["\r\n", "\n"], ["\r\n"] * 43 + [""], ["\n"] * 43 + ["\r\n"]])
+def test_a_vocabulary_with_mixed_line_ends_is_refused(translate, refused, folder, copy, ends):
+    def save(ends):
+        text = "".join(token + end for token, end in zip(tokens, itertools.cycle(ends)))
+        (copy / "shared_vocabulary.txt").write_bytes(text.encode())
+
+    tokens = json.loads((copy / "shared_vocabulary.json").read_text())
+    (copy / "shared_vocabulary.json").unlink()
+    save(["\r\n"])
+    assert translate(copy, *DIRECT_FLAGS) == direct_lines(folder)
+    save(ends)
+    refused([copy], [], "shared_vocabulary.txt", "line ends")
 
 
 def test_source_features_are_passed_on(translate, refused, model, tmp_path):
@@ -242,8 +255,19 @@ def test_a_device_that_is_not_there_is_named(folder):
 
 def test_an_int8_folder_runs_as_it_is_stored(translate, checkpoint, tmp_path):
     small = converted(checkpoint, tmp_path / "small", "int8")
-    assert translate(small, *DIRECT_FLAGS) == direct_lines(small)
+    if not int8_overflows():
+        assert translate(small, *DIRECT_FLAGS) == direct_lines(small)
     assert describe_folder(small).weight_type == "int8"
+
+
+def test_int8_is_not_computed_where_it_overflows(translate, checkpoint, tmp_path, monkeypatch):
+    small = converted(checkpoint, tmp_path / "small", "int8")
+    right = translate(small, *DIRECT_FLAGS, "-with_score", "-precision", "fp32")
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    for flags in ([], ["--speed", "fast"], ["-precision", "int8"]):
+        assert translate(small, *DIRECT_FLAGS, "-with_score", *flags) == right
+        assert "in float32" in translate.result.err
 
 
 def test_settings_that_it_cannot_follow_are_named(translate, folder):

@@ -12,10 +12,14 @@ import torch
 from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
+from onmt_postens import Ensemble, PostEnsembleError
 from onmt_postens.members.ctranslate2_description import describe_folder
 from tests.ctranslate2_models import DIRECT_FLAGS, converted, directly, reconfigured
 from tests.helpers import assert_refused, read, read_json_lines, require_extra, write
+from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, write_checkpoint
+
+translate = pytest.fixture(like_the_host)
 
 
 def sentences(count, seed, syllables="ka lo mi ne su ta"):
@@ -89,7 +93,7 @@ def test_an_argos_package_is_taken_by_its_own_folder(translate, made, bare, righ
     flags = ["--post_ensemble", "--workers", 1, "--details", tmp_path / "d.jsonl"]
     assert translate([bare.parent, bare], *flags, *DIRECT_FLAGS, lines=LINES) == right
     names = [each["member"] for each in read_json_lines(tmp_path / "d.jsonl")[0]["candidates"]]
-    assert names == ["package", "package#2"]
+    assert names == ["package"]
 
 
 def test_opus_has_a_model_for_each_side_and_an_end_mark(translate, made, tmp_path):
@@ -111,25 +115,27 @@ def test_a_source_in_pieces_or_transforms_none_turns_them_off(translate, made, b
     assert translate(bare, *flags, "-transforms", "none", lines=LINES) == expected(bare, str.split, " ".join)
 
 
-def test_a_missing_subword_model_is_asked_for(translate, made, bare, right):
-    assert translate(bare, *DIRECT_FLAGS, lines=LINES) == expected(bare, str.split, " ".join)
-    assert "-src_subword_model" in translate.result.err
+def attempt(command, folder):
+    source = write(folder.parent / "source.txt", LINES)
+    return command("translate", "-model", folder, "-src", source, "-output", folder.parent / "out")
+
+
+def test_a_missing_subword_model_is_asked_for(translate, command, made, bare, right):
+    assert_refused(attempt(command, bare), "was not found", "-src_subword_model")
     flags = ["-src_subword_model", made[1], "-tgt_subword_model", made[1]]
     assert translate(bare, *DIRECT_FLAGS, *flags, lines=LINES) == right
     assert "subword" not in translate.result.err
 
 
 @pytest.mark.parametrize("still_loads", [False, True])
-def test_a_cut_off_subword_model_is_named(translate, command, made, bare, still_loads):
+def test_a_cut_off_subword_model_is_named(command, made, bare, still_loads):
     assert "its subword model was not found" in command("inspect", bare).out
     content, end = made[1].read_bytes(), 0
     for _piece in range(24):
         end += 2 + content[end + 1]
     (bare / "source.spm").write_bytes(content[: end if still_loads else end + 3])
-    translate(bare, lines=LINES)
-    assert translate.result.err.count("warning") == 1
-    for said in (translate.result.err, command("inspect", bare).out):
-        assert "source.spm is damaged" in said
+    assert_refused(attempt(command, bare), "source.spm is damaged")
+    assert "source.spm is damaged" in command("inspect", bare).out
 
 
 def test_two_subword_models_that_fit_alike_leave_the_choice_to_the_user(
@@ -143,7 +149,7 @@ def test_two_subword_models_that_fit_alike_leave_the_choice_to_the_user(
     assert translate(bare, *DIRECT_FLAGS, *flags, lines=LINES) == right
 
 
-def test_bpe_codes_apply_unasked(translate, tmp_path):
+def test_bpe_codes_apply_unasked(translate, command, tmp_path):
     codes = train_bpe(tmp_path / "bpe.codes")
 
     def cut(line):
@@ -155,10 +161,8 @@ def test_bpe_codes_apply_unasked(translate, tmp_path):
     assert [line.removesuffix("@@") for line in translate(folder, *DIRECT_FLAGS, lines=LINES)] == [
         line.removesuffix("@@") for line in right
     ]
-    assert "cut off" not in translate.result.err
     write(folder / "bpe.codes", read(folder / "bpe.codes")[:8])
-    translate(folder, lines=LINES)
-    assert "may be cut off" in translate.result.err
+    assert_refused(attempt(command, folder), "may be cut off")
 
 
 def test_an_argos_package_with_bpe_is_tokenised_by_moses(translate, tmp_path):
@@ -261,7 +265,7 @@ def direct_scores(folder, tokenizer, lines, prefix=()):
 
 
 @pytest.mark.slow
-def test_marian_gets_its_end_mark_and_the_language_that_is_asked_for(translate, tmp_path):
+def test_marian_gets_its_end_mark_and_the_language_that_is_asked_for(translate, command, tmp_path):
     folder, tokenizer = from_transformers("Marian", tmp_path)
     tagged = [f">>nld<< {line}" for line in LINES]
     right = direct_scores(folder, tokenizer, tagged)
@@ -269,10 +273,19 @@ def test_marian_gets_its_end_mark_and_the_language_that_is_asked_for(translate, 
     assert scored(translate, folder, "-tgt_lang", "deu", lines=tagged) == right
     in_pieces = [" ".join([*tokenizer.tokenize(line), "</s>"]) for line in tagged]
     assert scored(translate, folder, lines=in_pieces) == right
-    assert scored(translate, folder) == direct_scores(folder, tokenizer, LINES)
-    assert "give -tgt_lang" in translate.result.err
-    translate(folder, lines=[" ".join(LINES * 3)])
-    assert "only the first 63 tokens" in translate.result.err
+    assert_refused(attempt(command, folder), "source line 1 names no language", "-tgt_lang")
+    members = write(tmp_path / "m.yaml", ['- {model: folder, prompt: ">>nld<< {src}"}'])
+    assert translate([], "--post_ensemble", "--members", members, *DIRECT_FLAGS, lines=LINES) == translate(
+        folder, *DIRECT_FLAGS, lines=tagged
+    )
+    files = ["-src", write(tmp_path / "in", [" ".join(LINES * 3)]), "-output", tmp_path / "out"]
+    assert_refused(command("translate", "-model", folder, *files, "-tgt_lang", "nld"), "the model takes 62")
+
+    saved = write(tmp_path / "m.yaml", ["- {hf: saved, max_length: 3}"])
+    with Ensemble(members=saved, workers=1) as ensemble:
+        assert len(ensemble.translate(tagged)) == len(tagged)
+        with pytest.raises(PostEnsembleError, match="source line 2 names no language"):
+            ensemble.translate([tagged[0], LINES[0]])
 
 
 @pytest.mark.slow
@@ -301,7 +314,7 @@ def test_a_multilingual_model_needs_and_gets_its_languages(
 
 
 @pytest.mark.slow
-def test_bart_is_cut_by_its_tokenizer_json_and_takes_a_prompt(translate, tmp_path):
+def test_bart_is_cut_by_its_tokenizer_json_and_takes_a_prompt(translate, command, tmp_path):
     folder, tokenizer = from_transformers("Bart", tmp_path)
     assert scored(translate, folder) == direct_scores(folder, tokenizer, LINES)
 
@@ -315,5 +328,4 @@ def test_bart_is_cut_by_its_tokenizer_json_and_takes_a_prompt(translate, tmp_pat
     ours = translate([], "--post_ensemble", "--members", members, *DIRECT_FLAGS, lines=LINES)
     assert [line.split() for line in ours] == [line.split() for line in expected(folder, cut, join)]
     (folder / "tokenizer.json").unlink()
-    translate(folder, lines=LINES)
-    assert "put its tokenizer.json in it" in translate.result.err
+    assert_refused(attempt(command, folder), "its tokenizer.json was not found")

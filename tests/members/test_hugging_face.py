@@ -58,6 +58,26 @@ def test_two_models_beside_a_checkpoint(model, translate, tmp_path):
     assert "reusing 3 saved chunks" in translate.result.err
 
 
+def test_a_translation_is_whole_and_shows_what_the_model_cannot_write(translate, command, tmp_path):
+    entry = {"hf": "google-t5/t5-small", "prompt": "translate English to French: {src}"}
+    flags = ["--post_ensemble", "--details", tmp_path / "d", "--members", tmp_path / "m.yaml"]
+    write(tmp_path / "m.yaml", [json.dumps([entry])])
+    lines = ["Unemployment fell sharply last year.", "The price is < 9.", "Łódź is a city."]
+    whole, less, city = translate([], *flags, lines=lines)
+    assert whole.endswith("dernier.") and "⁇ 9" in less and city.startswith("⁇ód⁇")
+    assert "cut off" not in translate.result.err
+
+    (cut,) = translate([], *flags, "-max_length_ratio", 1.25, lines=lines[:1])
+    assert whole.startswith(cut) and cut != whole
+    assert read_json_lines(tmp_path / "d")[0]["candidates"][0]["finish_reason"] == "length"
+
+    lines = ["Yes.", "word " * 600]
+    files = ["-src", write(tmp_path / "in", lines), "-output", tmp_path / "out"]
+    assert_refused(command("translate", *flags, *files), "source line 2", "takes 512", "long_source: cut")
+    write(tmp_path / "m.yaml", [json.dumps([entry | {"long_source": "cut", "max_length": 3}])])
+    assert len(translate([], *flags, lines=lines)) == 2
+
+
 def test_a_library_that_the_tokenizer_lacks_is_named(command, tmp_path, monkeypatch):
     from transformers import T5Config, T5ForConditionalGeneration
 
@@ -81,11 +101,10 @@ def test_a_folder_serves_as_a_name_does(translate, command, tmp_path):
         kind.from_pretrained(name).save_pretrained(tmp_path / "local")
     flags = ["--post_ensemble", "-max_length", 6, "--members"]
     by_name, by_folder = (
-        translate([], *flags, write(tmp_path / "m.yaml", [f"- hf: {place}"]), lines=[*LINES, "word " * 900])
+        translate([], *flags, write(tmp_path / "m.yaml", [f"- hf: {place}"]), lines=LINES)
         for place in (name, "local")
     )
     assert by_folder == by_name
-    assert "source line 4 is cut" in translate.result.err
     BertConfig().save_pretrained(tmp_path / "encoder")
     write(tmp_path / "m.yaml", ["- hf: encoder"])
     files = ["-src", tmp_path / "source.txt", "-output", tmp_path / "out"]

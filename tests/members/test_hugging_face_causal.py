@@ -71,7 +71,7 @@ class Library:
         found = []
         for output in self.network.generate(ids, max_new_tokens=cap, **options)[:, ids.size(1) :].tolist():
             for length in range(1, len(output) + 1):
-                text = self.tokenizer.decode(output[:length], True, False).lstrip()
+                text = self.written(output[:length])
                 if ended := output[length - 1] in self.ends or (first_line and "\n" in text):
                     break
             whole = torch.tensor([ids[0].tolist() + output[:length]])
@@ -80,6 +80,12 @@ class Library:
             text = text.partition("\n")[0] if first_line else text
             found.append((text.strip(), log_prob, length, None if ended else "length"))
         return found
+
+    def written(self, ids):
+        """Of the special tokens, only the unknown one shows."""
+        hidden = set(self.tokenizer.added_tokens_decoder) - {self.tokenizer.unk_token_id}
+        text = self.tokenizer.decode([each for each in ids if each not in hidden], False, False)
+        return text.replace("<unk>", "⁇").lstrip()
 
 
 @pytest.fixture
@@ -188,15 +194,20 @@ def test_samples_follow_the_seed_and_nothing_else(tiny, answers):
     assert answers(tiny(), samples=3) != answers(tiny(), samples=3)
 
 
-def test_a_long_source_is_cut_and_the_prompt_is_kept(tiny, answers, caplog):
+def test_a_long_source_is_cut_only_if_allowed_and_the_prompt_is_kept(tiny, answers):
     name, words = tiny("GPT2"), WORDS[:14] * 9
     library = Library(name, ["</s>", "<end>"])
-    found = answers(name, [LINES[0], " ".join(words)], prompt="{src} w5", max_tokens=999, min_length=CONTEXT)
+    lines, keys = (
+        [LINES[0], " ".join(words)],
+        {"prompt": "{src} w5", "max_tokens": 999, "min_length": CONTEXT},
+    )
+    with pytest.raises(PostEnsembleError, match="source line 2 has 132 tokens, and the model takes 48"):
+        answers(name, lines, **keys)
+    found = answers(name, lines, long_source="cut", **keys)
     # The prompt has six tokens of its own, and a quarter of the context is left for the answer.
     for line, own in zip([LINES[0].split(), words[: 48 - 6]], found, strict=True):
         room = CONTEXT - 6 - len(line)
         assert own == library.answers(chat(" ".join([*line, "w5"])), room, min_new_tokens=room)
-    assert "source line 2 is cut to the 48 tokens" in caplog.text
 
 
 def test_cut_off_answers_can_lose_their_vote(tiny, answers):

@@ -35,8 +35,10 @@ def tiny(pieces, tmp_path):
     """`tiny(FAMILY, stored=..., liked=[TOKEN...])` saves tmp_path/tiny; gives it and its tokenizer."""
     import transformers
 
-    def build(family="MBart50", stored=None, liked=(), **saving):
-        if family == "M2M100":
+    def build(family=None, stored=None, liked=(), **saving):
+        if not family:  # One language pair.
+            tokenizer = transformers.XLMRobertaTokenizer(str(pieces))
+        elif family == "M2M100":
             words = [
                 "<s>",
                 "<pad>",
@@ -121,7 +123,9 @@ def test_a_flag_that_is_given_wins_over_the_stored_setting(tiny, ours, stored, l
 
 def test_forced_tokens_cost_nothing(tiny, ours):
     network, tokenizer = tiny(stored={"forced_bos_token_id": 0, "forced_eos_token_id": 2}, liked=[9])
-    assert_as_generate(ours(), network, tokenizer)
+    found = ours()
+    assert_as_generate(found, network, tokenizer)
+    assert {each["finish_reason"] for each in found} == {"length"}  # The end mark was not the model's choice.
 
 
 @pytest.mark.parametrize(
@@ -137,19 +141,20 @@ def test_a_multilingual_model_takes_its_languages(
     tiny, ours, translate, tmp_path, family, source, target, option
 ):
     network, tokenizer = tiny(family)
-    without = ours()
-    assert "give `src_lang:`" in translate.result.err
-    assert "give `tgt_lang:`" in translate.result.err
+    for keys in ("", f"src_lang: {source}", f"tgt_lang: {target}"):
+        with pytest.raises(PostEnsembleError, match="give `src_lang:` and `tgt_lang:`"):
+            Ensemble(members=write(tmp_path / "m.yaml", [f"- {{hf: tiny, {keys}}}"]))
     found = ours(keys=f"src_lang: {source}, tgt_lang: {target}")
     assert "_lang" not in translate.result.err
-    assert found != without
     tokenizer.src_lang = source
     token = tokenizer.get_lang_id(target) if family == "M2M100" else tokenizer.convert_tokens_to_ids(target)
     assert_as_generate(found, network, tokenizer, **{option: token})
     with pytest.raises(
         PostEnsembleError, match="tgt_lang: .* has no language 'french'; its codes are such as"
     ):
-        Ensemble(members=write(tmp_path / "m.yaml", ["- {hf: tiny, tgt_lang: french}"]))
+        Ensemble(
+            members=write(tmp_path / "m.yaml", [f"- {{hf: tiny, src_lang: {source}, tgt_lang: french}}"])
+        )
 
 
 def test_pickled_weights_that_torch_cannot_read_are_named_before_decoding(

@@ -17,9 +17,12 @@ from tests.checkpoints.old_releases import OLD_DEFAULTS, OldRelease
 from tests.checkpoints.test_eole import LSTM_CONFIG, WEIGHTS, as_eole
 from tests.ctranslate2_models import converted
 from tests.helpers import assert_refused, random_lines, read, read_json_lines, request, write
+from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, edited, stock
 from tests.servers import serving
 from tests.subword_models import FILES, cut, flags, learn_sentencepiece, train, train_subword_models
+
+translate = pytest.fixture(like_the_host)
 
 EACH = pytest.mark.parametrize("transform", FILES)
 #: With one member, a post-ensemble writes that member's text.
@@ -60,7 +63,18 @@ def moved(folder, tmp_path):
 
 def warnings(translate):
     lines = translate.result.err.splitlines()
-    return [line for line in lines if line.startswith("warning: ") and "candidate" not in line]
+    return [
+        line for line in lines if line.startswith("warning: ") and not re.search("candidate|cut off", line)
+    ]
+
+
+@pytest.fixture
+def attempt(command, raw, tmp_path):
+    def call(models, *flags, lines=raw):
+        files = ["-src", write(tmp_path / "in", lines), "-output", tmp_path / "out"]
+        return command("translate", "-model", *models, *files, *flags)
+
+    return call
 
 
 def with_options(path, target, **options):
@@ -142,11 +156,11 @@ def test_a_source_in_pieces_is_not_cut_again(folder, raw, translate, transform):
 
 
 @EACH
-def test_the_users_transforms_cut_pieces_again_with_a_warning(folder, raw, translate, transform):
-    model, lines, given = folder / f"{transform}.pt", cut(transform, folder, raw), flags(transform, folder)
-    assert translate(model, *given, lines=lines) == stock(folder, [model], *given, lines=lines)
-    (warning,) = warnings(translate)
-    assert "-transforms cuts it again" in warning
+def test_the_users_transforms_may_not_cut_pieces_again(folder, raw, attempt, transform):
+    result = attempt(
+        [folder / f"{transform}.pt"], *flags(transform, folder), lines=cut(transform, folder, raw)
+    )
+    assert_refused(result, "-transforms would cut it again")
 
 
 def test_another_members_pieces_call_for_raw_text(folder, raw, translate):
@@ -178,11 +192,9 @@ def test_a_file_of_the_wrong_kind_is_named(folder, command, tmp_path, transform,
     assert_refused(command("translate", *files, "-transforms", transform), file, cure)
 
 
-def test_a_cut_off_file_is_called_damaged(folder, raw, translate, moved, tmp_path):
+def test_a_cut_off_file_is_called_damaged(folder, attempt, moved, tmp_path):
     (tmp_path / "sp.model").write_bytes((folder / "sp.model").read_bytes()[:1000])
-    translate(moved, *ALONE, lines=raw)
-    (warning,) = warnings(translate)
-    assert "sp.model is damaged" in warning
+    assert_refused(attempt([moved]), "sp.model is damaged")
 
 
 def test_the_source_is_judged_whole_and_not_chunk_by_chunk(folder, raw, translate, monkeypatch):
@@ -199,26 +211,17 @@ def test_a_stray_mark_leaves_a_source_raw(folder, raw, expected, translate):
 
 
 @EACH
-def test_a_single_model_keeps_the_hosts_text_and_names_flags_that_work(
-    folder, raw, expected, translate, transform
-):
+@pytest.mark.parametrize("engine", ["auto", "host"])
+def test_a_single_model_applies_them(folder, raw, expected, translate, transform, engine):
     model = folder / f"{transform}.pt"
-    assert translate(model, lines=raw) == stock(folder, [model], lines=raw)
-    (advice,) = [
-        line.partition("For raw text, give ")[2] for line in warnings(translate) if "trained" in line
-    ]
-    assert translate(model, *shlex.split(advice), lines=raw) == expected[transform]
+    assert translate(model, "--engine", engine, lines=raw) == expected[transform]
     assert not warnings(translate)
+    assert translate(model, "-transforms", "none", lines=raw) == stock(folder, [model], lines=raw)
 
 
-def test_a_runtime_ensemble_warns_alone_and_applies_them_as_a_member(
-    folder, raw, expected, uncut, translate, moved, tmp_path
-):
-    models = [moved, folder / "sentencepiece.pt"]
-    assert translate(models, "--runtime_ensemble", "EnsMul", lines=raw) == uncut
-    assert translate.result.err.count("-transforms sentencepiece -src_subword_model") == 1
-    members = write_members(tmp_path / "members.yaml", {"model": models, "runtime_ensemble": "EnsMul"})
-    assert translate([], *ALONE, "--members", members, lines=raw) == expected["sentencepiece"]
+@pytest.mark.parametrize("rule", [[], ["--runtime_ensemble", "EnsMul"]])
+def test_a_runtime_ensemble_applies_those_that_are_found(folder, raw, expected, translate, moved, rule):
+    assert translate([moved, folder / "sentencepiece.pt"], *rule, lines=raw) == expected["sentencepiece"]
 
 
 def test_they_can_be_stated_defaults(folder, raw, uncut, translate, tmp_path):
@@ -240,11 +243,11 @@ def test_none_stands_alone(folder, command, tmp_path):
     assert_refused(command("translate", *files, "-transforms", "none", "bpe"), "-transforms none")
 
 
-def test_the_users_transforms_replace_the_stored_ones(folder, raw, translate):
-    model = folder / "sentencepiece.pt"
-    for given in (flags("bpe", folder), ["-transforms", "suffix", "-src_suffix", "."]):
-        assert translate(model, *ALONE, *given, lines=raw) == stock(folder, [model], *given, lines=raw)
-    assert "give -transforms suffix sentencepiece" in translate.result.err
+def test_the_users_transforms_replace_the_stored_ones(folder, raw, translate, attempt):
+    model, given = folder / "sentencepiece.pt", flags("bpe", folder)
+    assert translate(model, *ALONE, *given, lines=raw) == stock(folder, [model], *given, lines=raw)
+    result = attempt([model], "-transforms", "suffix", "-src_suffix", ".")
+    assert_refused(result, "give -transforms suffix sentencepiece")
 
 
 def test_the_file_is_found_at_its_stored_path_and_beside_the_checkpoint(
@@ -264,28 +267,23 @@ def test_the_file_is_found_at_its_stored_path_and_beside_the_checkpoint(
 
 
 def test_a_missing_file_is_named_once_with_the_flag_that_mends_it(
-    folder, raw, expected, uncut, translate, moved, tmp_path
+    folder, raw, pieces, expected, translate, attempt, moved, tmp_path
 ):
-    models = [moved, shutil.copy(moved, tmp_path / "copy.pt")]
-    assert translate(models, *ALONE, "--workers", 1, lines=raw) == uncut
-    (warning,) = warnings(translate)
-    assert all(
-        word in warning
-        for word in ("sp.model was not found", "sentencepiece.pt", "copy.pt", "-src_subword_model")
-    )
+    result = attempt([moved, shutil.copy(moved, tmp_path / "copy.pt")], *ALONE, "--workers", 1)
+    assert_refused(result, "sp.model was not found", "sentencepiece.pt", "copy.pt", "-src_subword_model")
+    assert translate(moved, lines=pieces) == stock(folder, [moved], lines=pieces)
     mended = translate(moved, *ALONE, "-src_subword_model", folder / "sp.model", lines=raw)
     assert mended == expected["sentencepiece"]
     assert not warnings(translate)
 
 
 @pytest.mark.parametrize("wrong", ["another text", "another size", "no model"])
-def test_a_wrong_file_of_the_same_name_is_not_used(folder, raw, uncut, translate, moved, tmp_path, wrong):
+def test_a_wrong_file_of_the_same_name_is_not_used(raw, attempt, moved, tmp_path, wrong):
     if wrong == "no model":
         write(tmp_path / "sp.model", ["version https://git-lfs"])
     else:
         learn_sentencepiece(raw if wrong == "another size" else random_lines(200), tmp_path / "sp", 40)
-    assert translate(moved, *ALONE, lines=raw) == uncut
-    assert f"{tmp_path / 'sp.model'} does not match its vocabulary" in translate.result.err
+    assert_refused(attempt([moved]), f"{tmp_path / 'sp.model'} does not match its vocabulary")
 
 
 def test_a_wrong_file_at_the_stored_path_yields_to_the_one_beside(
@@ -317,24 +315,54 @@ def test_noise_is_never_applied(folder, raw, expected, translate, tmp_path):
 
 
 @pytest.mark.parametrize("code", ["open({!r}, 'w') and {{}}", "{{'mode': open({!r}, 'w').name}}"])
-def test_stored_tokeniser_arguments_are_never_run(folder, raw, translate, tmp_path, code):
+def test_stored_tokeniser_arguments_are_never_run(folder, attempt, tmp_path, code):
     shutil.copy(folder / "bpe.codes", tmp_path)
     proof = tmp_path / "ran"
     model = with_options(
         folder / "onmt_tokenize.pt", tmp_path / "m.pt", src_onmttok_kwargs=code.format(str(proof))
     )
     for ours in (ALONE, ()):
-        translate(model, *ours, lines=raw[:2])
-        assert "src_onmttok_kwargs is not a dictionary of plain values" in translate.result.err
+        assert_refused(attempt([model], *ours), "src_onmttok_kwargs is not a dictionary of plain values")
     assert not proof.exists()
 
 
-def test_another_transform_that_shapes_the_source_is_named(folder, raw, expected, translate, tmp_path):
+def test_a_tag_that_every_training_source_had_is_asked_for(
+    folder, raw, expected, translate, attempt, tmp_path
+):
+    def trained_on(*corpora):
+        data = json.dumps(dict(enumerate(corpora)))
+        return with_options(folder / "sentencepiece.pt", tmp_path / "m.pt", data=data)
+
     shutil.copy(folder / "sp.model", tmp_path)
-    corpus = {"transforms": ["sentencepiece", "prefix"], "src_prefix": "__en__"}
+    tagged = {"transforms": ["sentencepiece", "prefix"], "src_prefix": "__en__"}
+    assert (
+        translate(trained_on(tagged, {"transforms": ["sentencepiece"]}), lines=raw)
+        == expected["sentencepiece"]
+    )
+    model = trained_on(tagged, tagged | {"src_prefix": "__de__"})
+    result = attempt([model])
+    assert_refused(result, "-src_prefix __en__")
+    advice = shlex.split(result.err.partition("Give ")[2])
+    assert translate(model, *advice, lines=raw) == stock(folder, [model], *advice, lines=raw)
+    lines = [f"__de__ {line}" for line in raw]
+    assert translate(model, lines=lines) == stock(
+        folder, [model], *flags("sentencepiece", folder), lines=lines
+    )
+
+
+@pytest.mark.parametrize(
+    ("corpus", "given"),
+    [
+        ({"transforms": ["normalize", "sentencepiece"], "src_lang": "en"}, ["-src_lang", "en"]),
+        ({"transforms": ["uppercase", "sentencepiece"], "upper_corpus_ratio": 1}, ["-upper_corpus_ratio", 1]),
+    ],
+)
+def test_a_stored_transform_that_may_be_repeated_applies(folder, raw, translate, tmp_path, corpus, given):
+    shutil.copy(folder / "sp.model", tmp_path)
     model = with_options(folder / "sentencepiece.pt", tmp_path / "m.pt", data=json.dumps({"a": corpus}))
-    assert translate(model, *ALONE, lines=raw) == expected["sentencepiece"]
-    assert "-src_prefix __en__" in translate.result.err
+    lines, files = [f"„{line}“ …" for line in raw[:8]], flags("sentencepiece", folder)
+    right = stock(folder, [model], *files[2:], "-transforms", *corpus["transforms"], *given, lines=lines)
+    assert translate(model, lines=lines) == right != stock(folder, [model], *files, lines=lines)
 
 
 def test_saved_candidates_follow_the_tokenisation(
@@ -344,15 +372,14 @@ def test_saved_candidates_follow_the_tokenisation(
         outputs = translate(moved, *ALONE, "--candidates_dir", tmp_path / "saved", *more, lines=lines)
         return outputs, "reusing" in translate.result.err
 
-    assert run() == (uncut, False)
+    assert run("-transforms", "none") == (uncut, False)
     shutil.copy(folder / "sp.model", tmp_path)
     assert run() == (expected["sentencepiece"], False)
     assert run(*flags("sentencepiece", folder)) == (expected["sentencepiece"], True)
     assert run("-transforms", "none") == (uncut, True)
-    # Earlier releases saved a source in pieces under the key that has no transforms.
+    # A source in pieces is saved under the key that has no transforms.
     in_pieces, _ = run("-transforms", "none", lines=pieces)
     assert run(lines=pieces) == (in_pieces, True)
-    assert run(*flags("sentencepiece", folder), lines=pieces)[1] is False
 
 
 @pytest.mark.parametrize("selection", [["PostCosE"], ["--fuse"]])

@@ -99,8 +99,9 @@ class Race:
         paths = [self._folder / f"{shape.name} {number}.pt" for number in range(count)]
         for path in paths:
             if not path.exists():
-                path.symlink_to(self._checkpoint(shape))
+                path.hardlink_to(self._checkpoint(shape))  # A symbolic link would count once.
         sources, search = list(read_lines(self._sources)), {**_SEARCH, **options, "max_length": shape.length}
+        search["replace_unk"] = False  # As in the stock command.
         with decoding.ensemble_on(engine, device, paths, search) as ensemble:
             row = _timed(lambda: [line[0].text for line in ensemble.candidates(sources)], shape)
         return row | {"members": count, "speed": options.get("speed")}
