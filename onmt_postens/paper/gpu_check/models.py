@@ -129,6 +129,7 @@ class PresetModel:
     def __init__(self, preset: Path, steps: int, folder: Path) -> None:
         self.name, self._folder = preset.resolve().name, folder
         self.decoding = read_options(preset / "translate.yaml")
+        self.decoding.pop("tokenizer", None)  # It is for selection, which EnsSum has none of.
         options = HOST_DEFAULTS | read_options(preset / "train.yaml")
         words = max(int(options.get(f"{side}_vocab_size", 0)) for side in ("src", "tgt"))
         pairs = math.ceil(steps / CHECKPOINTS) * int(options["batch_size"])
