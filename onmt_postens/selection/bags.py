@@ -9,7 +9,7 @@ import functools
 import numpy as np
 
 from onmt_postens.selection.batch import Batch
-from onmt_postens.selection.tokens import Tokenizer, default_tokens, spaced_tokens, without_hiding_signs
+from onmt_postens.selection.tokens import Tokenizer, spaced_lines
 
 # White space becomes 0 and capitals become small. NUL moves to a value that UTF-8 never uses.
 _FOLD_ASCII = b"\xff" + bytes(0 if b < 128 and chr(b).isspace() else b for b in range(1, 256)).lower()
@@ -24,7 +24,7 @@ class Bags:
 
     def __init__(self, batch: Batch, tokenizer: Tokenizer) -> None:
         self.batch = batch
-        raw = _spaced_bytes(batch.texts, tokenizer)
+        raw = spaced_lines(batch.texts, tokenizer).encode("utf-8", "surrogatepass")
         # The zeros give the first and last tokens an edge, and let `_spellings` read 16 bytes from any start.
         self._buffer = b"\0" + raw.translate(_FOLD_ASCII) + bytes(17)
         in_token = np.frombuffer(self._buffer, dtype=np.uint8) != 0
@@ -83,33 +83,6 @@ class Bags:
         starts = self._starts[tokens]
         spans = zip(starts.tolist(), (starts + self._lengths[tokens]).tolist(), strict=True)
         return [self._buffer[start:stop] for start, stop in spans]
-
-
-def _spaced_bytes(texts: list[str], tokenizer: Tokenizer) -> bytes:
-    """One text a line, such that `_FOLD_ASCII` and a split at white space give its tokens."""
-    if tokenizer in (default_tokens, spaced_tokens):
-        joined = "\n".join(texts)
-        if joined.count("\n") == len(texts) - 1:
-            return (
-                _ascii_lines(joined, tokenizer) if joined.isascii() else _mixed_lines(texts, tokenizer)
-            ).encode("utf-8", "surrogatepass")
-    spaced = {text: " ".join(tokenizer(text)) for text in set(texts)}
-    return "\n".join([spaced[text] for text in texts]).encode("utf-8", "surrogatepass")
-
-
-def _ascii_lines(joined: str, tokenizer: Tokenizer) -> str:
-    return without_hiding_signs(joined) if tokenizer is default_tokens else joined
-
-
-def _mixed_lines(texts: list[str], tokenizer: Tokenizer) -> str:
-    """The ASCII texts still go through in one piece."""
-    lines = _ascii_lines("\n".join([text if text.isascii() else "" for text in texts]), tokenizer).split("\n")
-    return "\n".join(
-        [
-            line if text.isascii() else " ".join(tokenizer(text))
-            for text, line in zip(texts, lines, strict=True)
-        ]
-    )
 
 
 def _representatives(*keys: np.ndarray, rounds: int = _HASH_ROUNDS) -> np.ndarray:

@@ -1,5 +1,6 @@
 """LexRank (Erkan and Radev 2004) over one line's candidates, as the `lexrank` package computes it."""
 
+import itertools
 import logging
 import math
 from collections import Counter
@@ -12,7 +13,7 @@ from onmt_postens.selection.bags import Bags
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import count_cosines
 from onmt_postens.selection.selector import Selector
-from onmt_postens.selection.tokens import Tokenizer
+from onmt_postens.selection.tokens import Tokenizer, spaced_lines, spaced_tokens
 
 #: Two candidates are linked when their cosine is above this, the `lexrank` package's default.
 THRESHOLD = 0.03
@@ -76,11 +77,12 @@ class LexRank(Selector):
     def _learn(self, corpus: Iterable[str]) -> None:
         frequencies: Counter[str] = Counter()
         documents = 0
-        for text in corpus:
-            words = set(self._tokenizer(text))
-            frequencies.update(words)
-            if any(map(self._is_content, words)):
-                documents += 1
+        texts = iter(corpus)
+        while block := list(itertools.islice(texts, 4096)):
+            for line in spaced_lines(block, self._tokenizer).split("\n"):
+                words = set(spaced_tokens(line))
+                frequencies.update(words)
+                documents += any(map(self._is_content, words))
         if documents < 2:
             raise InputError(
                 f"--idf_corpus: found {documents} lines with words; it needs many, one document each"

@@ -1,15 +1,13 @@
 """How a text is cut into the words that selectors compare."""
 
-import functools
 import importlib
 import re
-import string
 import unicodedata
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import fold
+from onmt_postens.selection.signs import without_hiding_signs
 
 #: Gives a text's tokens: folded, except for BLEU.
 Tokenizer = Callable[[str], list[str]]
@@ -29,23 +27,6 @@ _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 _TOKEN = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
 _WORD_OR_SIGN = re.compile(f"[^\\W{_UNSPACED}]+|\\S")
 
-# Signs that touch a word. {sign} is punctuation or a symbol, {letter} is any other character of a word, and
-# # is a digit, as in Gigaword. Starting with a sign lets the search skip the rest.
-_HIDING = r"""
-    {sign} (?<!{sign}.)                         # A run of signs,
-    (?! (?<=[\d#][.,:/]) [\d#] )                # not within 3.5, 1,5, 10:30 or 1/2,
-    (?! (?<=-) (?<!{letter}.) \d )              # nor the minus of -7,
-    (?: (?<={letter}.) (?:(?!-\d){sign})*       # after a word
-      | (?:(?!-\d){sign})* (?={letter}|-\d) )   # or before one.
-"""
-_ASCII_SIGNS = re.escape(string.punctuation.replace("#", ""))
-_ASCII_HIDING = re.compile(
-    _HIDING.format(sign=f"[{_ASCII_SIGNS}]", letter=f"[^\\s{_ASCII_SIGNS}]"), re.VERBOSE
-)
-#: What 1,000 and 42.0 have that 1000 and 42 lack.
-_THOUSANDS_COMMA = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
-_POINT_ZERO = re.compile(r"\.0(?<=\d\.0)0?(?!\.?\d)")
-
 # sacrebleu's SentencePiece tokenizers are left out, because they download their models.
 _SACREBLEU = {
     "13a": ("13a", "Tokenizer13a"),
@@ -59,23 +40,22 @@ _SACREBLEU = {
 
 def default_tokens(text: str) -> list[str]:
     """Words, without the signs that touch them. Signs that stand alone, as in "x < 5", are words."""
-    return punctuated_tokens(without_hiding_signs(text))
+    return punctuated_tokens(without_hiding_signs(unicodedata.normalize("NFC", text)))
 
 
-def without_hiding_signs(text: str) -> str:
-    """With a space for the punctuation and symbols that touch a word. Line breaks stay."""
-    text = _POINT_ZERO.sub("", _THOUSANDS_COMMA.sub("", text))
-    if text.isascii():
-        return _ASCII_HIDING.sub(" ", text)
-    return _unicode_hiding().sub(" ", unicodedata.normalize("NFC", text).replace("−", "-"))
-
-
-@functools.cache
-def _unicode_hiding() -> Any:
-    import regex  # `re` knows no Unicode categories.
-
-    signs = r"[\p{P}\p{S}\u200d\ufe0f--#]"  # The last two are parts of emoji.
-    return regex.compile(_HIDING.format(sign=signs, letter=rf"[^\s{signs}]"), regex.VERBOSE | regex.V1)
+def spaced_lines(texts: Sequence[str], tokenizer: Tokenizer) -> str:
+    """One text a line, such that small letters and a split at ASCII's white space give its tokens."""
+    if tokenizer not in (default_tokens, punctuated_tokens, spaced_tokens):
+        spaced = {text: " ".join(tokenizer(text)) for text in set(texts)}
+        return "\n".join([spaced[text] for text in texts])
+    joined = "\n".join(texts)
+    if joined.count("\n") >= len(texts):
+        joined = "\n".join([text.replace("\n", " ") for text in texts])
+    if tokenizer is default_tokens:
+        joined, tokenizer = without_hiding_signs(unicodedata.normalize("NFC", joined)), punctuated_tokens
+    if joined.isascii():
+        return joined
+    return "\n".join([line if line.isascii() else " ".join(tokenizer(line)) for line in joined.split("\n")])
 
 
 def punctuated_tokens(text: str) -> list[str]:
