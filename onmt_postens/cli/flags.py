@@ -14,6 +14,7 @@ import configargparse
 
 from onmt_postens.errors import InputError, UsageError
 from onmt_postens.files.redirect import redirected
+from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.streams import is_regular
 
 _ONE_FOR_EACH_MEMBER = ("models", "log_probs", "lm_scores")
@@ -51,6 +52,7 @@ def _piped_config(path: str, _inode: int) -> str:
 def _open_config(path: str, mode: str = "r") -> IO[str]:
     """For reading, only the name is passed on, to `_ConfigFileParser`."""
     if mode != "r":
+        refuse_replacing({"-save_config": (path, Kind.CONFIG)})
         return open(path, mode, encoding="utf-8")
     stream = io.StringIO()
     stream.name = path

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from onmt_postens.metrics.markup import find_subword_mark, find_tags, running_text
-from onmt_postens.metrics.reasoning import reasoning_mark
 from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import invisible_share, sample
 
@@ -61,9 +60,6 @@ def warn_of_markup(texts: Iterable[NamedLines], settings: RougeSettings) -> None
 def _markup_findings(lines: Sequence[str], settings: RougeSettings) -> Iterable[str]:
     if piece := find_subword_mark(lines):
         yield f"is cut into subword pieces ({piece}), which are scored as words; add --join_subwords"
-    if mark := reasoning_mark("\n".join(lines)):
-        yield f"has reasoning ({mark}), which is scored with the answers; add --strip_tags to leave it out"
-        return
     tags, marks = find_tags(lines)
     if tags:
         yield f"has tags ({' '.join(sorted(tags[:4]))}), which are scored as words; add --strip_tags"

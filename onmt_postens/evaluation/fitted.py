@@ -4,8 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.evaluation.seen_lines import count_seen
+from onmt_postens.files.weights import WeightsFile
 from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.settings import SelectionSettings
@@ -40,23 +42,21 @@ class Fitted:
 
 def fitted_parts(settings: SelectionSettings, pool: LabelledPool) -> list[Fitted]:
     """`settings` have their files read."""
-    selector, lines = settings.selector, len(pool.lines)
-    learning, dropped = (
+    selector, weights = settings.selector, settings.weights
+    learned = (
         (selector.learning, selector.setting.dropped) if isinstance(selector, SelectorFile) else (None, ())
     )
+    tuned = (weights.tuning, weights.dropped) if isinstance(weights, WeightsFile) else (None, ())
     return [
-        Fitted(
-            LEARNED, "the selector was learned", _seen(pool, learning, dropped), lines, _held_out(learning)
-        ),
-        Fitted("weights", "the weights were fitted", None, lines, ""),
+        _fitted(LEARNED, "the selector was learned", pool, *learned),
+        _fitted("weights", "the weights were fitted", pool, *tuned),
     ]
 
 
-def _seen(pool: LabelledPool, figures: Any, dropped: Collection[str]) -> int | None:
-    match figures:
-        case {"line_digests": str(digests)}:
-            return count_seen(pool, digests, dropped)
-    return None
+def _fitted(part: str, deed: str, pool: LabelledPool, figures: Any, dropped: Collection[str]) -> Fitted:
+    digests = figures.get("line_digests") if isinstance(figures, dict) else None
+    seen = count_seen(pool, digests, dropped) if isinstance(digests, str) else None
+    return Fitted(part, deed, seen, len(pool.lines), _held_out(figures))
 
 
 def _held_out(figures: Any) -> str:
@@ -66,5 +66,10 @@ def _held_out(figures: Any) -> str:
             return (
                 f"On held-out lines it gained {gain:{style}} over the best member (95% interval "
                 f"{low:{style}} to {high:{style}}), where the scores are {labels}."
+            )
+        case {"expected_gain": float(gain), "standard_error": float(error), "metric": str(metric)}:
+            return (
+                f"On held-out lines they gained {gain:+.2f} over equal weights (standard error {error:.2f}), "
+                f"where the scores are {TARGETS.get(metric, metric)} in percent."
             )
     return ""

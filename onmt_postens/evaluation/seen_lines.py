@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterator, Sequence
 
 from onmt_postens.evaluation.references import LabelledPool
+from onmt_postens.metrics.reasoning import all_without_reasoning
 from onmt_postens.metrics.tokens import clean
 
 #: Answers of up to so many characters, such as "yes", are equal on lines that are not.
@@ -33,7 +34,10 @@ def _digests_by_line(pool: LabelledPool, dropped: Collection[str]) -> Iterator[t
 
 
 def _digests(lines: Sequence[Sequence[str]]) -> Iterator[str]:
-    keys = ["\t".join(sorted(" ".join(clean(text).split()) for text in line)) for line in lines]
+    keys = [
+        "\t".join(sorted(" ".join(clean(text).split()) for text in all_without_reasoning(line)))
+        for line in lines
+    ]
     for number, key in enumerate(keys):
         if max(map(len, key.split("\t"))) <= SHORT_ANSWER:
             key = "\n".join(keys[(number + step) % len(keys)] for step in range(_LINES_TOGETHER))

@@ -15,6 +15,7 @@ from onmt_postens.evaluation.corpus_tuning import corpus_notes, corpus_report
 from onmt_postens.evaluation.line_scores import TARGETS, LineScorer
 from onmt_postens.evaluation.member_choice import ScoredPool, choose_members, kept_members, members_notes
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
+from onmt_postens.evaluation.seen_lines import line_digests
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.files.tables import Column, Table
 from onmt_postens.files.weights import WeightsFile
@@ -111,6 +112,7 @@ def tune(
     given = selection.given()
     recorded = {name: given[name] for name in RECORDED_OPTIONS if name in given}
     report = _report(target, weights, labelled, fit)
+    report["line_digests"] = line_digests(scored.pool)
     if scorer.signature:
         report["signature"] = scorer.signature
     if scorer.translation_metric:

@@ -24,9 +24,11 @@ class WeightsFile:
     options: Mapping[str, Any] = field(default_factory=dict)
     #: The members that `--keep` left out. They have the weight 0, and are not decoded.
     dropped: tuple[str, ...] = ()
+    #: What `tune` found, unchecked. Selecting ignores it, and the report quotes it.
+    tuning: Any = field(default=None, compare=False, repr=False)
 
     def to_json(self, report: Mapping[str, Any]) -> str:
-        """The file's text. `report` is for people; nothing reads it back."""
+        """The file's text. `report` is its `tuning`."""
         record = {"version": VERSION, "method": self.method, "options": self.options, "weights": self.weights}
         dropped = {"dropped": self.dropped} if self.dropped else {}
         return (
@@ -46,7 +48,9 @@ def read_weights(path: FilePath, encoding: str | None = None) -> WeightsFile:
     weights = checked_weights(record["weights"], name)
     # The user may have given one a weight since.
     dropped = tuple(member for member in record.get("dropped", ()) if not weights.get(member))
-    return WeightsFile(weights, record.get("method"), record.get("options", {}), dropped)
+    return WeightsFile(
+        weights, record.get("method"), record.get("options", {}), dropped, content.get("tuning")
+    )
 
 
 def checked_weights(weights: Mapping[Any, Any], source: str) -> dict[str, float]:

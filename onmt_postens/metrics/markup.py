@@ -5,7 +5,7 @@ import string
 from collections import Counter
 from collections.abc import Sequence
 
-from onmt_postens.metrics.reasoning import without_reasoning
+from onmt_postens.metrics.reasoning import all_without_reasoning
 from onmt_postens.metrics.settings import RougeSettings
 
 #: Markup on a smaller share of the lines is taken for the text's own, such as a quoted HTML tag.
@@ -37,12 +37,13 @@ _NUMBER = re.compile(r" ##(?:st|nd|rd|th|s|ers?|[kmc]?[mg]|bn?|mln|[ap]m)\b")
 
 
 def without_markup(lines: Sequence[str], settings: RougeSettings) -> Sequence[str]:
-    """The lines after --join_subwords and --strip_tags. The sentence separator stays."""
+    """The lines without reasoning, and after --join_subwords and --strip_tags. The separator stays."""
+    lines = all_without_reasoning(lines)
     if settings.join_subwords:
         marks = ["@@", "￭", "##"] if _has_wordpieces(lines) else ["@@", "￭"]
         lines = [_joined(line, marks) for line in lines]
     if settings.strip_tags:
-        lines = [_without_tags(without_reasoning(line), settings.sentence_separator) for line in lines]
+        lines = [_without_tags(line, settings.sentence_separator) for line in lines]
     return lines
 
 

@@ -23,12 +23,6 @@ _HINTS = [
 ]
 
 
-def reasoning_mark(text: str) -> str | None:
-    """The first tag of a block of reasoning, if the text has one."""
-    mark = _MARK.search(text)
-    return mark[0] if mark else None
-
-
 def all_without_reasoning(texts: Sequence[str]) -> Sequence[str]:
     """`without_reasoning` for each, or the same list if one quick search finds no mark."""
     return list(map(without_reasoning, texts)) if _may_hold_a_mark("\n".join(texts)) else texts

@@ -156,6 +156,16 @@ def test_a_selector_on_its_own_lines_gives_its_held_out_gain(opened, command, tm
     )
 
 
+def test_weights_on_their_own_lines_give_their_held_out_gain(tmp_path):
+    data, new = labelled(30), labelled(30, seed=1)
+    tuned = onmt_postens.tune(data.lines, data.references, keep=3)
+    tuned.save(tmp_path / "weights.json")
+    said = f"On held-out lines they gained {tuned.figures['expected_gain']:+.2f} over equal weights"
+    for weights, lines in itertools.product([tuned, tmp_path / "weights.json"], [data, new]):
+        compared = onmt_postens.compare(lines.lines, lines.references, "PostCosB", weights=weights)
+        assert (said in " ".join(compared.notes)) == ("no fair test" in compared.report()) == (lines is data)
+
+
 def test_short_answers_are_not_taken_for_the_lines_that_were_learned_on():
     def answers(seed):
         truth = [line.split()[0] for line in random_lines(200, seed, ["yes", "no"])]

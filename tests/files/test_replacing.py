@@ -1,5 +1,6 @@
 """An output flag that is left without its name must not cost a file."""
 
+import contextlib
 import gzip
 
 import pytest
@@ -54,6 +55,15 @@ def test_packed_texts_and_our_other_files_survive_too(command, data, tmp_path):
     assert command("tune", *flags, "--output", weights).status == 0
     for path, held in (packed, "texts"), (page, "texts"), (weights, "weights"):
         assert_refused(command("compare", *flags, "--report", path), f"which holds {held}")
+
+
+def test_a_config_is_saved_only_over_a_config(command, data, tmp_path):
+    assert_refused(command("translate", "-beam_size", 7, "-save_config", data.ref), "holds texts")
+    assert data.ref.read_text().splitlines() == data.references
+    for size in (7, 8):
+        with contextlib.suppress(SystemExit):
+            command("translate", "-beam_size", size, "-save_config", tmp_path / "saved")
+        assert str(size) in (tmp_path / "saved").read_text()
 
 
 def test_python_saves_only_over_its_own(data, tmp_path):

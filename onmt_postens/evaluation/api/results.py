@@ -124,7 +124,9 @@ class Tuned(_Fitted, WeightsFile):
 
     def __init__(self, tuning: Tuning) -> None:
         fitted = tuning.fitted
-        WeightsFile.__init__(self, fitted.weights, fitted.method, fitted.options, fitted.dropped)
+        WeightsFile.__init__(
+            self, fitted.weights, fitted.method, fitted.options, fitted.dropped, tuning.report
+        )
         _Fitted.__init__(self, tuning.table(), tuning.report, fitted.to_json(tuning.report))
 
 
