@@ -38,10 +38,7 @@ _FLAGS = {
     "weights": ("FILE", "member weights from `onmt_postens tune`; they also set the default method"),
     "selector": ("FILE", "a selector from `onmt_postens learn`; it sets the method"),
     "pool_temperature": ("T", "lower gives more of a member's vote to the top of its n-best list"),
-    "skip_reasoning": (
-        "",
-        "leave <think>...</think> and its like out of the vote; the winner is written whole",
-    ),
+    "skip_reasoning": ("", "leave <think>...</think> and its like out of the vote, as is the default"),
     "answer_pattern": (
         "REGEX",
         "vote on each text's last match, or its first group, by MajVote; the winner is written whole",

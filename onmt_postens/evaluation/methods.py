@@ -14,6 +14,7 @@ from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.kernels.custom import load_utility
 from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.methods import METHODS
+from onmt_postens.selection.pairs import has_only_pairs
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import FUSION_OPTIONS, SelectionSettings
 
@@ -88,6 +89,8 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
             if name == main:
                 main_row = row
     notes = [f"Left out {' and '.join(names)}: {why}." for why, names in lacking.items()]
+    if most_candidates == 2 and has_only_pairs(selectors[main_row], pool):
+        notes.append("Two candidates make no majority, so `select` refuses the methods that need one.")
     return ComparedMethods(selectors, main_row, notes)
 
 

@@ -21,7 +21,7 @@ from onmt_postens.metrics.settings import RougeSettings
 from onmt_postens.metrics.tokens import clean, invisible_share
 from onmt_postens.metrics.translation import TranslationMetric
 from onmt_postens.selection.batch import MAX_CANDIDATES
-from onmt_postens.selection.pieces import warn_of_mixed_pieces
+from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.silence import SilentMembers
 
 #: The share of letters outside a-z that calls for Unicode tokens. German has more, and English far less.
@@ -86,8 +86,7 @@ class LabelledFiles:
         silent = SilentMembers()
         silent.watch(lines)
         silent.warn()
-        if len(self.pool.paths) > 1:
-            warn_of_mixed_pieces(lines)
+        lines = PieceJoiner().joined(lines)
         documents = _document_names(self.documents, columns.pop()) if self.documents else None
         sources = columns.pop() if self.source else None
         named = list(zip(map(display_name, paths), columns, strict=False))

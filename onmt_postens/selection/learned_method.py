@@ -29,7 +29,7 @@ def learning_setting(settings: SelectionSettings, offered: Setting) -> tuple[Set
     setting = dataclasses.replace(
         offered,
         needs=dataclasses.replace(offered.needs, **names),
-        options=Options(settings.tokenizer, temperature, bool(settings.skip_reasoning)),
+        options=Options(settings.tokenizer, temperature),
     )
     return setting, _observer("learn", setting, settings)
 

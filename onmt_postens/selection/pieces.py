@@ -1,20 +1,16 @@
 """Joins the subword pieces of members that are cut otherwise than the rest, so that words vote."""
 
 import dataclasses
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.errors import first_few
 from onmt_postens.metrics.markup import find_subword_mark, has_subword_sign, joined_pieces
 
 _SAMPLED_LINES = 40
 
-log = logging.getLogger(__name__)
-
-Lines = Sequence[Sequence[Any]]
+Lines = TypeVar("Lines", bound=Sequence[Sequence[Any]])
 
 
 class PieceJoiner:
@@ -30,13 +26,14 @@ class PieceJoiner:
             self._marks |= _marks_to_join(self._sample)
         if not self._marks:
             return lines
-        return [
-            [_joined(each, self._marks.get(_member(each, place))) for place, each in enumerate(line)]
-            for line in lines
+        marks = self._marks
+        joined = [
+            [_joined(each, marks.get(_member(each, at))) for at, each in enumerate(line)] for line in lines
         ]
+        return cast(Lines, joined)
 
 
-def _marks_to_join(lines: Lines) -> dict[object, str]:
+def _marks_to_join(lines: Sequence[Sequence[Any]]) -> dict[object, str]:
     if not has_subword_sign("\n".join([_text(each) for line in lines for each in line])):
         return {}
     texts = defaultdict(list)
@@ -72,8 +69,3 @@ def _joined(candidate: Any, mark: str | None) -> Any:
         return candidate
     text = joined_pieces(_text(candidate), mark)
     return dataclasses.replace(candidate, text=text) if isinstance(candidate, Candidate) else text
-
-
-def warn_of_mixed_pieces(lines: Lines) -> None:
-    if marks := _marks_to_join(lines[:_SAMPLED_LINES]):
-        log.info("the methods join the subword pieces of %s", first_few(list(map(str, marks))))

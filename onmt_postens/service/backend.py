@@ -2,16 +2,17 @@
 
 import functools
 import itertools
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.errors import InputError
 from onmt_postens.files.details import explanation
 from onmt_postens.search.settings import DecodeSettings
-from onmt_postens.selection.batch import Line
 from onmt_postens.selection.building import build_selector, canonical_method
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
+from onmt_postens.selection.pairs import refuse_pairs
+from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.service.messages import PostedCandidate, Selected, SelectRequest, Translation
@@ -31,7 +32,7 @@ class PostedSource(NamedTuple):
 class PostedLine(NamedTuple):
     """One line of a request to /select."""
 
-    candidates: list[str | PostedCandidate]
+    candidates: list[Candidate]
     texts: list[str]
     source: str | None
     method: str
@@ -65,7 +66,8 @@ class Backend:
 
     def posted_lines(self, request: SelectRequest) -> list[PostedLine]:
         """Raises InputError for what is wrong with the request as a whole."""
-        lines, sources = request.lines, request.sources
+        lines = PieceJoiner().joined([list(map(_candidate, line)) for line in request.lines])
+        sources = request.sources
         if sources is not None and len(sources) != len(lines):
             raise InputError(f"found {len(sources)} sources for {len(lines)} lines; give one for each")
         method = canonical_method(request.method or self._ensemble.method or DEFAULT_METHOD)
@@ -73,8 +75,10 @@ class Backend:
         if method != self._ensemble.method and METHODS[method].need:
             raise InputError(f"{method} needs a file, so the server must be started with it as its method")
         if method == self._ensemble.method:  # Here, since the lines are selected from in slices.
-            self._ensemble.check_lines(cast(list[Line], lines))
-        texts = [[each if isinstance(each, str) else each.text for each in line] for line in lines]
+            self._ensemble.check_lines(lines, sources)
+        elif len(lines) > 1:
+            refuse_pairs(_plain_selector(method), lines, sources)
+        texts = [[each.text for each in line] for line in lines]
         in_pieces = self._ensemble.is_in_pieces(sources or itertools.chain.from_iterable(texts))
         return [
             PostedLine(line, own_texts, source, method, in_pieces)
@@ -83,7 +87,7 @@ class Backend:
 
     def select(self, posted: list[PostedLine]) -> list[Selected]:
         """The lines are of one request."""
-        lines = [list(map(_candidate, line.candidates)) for line in posted]
+        lines = [line.candidates for line in posted]
         sources = [line.source for line in posted if line.source is not None] or None
         if posted[0].method == self._ensemble.method:
             selections = self._ensemble.select_part(lines, sources, posted[0].in_pieces)

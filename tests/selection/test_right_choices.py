@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onmt_postens import Candidate, PostEnsembleError, select, select_many
-from tests.helpers import assert_refused, random_lines, read, read_json_lines, write, write_systems
+from tests.helpers import assert_refused, random_lines, read, read_json_lines, request, write, write_systems
+from tests.servers import serving
 from tests.tie_rule import best_place
 
 POST_ENSEMBLES = ["PostCosB", "PostVmfB", "PostRouge", "PostChrf", "PostBleu"]
@@ -232,3 +233,21 @@ def test_the_winner_does_not_depend_on_the_members_order_where_the_rule_decides(
     line, _ = LINES["pairs"]
     generator = random.Random(0)
     assert {select(generator.sample(line, len(line))).text for _ in range(20)} == {line[1]}
+
+
+def test_the_service_chooses_alike():
+    with serving() as server:
+
+        def post(*lines, **fields):
+            return request(f"{server.url}/select", {"lines": lines, **fields})
+
+        for line, right in LINES.values():
+            assert post(line)[1][0]["winner"] in right
+        pieces = [cut("ferry leaves", "bpe"), "ferry leaves", "road shut"]
+        assert post(pieces)[1][0]["text"] == "ferry leaves"
+        assert post(["go {X}", "go {x} now", "do {x}"], sources=["go {x}"])[1][0]["winner"] == 1
+        assert post(likely(good=0.4, bad=7.5, fair=1.5), method="MaxLik")[0] == 422
+        for method in ("PostCosB", "PostRouge"):
+            assert post(["a", "b"], method=method)[0] == 200
+            status, reply = post(["a", "b"], ["c", "d"], method=method)
+            assert status == 422 and "two candidates" in json.dumps(reply)

@@ -31,7 +31,6 @@ class Options:
 
     tokenizer: str | None = None
     pool_temperature: float | None = None
-    skip_reasoning: bool = False
 
 
 @dataclass(frozen=True)
