@@ -46,7 +46,7 @@ def results(data: Path, models: list[Path], student: Path | None, folder: Path) 
         scores = score(read_lines(output), read_lines(test_reference))
         return Result(way, count, statistics.median(seconds), scores["rouge1"], scores["rouge2"])
 
-    checkpoints = [*PAPER_FLAGS, "-replace_unk", "-model"]
+    checkpoints = [*PAPER_FLAGS, "-model"]
     best = max(models, key=lambda model: tested(BEST, 1, *checkpoints, model, rounds=1).rouge1)
     yield tested(BEST, 1, *checkpoints, best)
     ensemble = [*checkpoints, *models, "--post_ensemble"]

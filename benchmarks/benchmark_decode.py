@@ -19,7 +19,7 @@ from timing import PAPER_FLAGS, STOCK, Run, compare, decoding, run
 from onmt_postens.files.lines import read_lines
 from onmt_postens.search.capacity import usable_cores
 
-OURS = [sys.executable, "-m", "onmt_postens", "translate", "-replace_unk"]  # which crashes the stock command
+OURS = [sys.executable, "-m", "onmt_postens", "translate"]
 BATCH_SIZES = (8, 16, 32, 64, 128, 256)
 
 
@@ -49,7 +49,7 @@ def paper(options: argparse.Namespace, folder: Path) -> None:
     batch_size = options.batch_size or best_batch_size(stock, cores)
     members = [folder / f"member{number}.pt" for number in range(10)]
     for member in members:
-        member.symlink_to(model)
+        member.hardlink_to(model)  # A symbolic link would count once.
     ten = [*OURS, *flags, "-model", *members, "--post_ensemble", "--speed", "fast"]
     cases = {
         f"stock, one model, batch {batch_size}": lambda: run([*stock, "-batch_size", batch_size], cores),

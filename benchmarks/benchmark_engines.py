@@ -31,7 +31,9 @@ def our_member(model: str, length: int, speed: str, engine: str) -> Callable[[li
     from onmt_postens.search.settings import DecodeSettings
 
     lengths = {"min_length": length, "max_length": length, "max_length_ratio": 0}
-    settings = DecodeSettings(length_penalty="none", speed=speed, engine=engine).updated(lengths)
+    settings = DecodeSettings(length_penalty="none", replace_unk=False, speed=speed, engine=engine).updated(
+        lengths
+    )
     member = CheckpointSpec(name="random", checkpoints=(model,), settings=settings).load("cpu")
     return lambda lines: member.translate(Chunk(lines), lambda _: None)
 

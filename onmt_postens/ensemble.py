@@ -151,15 +151,11 @@ class Ensemble:
             raise InputError(f"found {len(sources)} sources for {len(candidates)} lines; give one for each.")
         lines = cast(Candidates, candidate_lines(candidates))
         texts = sources or (candidate.text for line in lines for candidate in line)
-        return self._choose(lines, sources, self.is_in_pieces(texts))[1]
+        return self._choose(lines, sources, self._runner.source_form.has_pieces(texts))[1]
 
-    def select_part(self, lines: Candidates, sources: Sources, in_pieces: bool) -> list[Selection]:
-        """`select`, for some lines of a source that was judged as a whole. It is not public."""
-        return self._choose(cast(Candidates, candidate_lines(lines)), sources, in_pieces)[1]
-
-    def is_in_pieces(self, sources: Iterable[str]) -> bool:
-        """Whether the members must leave out their own subword transforms. It is not public."""
-        return self._runner.source_form.has_pieces(sources)
+    def select_part(self, lines: Candidates, sources: Sources) -> list[Selection]:
+        """`select`, for lines of raw text. It is not public."""
+        return self._choose(cast(Candidates, candidate_lines(lines)), sources, in_pieces=False)[1]
 
     def expect_raw_text(self) -> None:
         """Raises InputError if a member cannot read it. It is not public."""

@@ -2,6 +2,7 @@
 
 #: With `-transforms none`, these are all that sets our defaults apart.
 HOST_DEFAULTS = ["--no_replace_unk", "-max_length_ratio", 1.25]
+HOST_OPTIONS = {"replace_unk": False, "max_length_ratio": 1.25}
 
 
 def like_the_host(translate):

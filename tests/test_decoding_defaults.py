@@ -6,8 +6,9 @@ import pytest
 
 from onmt_postens import Ensemble, PostEnsembleError
 from tests.ctranslate2_models import converted
-from tests.helpers import PAPER_FLAGS, SOURCES, assert_refused, read_json_lines, write
+from tests.helpers import PAPER_FLAGS, SOURCES, assert_refused, read_json_lines, request, write
 from tests.models import TRANSFORMER, edited, stock
+from tests.servers import serving
 
 HOSTS_OWN = ["--no_replace_unk", "-max_length_ratio", 1.25, "-transforms", "none"]
 KINDS = ["ours", "host", "ctranslate2", "folder", "EnsSum"]
@@ -142,6 +143,17 @@ def test_a_file_in_the_wrong_form_is_refused(words, attempt, translate, lines, c
     assert len(translate(words, "-transforms", "none", lines=lines)) == 2
     with Ensemble([words], workers=1) as ensemble:
         assert len(ensemble.translate([" ".join(lines)])) == 1
+
+
+def test_a_server_marks_a_cut_text_and_refuses_only_a_line_that_is_too_long(model, translate):
+    path, flags = model(1, **TRANSFORMER), ["-min_length", 9, "-max_length", 5]
+    lines = [line.upper() for line in SOURCES]
+    with serving("-model", path, *flags) as server:
+        status, (reply,) = request(f"{server.url}/translate", [{"src": line} for line in lines])
+        too_long = request(f"{server.url}/translate", [{"src": "w " * 5001}])
+    assert [each["tgt"] for each in reply] == translate(path, *flags, "-transforms", "none", lines=lines)
+    assert (status, {each["finish_reason"] for each in reply}) == (200, {"length"})
+    assert too_long[0] == 422 and "5,001 tokens" in too_long[1]["error"]
 
 
 def test_rare_names_are_no_wrong_form(words, model, translate):

@@ -44,6 +44,8 @@ class EoleServerMember(ServerMember):
     def _describe_model(self) -> dict[str, Any]:
         """Eole tells nothing of a model but its id, so "opt" holds what we ask of it."""
         options = {name: getattr(self._spec.settings, name) for name in _SENT}
+        # It may be a model that cannot follow our default.
+        options["replace_unk"] = "replace_unk" in self._spec.settings.stated_defaults
         reply = self._exchange("models")
         try:
             models = {each["id"]: {"model_id": each["id"], "opt": options} for each in reply["models"]}

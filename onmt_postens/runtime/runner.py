@@ -62,7 +62,7 @@ class Runner:
         progress: RunProgress | None = None,
         in_pieces: bool | None = None,
     ) -> Generator[Decoded, None, None]:
-        """`rows` are (source,) or (source, target). `in_pieces` is for a part of a source that was judged.
+        """`rows` are (source,) or (source, target). Without `in_pieces`, they are judged as a file.
 
         All rows are read before any decoding, and all decoding is over before anything is yielded.
         """
@@ -70,7 +70,7 @@ class Runner:
         with closing(CandidateStore([spec.name for spec in self._specs], own_weights(self._specs))) as store:
             store.add_sources(rows, self._settings.chunk_lines)
             if in_pieces is None:
-                in_pieces = self.source_form.is_in_pieces(store.sources())
+                in_pieces = self.source_form.judge(store.sources())
             with self._lock, self._source_notices.filtering():
                 self._require_open()
                 if any(map(str.strip, store.sources())):

@@ -38,8 +38,8 @@ class SourceForm:
         """Never, unless a member has subword transforms."""
         return self._detector.is_in_pieces(texts)
 
-    def is_in_pieces(self, sources: Iterable[str]) -> bool:
-        """`has_pieces`, for a whole file. Raises InputError for one that a member would misread."""
+    def judge(self, sources: Iterable[str]) -> bool:
+        """Whether a whole file is in pieces. Raises InputError for one that a member would misread."""
         lines = filter(str.strip, sources)
         sample = list(itertools.islice(lines, _SAMPLE_LINES))
         if self.has_pieces(itertools.chain(sample, lines)):

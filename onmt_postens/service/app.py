@@ -90,9 +90,7 @@ def _routes(
         if settings.model_id is not None and (items[0].id or 0) != settings.model_id:
             raise HTTPException(404, f"there is no model with that id; this server's is {settings.model_id}")
         sources = [item.src for item in items]
-        answers = await translating.answer(
-            backend.posted_sources(sources), list(map(translation_cost, sources))
-        )
+        answers = await translating.answer(sources, list(map(translation_cost, sources)))
         return _json(list(zip(*answers, strict=True)))
 
     @router.post("/select", response_model=list[Selected], responses=_REFUSALS)

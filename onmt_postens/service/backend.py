@@ -21,14 +21,6 @@ from onmt_postens.service.messages import PostedCandidate, Selected, SelectReque
 _SHOWN = "beam_size n_best min_length max_length max_length_ratio length_penalty alpha replace_unk".split()
 
 
-class PostedSource(NamedTuple):
-    """One line of a request to /translate."""
-
-    text: str
-    #: Judged on its whole request, before that is sliced or joined to others.
-    in_pieces: bool
-
-
 class PostedLine(NamedTuple):
     """One line of a request to /select."""
 
@@ -36,7 +28,6 @@ class PostedLine(NamedTuple):
     texts: list[str]
     source: str | None
     method: str
-    in_pieces: bool = False
 
 
 class Backend:
@@ -51,18 +42,10 @@ class Backend:
         shown = {name: rarer[name] for name in rarer if name.startswith(("coverage_", "random_sampling_"))}
         return shown | {name: getattr(self._settings, name) for name in _SHOWN}
 
-    def posted_sources(self, sources: list[str]) -> list[PostedSource]:
-        """The lines are of one request."""
-        in_pieces = self._ensemble.is_in_pieces(sources)
-        return [PostedSource(source, in_pieces) for source in sources]
-
-    def translate(self, posted: list[PostedSource]) -> list[list[Translation]]:
-        """Each source's `n_best` answers. The lines may be of several requests."""
-        answers = {}
-        for in_pieces in {source.in_pieces for source in posted}:
-            rows = [(source.text,) for source in posted if source.in_pieces == in_pieces]
-            answers[in_pieces] = iter(list(self._ensemble.answers(rows, in_pieces=in_pieces)))
-        return [self._translations(next(answers[source.in_pieces])) for source in posted]
+    def translate(self, sources: list[str]) -> list[list[Translation]]:
+        """Each source's `n_best` answers. A request is too short to show its form, so all are raw text."""
+        answers = self._ensemble.answers([(source,) for source in sources], in_pieces=False)
+        return list(map(self._translations, answers))
 
     def posted_lines(self, request: SelectRequest) -> list[PostedLine]:
         """Raises InputError for what is wrong with the request as a whole."""
@@ -79,9 +62,8 @@ class Backend:
         elif len(lines) > 1:
             refuse_pairs(_plain_selector(method), lines, sources)
         texts = [[each.text for each in line] for line in lines]
-        in_pieces = self._ensemble.is_in_pieces(sources or itertools.chain.from_iterable(texts))
         return [
-            PostedLine(line, own_texts, source, method, in_pieces)
+            PostedLine(line, own_texts, source, method)
             for line, own_texts, source in itertools.zip_longest(lines, texts, sources or ())
         ]
 
@@ -90,7 +72,7 @@ class Backend:
         lines = [line.candidates for line in posted]
         sources = [line.source for line in posted if line.source is not None] or None
         if posted[0].method == self._ensemble.method:
-            selections = self._ensemble.select_part(lines, sources, posted[0].in_pieces)
+            selections = self._ensemble.select_part(lines, sources)
         else:
             selections = _plain_selector(posted[0].method).select_many(lines, sources)
         return [

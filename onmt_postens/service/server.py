@@ -44,7 +44,9 @@ def serve(plan: Plan, decoding: DecodeSettings, settings: ServiceSettings) -> No
             route: stack.enter_context(closing(BackgroundCopy(route, plan, decoding)))
             for route in _copied_routes(plan, settings)
         }
-        backend = Backend(stack.enter_context(Ensemble.from_plan(plan)), decoding)
+        ensemble = stack.enter_context(Ensemble.from_plan(plan))
+        ensemble.expect_raw_text()
+        backend = Backend(ensemble, decoding)
         # Each call starts from the seed, so slices would repeat one another's samples.
         is_seeded = any(spec.settings.samples and spec.settings.seed > 0 for spec in plan.members)
         translating = Scheduler(

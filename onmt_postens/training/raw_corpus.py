@@ -142,7 +142,8 @@ def _decoding(sources: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
         "min_length": 1,
         "ban_unk_token": True,
         "max_length": max(DecodeSettings.max_length, 2 * int(targets.max())),
-        "max_length_ratio": max(DecodeSettings.max_length_ratio, math.ceil(4 * ratio) / 4),
+        # We do not follow it, but it is part of what a resumed run must find unchanged.
+        "max_length_ratio": max(1.25, math.ceil(4 * ratio) / 4),
     }
 
 

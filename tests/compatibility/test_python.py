@@ -12,6 +12,7 @@ import onmt_postens
 from onmt_postens import Candidate, Ensemble, PostEnsembleError, Selection, select, select_many
 from tests.compatibility.recorded import SYSTEMS, TRIO, assert_kept, cases, recorded
 from tests.helpers import read, write
+from tests.host_defaults import HOST_OPTIONS
 
 pytestmark = pytest.mark.usefixtures("in_place")
 
@@ -146,7 +147,7 @@ def test_options_may_be_paths_and_functions(tmp_path):
 @pytest.mark.parametrize("case", cases("ensemble"))
 def test_an_ensemble_follows_each_option_as_it_did(case):
     sources = read(Path("text/source.txt"))[::2]
-    options = {"replace_unk": False, "max_length_ratio": 1.25} | case["options"]
+    options = HOST_OPTIONS | case["options"]
     with Ensemble(TRIO, case["method"], **options) as ensemble:
         lines = ensemble.candidates(sources)
         found = {

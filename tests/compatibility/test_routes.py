@@ -9,7 +9,8 @@ from tests.servers import serving
 
 @pytest.fixture(scope="module")
 def url():
-    flags = "-n_best 2 -replace_unk --model_id 7 --token_env THE_TOKEN --max_request_bytes 300 --max_queue 8"
+    flags = "-n_best 2 -max_length_ratio 1.25 --model_id 7 --token_env THE_TOKEN"
+    flags += " --max_request_bytes 300 --max_queue 8"
     with serving("-model", *(FIXTURES / path for path in TRIO), *flags.split(), THE_TOKEN="secret") as server:
         assert server.url.endswith("/translator")
         yield server.url

@@ -5,7 +5,6 @@ import logging
 import re
 import shlex
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -17,7 +16,7 @@ from tests.checkpoints.old_releases import OLD_DEFAULTS, OldRelease
 from tests.checkpoints.test_eole import LSTM_CONFIG, WEIGHTS, as_eole
 from tests.ctranslate2_models import converted
 from tests.helpers import assert_refused, random_lines, read, read_json_lines, request, write
-from tests.host_defaults import like_the_host
+from tests.host_defaults import HOST_DEFAULTS, HOST_OPTIONS, like_the_host
 from tests.models import TRANSFORMER, edited, stock
 from tests.servers import serving
 from tests.subword_models import FILES, cut, flags, learn_sentencepiece, train, train_subword_models
@@ -101,7 +100,7 @@ def test_unlike_subword_models_post_ensemble_with_no_flags(
     models, details = [folder / f"{name}.pt" for name in FILES], tmp_path / "details.jsonl"
     outputs = translate(models, "--post_ensemble", "--details", details, *running, lines=raw)
     assert texts_by_member(details) == expected
-    assert "warning" not in translate.result.err
+    assert not warnings(translate)
     assert Rouge([read(folder / "test.tgt")]).score(outputs)[:, 0, F].mean() > 0.4
 
 
@@ -234,7 +233,7 @@ def test_they_can_be_stated_defaults(folder, raw, uncut, translate, tmp_path):
     for way in ways:
         assert translate([], *ALONE, *way, lines=raw) == uncut
         assert "trained" not in translate.result.err
-    with Ensemble([model], "MaxLik", transforms=[], workers=1) as ensemble:
+    with Ensemble([model], "MaxLik", transforms=[], workers=1, **HOST_OPTIONS) as ensemble:
         assert ensemble.translate(raw) == uncut
 
 
@@ -360,9 +359,12 @@ def test_a_tag_that_every_training_source_had_is_asked_for(
 def test_a_stored_transform_that_may_be_repeated_applies(folder, raw, translate, tmp_path, corpus, given):
     shutil.copy(folder / "sp.model", tmp_path)
     model = with_options(folder / "sentencepiece.pt", tmp_path / "m.pt", data=json.dumps({"a": corpus}))
-    lines, files = [f"„{line}“ …" for line in raw[:8]], flags("sentencepiece", folder)
+    lines, files = [f"{line} : the ; ( end )" for line in raw[:8]], flags("sentencepiece", folder)
     right = stock(folder, [model], *files[2:], "-transforms", *corpus["transforms"], *given, lines=lines)
-    assert translate(model, lines=lines) == right != stock(folder, [model], *files, lines=lines)
+    assert translate(model, lines=lines) == right
+    assert translate(model, "-with_score", lines=lines) != translate(
+        model, *files, "-with_score", lines=lines
+    )
 
 
 def test_saved_candidates_follow_the_tokenisation(
@@ -398,30 +400,26 @@ def test_borrowed_embeddings_and_vetoes_follow_the_sources_form(folder, raw, pie
 
 def test_each_call_from_python_is_judged_by_itself(folder, raw, pieces, expected, caplog):
     model = folder / "sentencepiece.pt"
-    with Ensemble([model], "MaxLik", workers=1) as ensemble:
+    with Ensemble([model], "MaxLik", workers=1, **HOST_OPTIONS) as ensemble:
         caplog.clear()
         assert ensemble.translate(pieces) == stock(folder, [model], lines=pieces)
         assert ensemble.translate(raw) == expected["sentencepiece"]
     ours = [record for record in caplog.records if record.name.startswith("onmt_postens")]
-    assert all(record.levelno < logging.WARNING for record in ours)
+    assert all(record.levelno < logging.WARNING or "cut off" in record.message for record in ours)
 
 
-def test_one_clients_pieces_do_not_affect_anothers_text(folder, raw, pieces, expected):
-    model = folder / "sentencepiece.pt"
-    in_pieces = stock(folder, [model], lines=pieces)
-    cases = [
-        ([source], [output])
-        for pair in zip(raw, pieces, expected["sentencepiece"], in_pieces, strict=True)
-        for source, output in (pair[::2], pair[1::2])
-    ]
-    cases += [(raw * 4, expected["sentencepiece"] * 4), (pieces * 4, in_pieces * 4)]  # These are sliced.
-    with serving("-model", model, *ALONE) as server, ThreadPoolExecutor(12) as clients:
+def test_a_server_takes_every_request_for_raw_text(folder, raw, expected, moved, command):
+    model, marked = folder / "bpe.pt", ["council@@ re@@ view@@ s@@ plan"]
+    right = stock(folder, [model], *flags("bpe", folder), lines=marked)
+    with serving("-model", model, *HOST_DEFAULTS) as server:
 
-        def ask(case):
-            reply = request(f"{server.url}/translate", [{"src": line} for line in case[0]])[1]
+        def ask(lines):
+            reply = request(f"{server.url}/translate", [{"src": line} for line in lines])[1]
             return [each["tgt"] for each in reply[0]]
 
-        assert list(clients.map(ask, cases)) == [outputs for _, outputs in cases]
+        assert ask(marked) == right
+        assert ask([*raw, *marked]) == expected["bpe"] + right
+    assert_refused(command("serve", "-model", moved, "--port", 0), "sp.model was not found")
 
 
 def test_the_stored_transforms_are_described(folder, moved, model):

@@ -76,7 +76,7 @@ def test_only_what_is_new_is_decoded(model, trio, saving, decoded, translate, tm
 
 
 @pytest.mark.parametrize(
-    "flags", ["-min_length 9", "-replace_unk", "--speed fast", "--pool_size 2", "-beam_size 1"]
+    "flags", ["-min_length 9", "--no_replace_unk", "--speed fast", "--pool_size 2", "-beam_size 1"]
 )
 def test_a_changed_setting_never_reuses_text(trio, saving, decoded, flags):
     saving(trio)

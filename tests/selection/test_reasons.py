@@ -35,7 +35,7 @@ def test_the_service_passes_on_outside_scores_and_reasons():
 
     seen = []
 
-    def select(lines, sources, in_pieces):
+    def select(lines, sources):
         seen.extend(lines)
         return Longest().select_many(lines, sources)
 

@@ -161,8 +161,9 @@ def test_a_preparation_that_was_cut_short_is_done_again(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("host_flags", [[], ["-beta", "0.1"]])
 def test_a_flag_overrides_the_mark_even_at_the_hosts_default(host_flags):
-    marked = {"min_length": 1, "max_length": 400, "max_length_ratio": 3.0, "ban_unk_token": True}
-    checkpoint = SimpleNamespace(mark=Mark("subwords.model", marked))
+    marked = {"min_length": 1, "max_length": 400, "ban_unk_token": True}
+    checkpoint = SimpleNamespace(mark=Mark("subwords.model", marked | {"max_length_ratio": 3.0}))
+    assert with_marked_decoding(DecodeSettings(), checkpoint).max_length_ratio == 0
 
     def decoding(settings):
         return {name: getattr(with_marked_decoding(settings, checkpoint), name) for name in marked}
