@@ -40,6 +40,8 @@ from onmt_postens.selection.given import candidate_lines
 from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.methods import METHODS
+from onmt_postens.selection.pairs import refuse_pairs
+from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
@@ -149,7 +151,9 @@ class Ensemble:
         """The method's choice, with every score, for each line of what `candidates` gave for `sources`."""
         if sources is not None and len(sources) != len(candidates):
             raise InputError(f"found {len(sources)} sources for {len(candidates)} lines; give one for each.")
-        lines = cast(Candidates, candidate_lines(candidates))
+        lines = PieceJoiner().joined(cast(Candidates, candidate_lines(candidates)))
+        if self._selector and len(lines) > 1:
+            refuse_pairs(self._selector, lines, sources)
         texts = sources or (candidate.text for line in lines for candidate in line)
         return self._choose(lines, sources, self._runner.source_form.has_pieces(texts))[1]
 
@@ -165,10 +169,12 @@ class Ensemble:
         """What decodes each member, in the log's words. It is not public."""
         return [note.text for spec in self._members if (note := spec.engine_note(self._device))]
 
-    def check_lines(self, lines: Sequence[Line]) -> None:
-        """`Selector.check_lines`, for candidates that are not its members' own. It is not public."""
+    def check_lines(self, lines: Sequence[Line], sources: Sources) -> None:
+        """For candidates that are not its members' own. It is not public."""
         if self._selector:
             self._selector.check_lines(lines)
+            if len(lines) > 1:
+                refuse_pairs(self._selector, lines, sources)
 
     def answers(
         self,
@@ -177,11 +183,15 @@ class Ensemble:
         in_pieces: bool | None = None,
     ) -> Generator[Answer, None, None]:
         """Streams any number of (source,) or (source, target) rows. It is not public."""
-        done = 0
+        done, joiner = 0, PieceJoiner()
         with closing(self._runner.decode(rows, progress, in_pieces)) as parts:
             for part in parts:
                 try:
-                    lines, selections = self._choose(part.candidates, part.sources, part.in_pieces)
+                    if self._selector and most_candidates(self._members) == 2:
+                        refuse_pairs(self._selector, part.candidates, part.sources)
+                    lines, selections = self._choose(
+                        joiner.joined(part.candidates), part.sources, part.in_pieces
+                    )
                 except LineError as error:
                     raise type(error)(done + error.index, error.problem) from error.__cause__
                 answers = list(map(Answer, part.sources, lines, selections))
@@ -199,7 +209,9 @@ class Ensemble:
         if self._selector is None:
             outputs = [Output(each.text, each.search_score, each) for each in candidates[:count]]
         else:
-            others = self._selector.ranking(candidates, selection)[1:count] if count > 1 else []
+            others = (
+                self._selector.ranking(candidates, selection, count, answer.source)[1:] if count > 1 else []
+            )
             outputs = [Output(selection.text, selection.scores[selection.index], candidates[selection.index])]
             outputs += [Output(candidates[at].text, selection.scores[at], candidates[at]) for at in others]
         return outputs + [Output("", -math.inf, Candidate(""))] * (count - len(outputs))

@@ -15,7 +15,7 @@ INPUTS = ["Heavy rain closed two roads in the north.", "The council approved a n
 OUTPUTS = {
     "a": ["stocks fall again", "council approved housing plan"],
     "b": ["rain closed two roads", "team wins cup final"],
-    "c": ["stocks fall sharply", "team wins cup"],
+    "c": ["stocks fall sharply", "team wins the league"],
 }
 
 

@@ -6,6 +6,7 @@ from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.cli.flags import Parser, add_flag
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes, refuse_overwrite
+from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.members.ctranslate2_folder import is_ctranslate2
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ def run(argv: list[str]) -> None:
         )
     checkpoint = open_checkpoint(options.model)
     refuse_overwrite([options.output], [*checkpoint.files, options.config])
+    refuse_replacing({"--output": (options.output, Kind.CHECKPOINT)}, argv, [options.model])
     with atomic_bytes(options.output) as output:
         from onmt_postens.host.converting import write_for_host
 

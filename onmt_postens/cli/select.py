@@ -1,6 +1,5 @@
 """`onmt_postens select`: the best line from several systems' outputs."""
 
-import argparse
 import contextlib
 
 from onmt_postens.cli.flags import Parser, add_flag, prints_to_stderr
@@ -10,9 +9,8 @@ from onmt_postens.cli.selection_flags import add_selection_flags, selection_sett
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.pool import Pool
-from onmt_postens.files.records.writing import RECORD_FORMATS, record_format
+from onmt_postens.files.records.writing import RECORD_FORMATS, output_format
 from onmt_postens.files.replacing import Kind, refuse_replacing
-from onmt_postens.files.streams import suffix
 from onmt_postens.selection.building import resolved
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.outputs import Outputs
@@ -21,7 +19,8 @@ from onmt_postens.selection.streaming import NUMBER_FLAGS, select_from_files
 
 def run(argv: list[str]) -> None:
     args = _parser().parse_args(argv)
-    style = _output_format(args)
+    record_inputs = (args.files or ["-"]) if record_settings(args, args.n_best) else []
+    style = args.output_format or output_format(args.output, record_inputs)
     pool = open_pool(args, selector_files(args), keeps_others=style != "text")
     settings = resolved(selection_settings(args, args.method))
     if args.details is None:
@@ -58,15 +57,6 @@ def _parser() -> Parser:
     add_flag(parser, "encoding", metavar="NAME", help="the encoding of those files that are not Unicode")
     add_selection_flags(parser.add_argument_group("selection"))
     return parser
-
-
-def _output_format(args: argparse.Namespace) -> str:
-    """The suffix decides. Without one, records in give records out."""
-    if args.output_format or suffix(args.output):
-        return args.output_format or record_format(args.output) or "text"
-    if record_settings(args, args.n_best):
-        return next(filter(None, map(record_format, args.files)), "jsonl")
-    return "text"
 
 
 def _refuse_unused_numbers(pool: Pool, method: str) -> None:

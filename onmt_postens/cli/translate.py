@@ -18,6 +18,7 @@ from onmt_postens.ensemble import Answer, Ensemble, Output, Plan
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
+from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.members.lineup import log_engines
 from onmt_postens.selection.silence import SilentMembers
 
@@ -35,12 +36,18 @@ def run(argv: list[str]) -> None:
     inputs = [flags.src, flags.tgt, flags.config, flags.members, flags.lm, *selector_files(flags)]
     inputs += [file for spec in plan.members for file in spec.files()]
     refuse_overwrite([flags.output, flags.details, flags.log_file or None], inputs)
+    outputs = {"-output": (flags.output, Kind.TEXT), "--details": (flags.details, Kind.DETAILS)}
+    refuse_replacing(outputs | {"-log_file": (flags.log_file, Kind.LOG)})
     if flags.world_size > 1:
         from onmt_postens.host.tensor_parallel import translate_with_host
 
         translate_with_host(flags, plan.members[0].settings)
         return
-    with _log_file(flags.log_file, int(flags.log_file_level)), _profiled(flags.profile):
+    with (
+        _log_file(flags.log_file, int(flags.log_file_level)),
+        _profiled(flags.profile),
+        plan.run.replies.held(),
+    ):
         _translate(flags, plan, settings.n_best)
 
 

@@ -10,8 +10,7 @@ from onmt_postens.errors import UsageError
 from onmt_postens.files.lines import aligned_lines, write_lines
 from onmt_postens.files.records.fields import RecordFields
 from onmt_postens.files.records.sources import read_source_records
-from onmt_postens.files.records.writing import RECORD_FORMATS, RecordWriter, winner_row
-from onmt_postens.files.streams import suffix
+from onmt_postens.files.records.writing import RecordWriter, output_format, winner_row
 from onmt_postens.files.texts import read_sources
 
 log = logging.getLogger(__name__)
@@ -26,19 +25,20 @@ class TranslateFiles:
         self._ids: Sequence[Any] | None = None
         self._records: RecordWriter | None = None
         fields = RecordFields(id=flags.id_field, source=flags.src_field)
-        self._has_records = bool(fields.names)
-        if not self._has_records:
+        goes_by_lines = flags.tgt or flags.with_score or n_best > 1
+        if not fields.names:
             paths = [flags.src, flags.tgt] if flags.tgt else [flags.src]
             self.rows: Iterable[tuple[str, ...]] = aligned_lines(paths, flags.encoding, read_sources)
-            return
-        if flags.tgt or flags.with_score or n_best > 1:
+        elif goes_by_lines:
             raise UsageError(
                 "-tgt, -with_score and -n_best go by lines; with records, --details has the rest."
             )
-        texts, self._ids = read_source_records(flags.src, fields, flags.encoding)
-        self.rows = [(text,) for text in texts]
-        if suffix(flags.output) in RECORD_FORMATS:
-            self._records = RecordWriter(output, suffix(flags.output), fields.id or "id", "text")
+        else:
+            texts, self._ids = read_source_records(flags.src, fields, flags.encoding)
+            self.rows = [(text,) for text in texts]
+        style = output_format(flags.output, [flags.src] if fields.names else [])
+        if style != "text" and not goes_by_lines:
+            self._records = RecordWriter(output, style, fields.id or "id", "text")
 
     def record_id(self, number: int) -> Any:
         """None where the inputs have no ids. `number` counts from 1."""
@@ -56,9 +56,9 @@ class TranslateFiles:
         if self._records:
             self._records.finish()
         if self._rejoined:
-            keepers = "an -output named .jsonl keeps" if self._has_records else "--details keeps"
             log.warning(
-                "line breaks inside %d of the outputs became spaces; %s them", self._rejoined, keepers
+                "line breaks inside %d of the outputs became spaces; an -output named .jsonl keeps them",
+                self._rejoined,
             )
 
 

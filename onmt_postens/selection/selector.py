@@ -9,7 +9,7 @@ import numpy as np
 from onmt_postens.candidates import Selection
 from onmt_postens.selection.agreement import answer_shares, mean_cosines
 from onmt_postens.selection.answers import AnswerFinder
-from onmt_postens.selection.batch import MAX_CANDIDATES, Batch, Line, Sources, batches
+from onmt_postens.selection.batch import Batch, Line, Sources, batches
 from onmt_postens.selection.eligibility import eligible, flaws
 from onmt_postens.selection.ties import tie_winner
 from onmt_postens.selection.unanswered import UnansweredLines
@@ -114,9 +114,7 @@ class Selector(abc.ABC):
         """Each line's winner, as a position in the batch."""
         return self._best_among(eligible(batch), batch, scores)
 
-    def ranking(
-        self, candidates: Line, selection: Selection, count: int = MAX_CANDIDATES, source: str | None = None
-    ) -> list[int]:
+    def ranking(self, candidates: Line, selection: Selection, count: int, source: str | None) -> list[int]:
         """The best `count` positions: the winner, then the winner among the rest, and so on."""
         batch = Batch([candidates], sources=None if source is None else [source], find=self._find)
         scores, left = np.array(selection.scores), flaws(batch).astype(float)

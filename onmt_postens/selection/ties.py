@@ -58,8 +58,10 @@ def _shared_pairs(batch: Batch, tied: list[int], votes: Sequence[float]) -> list
 
 
 def _log_probs(batch: Batch, tied: list[int], _votes: Sequence[float]) -> list[float]:
+    """They decide only if all have one."""
     found = [getattr(batch.candidates[position], "log_prob", None) for position in tied]
-    return [-math.inf if each is None or math.isnan(each) else each for each in found]
+    known = [each for each in found if each is not None and not math.isnan(each)]
+    return known if len(known) == len(tied) else [0.0] * len(tied)
 
 
 def _votes_by_text(batch: Batch, positions: Iterable[int], votes: Sequence[float]) -> dict[str, float]:

@@ -86,6 +86,13 @@ def test_they_outlast_a_failure_in_selection(run, server, tmp_path):
     assert len(server.asked) == 183
 
 
+def test_they_outlast_a_full_disk(run, server):
+    server.answer = in_capitals
+    assert_refused(run(output="/dev/full"), "No space left")
+    assert run().status == 0
+    assert len(server.asked) == 183
+
+
 def test_another_members_reply_that_is_under_way_is_waited_for(server, command, cache, tmp_path):
     is_asked, has_failed = threading.Event(), threading.Event()
 

@@ -16,8 +16,14 @@ from onmt_postens.files.streams import FilePath, suffix
 RECORD_FORMATS = ("jsonl", "json", "csv", "tsv")
 
 
-def record_format(path: FilePath) -> str | None:
-    """The one that the suffix stands for."""
+def output_format(output: FilePath, record_inputs: Sequence[FilePath]) -> str:
+    """The suffix decides. Without one, records in give records out."""
+    if suffix(output) or not record_inputs:
+        return _format_of(output) or "text"
+    return next(filter(None, map(_format_of, record_inputs)), "jsonl")
+
+
+def _format_of(path: FilePath) -> str | None:
     named = suffix(path)
     return named if named in RECORD_FORMATS else "jsonl" if named == "ndjson" else None
 
