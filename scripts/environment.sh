@@ -1,7 +1,7 @@
 # Sourced by quickstart.sh and test.sh.
 #   VENV    the virtual environment to make or reuse (default: .venv in the checkout)
 #   PYTHON  the interpreter to make it with (default: the first of 3.11, 3.10 and 3.12 that runs)
-#   TORCH   a torch requirement, such as "torch>=2.6", in place of the 2.2 that OpenNMT-py pins
+#   TORCH   a torch requirement, such as "torch>=2.10", in place of the 2.2 that OpenNMT-py pins
 
 PROJECT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 

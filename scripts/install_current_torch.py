@@ -39,7 +39,7 @@ def requirements(package: str, extras: list[str]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--torch", default="torch>=2.6", help="the torch requirement (default: %(default)s)")
+    parser.add_argument("--torch", default="torch>=2.10", help="the torch requirement (default: %(default)s)")
     parser.add_argument(
         "--extra", action="append", default=[], help="extras of this package, as in test,serve"
     )

@@ -52,7 +52,7 @@ def example(
     """PostCosE's view of one line's candidates."""
     selector = evaluation.selector("PostCosE")
     selection = selector.select(candidates)
-    order = selector.ranking(candidates, selection)
+    order = selector.ranking(candidates, selection, len(candidates), None)
     ranked = [candidates[index] for index in order]
     ((cosines, _),) = features.cosines(Batch([ranked]))
     scores = evaluation.rouge.score([each.text for each in ranked], [line - 1] * len(ranked))
