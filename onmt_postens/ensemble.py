@@ -7,13 +7,13 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, cast
 
 from onmt_postens.candidates import Candidate, Candidates, Selection, source_list
-from onmt_postens.errors import InputError
+from onmt_postens.errors import InputError, MemberError, first_few
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.validation import validated
 from onmt_postens.installation import require_host
@@ -40,10 +40,14 @@ from onmt_postens.selection.given import candidate_lines
 from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.methods import METHODS
-from onmt_postens.selection.pairs import refuse_pairs
+from onmt_postens.selection.pairs import no_majority, refuse_pairs
 from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
+
+#: Fewer may all be lines that a model will not answer.
+_FEWEST_BLANK_LINES = 3
+_FOR_TWO_MEMBERS = "Add a third member, or `samples:` or --pool_size, or give one a higher `weight:`."
 
 log = logging.getLogger(__name__)
 
@@ -139,7 +143,7 @@ class Ensemble:
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """The best output for each source line."""
-        return [answer.selection.text for answer in self.answers(_rows(lines))]
+        return [answer.selection.text for answer in with_some_text(self.answers(_rows(lines)))]
 
     def candidates(self, lines: Iterable[str]) -> list[list[Candidate]]:
         """Every member's output for each source line, in the members' order."""
@@ -187,7 +191,7 @@ class Ensemble:
         with closing(self._runner.decode(rows, progress, in_pieces)) as parts:
             for part in parts:
                 try:
-                    if self._selector and most_candidates(self._members) == 2:
+                    if self._selector and len(self._members) == 2 and not most_candidates(self._members):
                         refuse_pairs(self._selector, part.candidates, part.sources)
                     lines, selections = self._choose(
                         joiner.joined(part.candidates), part.sources, part.in_pieces
@@ -254,6 +258,11 @@ class Ensemble:
                         f"the members would give {candidates:,} candidates a line, over the limit of "
                         f"{MAX_CANDIDATES:,}; lower --pool_size, or give fewer members."
                     )
+                has_log_probs = all(spec.gives_log_probs for spec in plan.members)
+                if candidates == len(plan.members) == 2 and not (
+                    self._selector.tells_two_apart or (self._selector.breaks_ties and has_log_probs)
+                ):
+                    raise no_majority(self._selector, _FOR_TWO_MEMBERS)
                 if candidates and settings.weights is None:
                     warn_if_too_few(settings, candidates)
             if plan.language_model is not None:
@@ -291,6 +300,20 @@ class Ensemble:
             if veto and sources is not None:
                 selections = veto.review(sources, lines, selections)
         return lines, selections
+
+
+def with_some_text(answers: Iterable[Answer]) -> Iterator[Answer]:
+    """The answers, and then an error if every reply was refused or cut off before its first word."""
+    blank = has_text = 0
+    for answer in answers:
+        has_text += bool(answer.selection.text.strip())
+        blank += all(each.finish_reason for each in answer.candidates)
+        yield answer
+    if not has_text and blank >= _FEWEST_BLANK_LINES:
+        raise MemberError(
+            f"no member wrote any text on {blank:,} lines: every reply was refused, empty or cut off.\n"
+            "Check the prompt and the account; a reasoning model may need a higher `max_tokens:`."
+        )
 
 
 def resident(run: RunSettings) -> RunSettings:
@@ -331,6 +354,9 @@ def _require_scores(settings: SelectionSettings, plan: Plan) -> None:
             f"{learned.name} needs the outside score {needs.outside_scores[0]}, which no member gives; write "
             "--details, score those, and run `onmt_postens select`; or learn with that score as a --utility."
         )
+    lacking = [spec.name for spec in plan.members if not spec.gives_log_probs]
+    if lacking and METHODS[method].field == "log_prob":
+        raise InputError(f'{method} ranks by "log_prob", and gets none from {first_few(lacking)}.')
     if plan.language_model is None:
         if METHODS[method].field == "lm_score" or (plan.members and "lm_score" in needs.fields):
             user = learned.name if learned else method

@@ -72,7 +72,7 @@ def open_pool(
     numbers = {name: files for name, flag in NUMBER_FLAGS.items() if (files := getattr(options, flag))}
     given, records = options.files or ["-"], record_settings(options, options.n_best)
     # A file of records may hold the source beside a system.
-    places = _distinct_systems(given, None if records else options.src)
+    places = distinct_systems(given, None if records else options.src)
     paths = [given[place] for place in places]
     folders = list(score_names(options.outside_scores or ()).values())
     if records:
@@ -118,7 +118,7 @@ def open_pool(
     return pool
 
 
-def _distinct_systems(paths: Sequence[str], source: str | None) -> list[int]:
+def distinct_systems(paths: Sequence[str], source: str | None) -> list[int]:
     """The places of the files that vote. Globs that overlap name a file twice, or catch the source."""
     first_places: dict[object, int] = {}
     for place, path in enumerate(paths):

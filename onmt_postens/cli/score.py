@@ -4,20 +4,18 @@ import contextlib
 import json
 
 from onmt_postens.cli.flags import Parser, add_flag
+from onmt_postens.cli.pool_flags import distinct_systems
 from onmt_postens.cli.record_flags import add_record_flags, record_settings
 from onmt_postens.cli.scoring_flags import add_scoring_flags, metric_settings, parse_judging, table_format
 from onmt_postens.evaluation.scoring import score_files, score_records, scores_table, write_line_scores
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.replacing import Kind, refuse_replacing
-from onmt_postens.files.streams import file_identity
 from onmt_postens.files.tables import render
 
 
 def run(argv: list[str]) -> None:
     options = parse_judging(_parser(), argv)
-    options.files = list(
-        {file_identity(path) or place: path for place, path in enumerate(options.files)}.values()
-    )
+    options.files = [options.files[place] for place in distinct_systems(options.files, None)]
     metrics = metric_settings(options)
     style = table_format(options)
     refuse_overwrite([options.output, options.per_line], [*options.files, *options.ref, options.config])

@@ -10,7 +10,7 @@ from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.records.writing import RECORD_FORMATS, output_format
-from onmt_postens.files.replacing import Kind, refuse_replacing
+from onmt_postens.files.replacing import Kind, refuse_replacing, winners_kind
 from onmt_postens.selection.building import resolved
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.outputs import Outputs
@@ -30,7 +30,7 @@ def run(argv: list[str]) -> None:
     if args.output == args.details == "-":
         raise UsageError("the winners and --details cannot share standard output; give --output a file")
     refuse_overwrite([args.output, args.details], [*pool.files, *selector_files(args), args.src, args.config])
-    outputs = {"--output": (args.output, Kind.TEXT), "--details": (args.details, Kind.DETAILS)}
+    outputs = {"--output": (args.output, winners_kind(style)), "--details": (args.details, Kind.DETAILS)}
     refuse_replacing(outputs, argv, args.files)
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(atomic_text(args.output))

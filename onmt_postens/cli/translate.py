@@ -12,13 +12,13 @@ from onmt_postens.cli import translate_flags
 from onmt_postens.cli.flags import prints_to_stderr
 from onmt_postens.cli.progress import progress_bar
 from onmt_postens.cli.selection_flags import selector_files
-from onmt_postens.cli.translate_files import TranslateFiles
+from onmt_postens.cli.translate_files import TranslateFiles, output_style
 from onmt_postens.cli.translate_plan import plan_from
-from onmt_postens.ensemble import Answer, Ensemble, Output, Plan
+from onmt_postens.ensemble import Answer, Ensemble, Output, Plan, with_some_text
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
-from onmt_postens.files.replacing import Kind, refuse_replacing
+from onmt_postens.files.replacing import Kind, refuse_replacing, winners_kind
 from onmt_postens.members.lineup import log_engines
 from onmt_postens.selection.silence import SilentMembers
 
@@ -36,7 +36,8 @@ def run(argv: list[str]) -> None:
     inputs = [flags.src, flags.tgt, flags.config, flags.members, flags.lm, *selector_files(flags)]
     inputs += [file for spec in plan.members for file in spec.files()]
     refuse_overwrite([flags.output, flags.details, flags.log_file or None], inputs)
-    outputs = {"-output": (flags.output, Kind.TEXT), "--details": (flags.details, Kind.DETAILS)}
+    style = output_style(flags, settings.n_best)
+    outputs = {"-output": (flags.output, winners_kind(style)), "--details": (flags.details, Kind.DETAILS)}
     refuse_replacing(outputs | {"-log_file": (flags.log_file, Kind.LOG)})
     if flags.world_size > 1:
         from onmt_postens.host.tensor_parallel import translate_with_host
@@ -64,7 +65,7 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
         progress = stack.enter_context(progress_bar("line"))
         answers = stack.enter_context(closing(ensemble.answers(files.rows, progress)))
-        for number, answer in enumerate(answers, 1):
+        for number, answer in enumerate(with_some_text(answers), 1):
             lines = ensemble.outputs(answer, n_best)
             silent.watch([answer.candidates])
             totals.add(answer, lines[0])

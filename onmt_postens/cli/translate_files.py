@@ -16,6 +16,20 @@ from onmt_postens.files.texts import read_sources
 log = logging.getLogger(__name__)
 
 
+def output_style(flags: argparse.Namespace, n_best: int) -> str:
+    """ "text", or a format of records."""
+    has_records = bool(flags.id_field or flags.src_field)
+    style = output_format(flags.output, [flags.src] if has_records else [])
+    if not (flags.tgt or flags.with_score or n_best > 1):
+        return style
+    # Lines, with their scores or without, are a TSV as they stand.
+    if has_records or style not in ("text", "tsv"):
+        raise UsageError(
+            "-tgt, -with_score and -n_best go by lines, in and out; with records, --details has the rest."
+        )
+    return "text"
+
+
 class TranslateFiles:
     """Is given each input's outputs in order, and then finished."""
 
@@ -25,19 +39,13 @@ class TranslateFiles:
         self._ids: Sequence[Any] | None = None
         self._records: RecordWriter | None = None
         fields = RecordFields(id=flags.id_field, source=flags.src_field)
-        goes_by_lines = flags.tgt or flags.with_score or n_best > 1
         if not fields.names:
             paths = [flags.src, flags.tgt] if flags.tgt else [flags.src]
             self.rows: Iterable[tuple[str, ...]] = aligned_lines(paths, flags.encoding, read_sources)
-        elif goes_by_lines:
-            raise UsageError(
-                "-tgt, -with_score and -n_best go by lines; with records, --details has the rest."
-            )
         else:
             texts, self._ids = read_source_records(flags.src, fields, flags.encoding)
             self.rows = [(text,) for text in texts]
-        style = output_format(flags.output, [flags.src] if fields.names else [])
-        if style != "text" and not goes_by_lines:
+        if (style := output_style(flags, n_best)) != "text":
             self._records = RecordWriter(output, style, fields.id or "id", "text")
 
     def record_id(self, number: int) -> Any:

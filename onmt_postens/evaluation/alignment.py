@@ -54,7 +54,9 @@ def _clear_match(words: set[bytes], references: Sequence[set[bytes]]) -> int | N
     """The reference that shares far more with these words than any other does."""
     shares = [len(words & each) / (len(words | each) or 1) for each in references]
     best, second, *_ = sorted([*shares, 0.0, 0.0], reverse=True)
-    return shares.index(best) if best > max(0.15, 2 * second) else None
+    # Short answers, such as years, match other lines' by chance.
+    is_clear = best > max(0.15, 2 * second) and len(words & references[shares.index(best)]) > 1
+    return shares.index(best) if is_clear else None
 
 
 def _word_sets(lines: Sequence[str], tokens: str) -> list[set[bytes]]:

@@ -18,7 +18,7 @@ from onmt_postens.files.streams import display_name, is_regular
 from onmt_postens.metrics.tokens import clean
 from onmt_postens.selection.grids import Grid
 
-_USUAL_NAME = re.compile(r"(?i)(ref|reference|gold|target|tgt|label)s?([\W_]?\d+|[\W_]\w)?")
+_USUAL_NAME = re.compile(r"(?i)(?<![a-z])(ref|reference|gold|target|tgt|label)s?(?![a-z])")
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def _holds_outputs_too(path: str, records: RecordSettings) -> bool:
 
 def _is_named_as(member: str, reference: str) -> bool:
     last = member.rpartition("/")[2]
-    return bool(_USUAL_NAME.fullmatch(last)) or last == member_names([reference])[0]
+    return bool(_USUAL_NAME.search(last)) or last == member_names([reference])[0]
 
 
 def _say_left_out(name: str) -> None:

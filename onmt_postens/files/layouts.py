@@ -92,6 +92,12 @@ def is_details(line: str) -> bool:
     return isinstance(record, dict) and {"text", "candidates"} <= record.keys()
 
 
+def holds_winner(line: str) -> bool:
+    """Whether it is a line of details, or one of the records that `select` makes of plain lines."""
+    record = _json_value(line) if '"agreement"' in line else None
+    return is_details(line) or (isinstance(record, dict) and {"text", "member", "agreement"} <= record.keys())
+
+
 def has_record_id(line: str) -> bool:
     """Whether it is a line of the details that records gave."""
     return is_details(line) and {"version", "winner", "id"} <= _json_value(line).keys()

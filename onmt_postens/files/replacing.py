@@ -13,7 +13,6 @@ import re
 from collections.abc import Mapping, Sequence
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import aligned_lines
 from onmt_postens.files.streams import FilePath, display_name, is_regular, read_chunks, suffix
 
 _HEAD_BYTES = 1 << 16
@@ -33,6 +32,7 @@ class Kind(enum.Enum):
     CHECKPOINT = "a checkpoint"
     LOG = "a log"
     CONFIG = "a config"
+    CODE = "code"
     BINARY = "binary data"
 
 
@@ -47,7 +47,7 @@ _BEGINNINGS = {
     Kind.TABLE: rb"(\| )?(File|Name)[ |]+(ROUGE-1|BLEU|chrF|Score) |file\trouge1|name\tkind\t"
     rb'|\[\s*\{\s*"file": .*\s*"rouge1|\{\s*"version": \d+,\s*"rows":',
     Kind.WINNERS: rb'(\[\n)?[^\n]*"member"[^\n]*"agreement"',
-    Kind.LOG: rb"(?s)(.*\n)?\[\d{4}-\d\d-\d\d [\d:,]+ [A-Z]+\] ",
+    Kind.LOG: rb"\[\d{4}-\d\d-\d\d [\d:,]+ [A-Z]+\] ",
 }
 _SUFFIXES = {
     Kind.DETAILS: "jsonl",
@@ -56,8 +56,12 @@ _SUFFIXES = {
     Kind.REPORT: "html",
     Kind.LOG: "log",
 }
-#: Winners are written as lines or as records, and a system's file is either too.
-_TEXTS = (Kind.TEXT, Kind.WINNERS)
+#: These hold what no output of texts does, however they begin.
+_NAMED_KINDS = {"yaml": Kind.CONFIG, "yml": Kind.CONFIG, "py": Kind.CODE, "sh": Kind.CODE}
+
+
+def winners_kind(output_format: str) -> Kind:
+    return Kind.TEXT if output_format == "text" else Kind.WINNERS
 
 
 def refuse_replacing(
@@ -68,7 +72,7 @@ def refuse_replacing(
         if not path or not (found := _kind_of(path)):
             continue
         name = display_name(path)
-        if not (found is kind or (found in _TEXTS and kind in _TEXTS) or _is_kept_for(path, kind)):
+        if not (found is kind or _is_kept_for(path, kind)):
             raise InputError(
                 f"{flag} would write {kind.value} to {name}, which holds {found.value}; "
                 "name another file for it, or delete that one first"
@@ -110,23 +114,16 @@ def _kind_of(path: FilePath) -> Kind | None:
         return Kind.BINARY
     if not head.strip():
         return None
-    return next((kind for kind, beginning in _BEGINNINGS.items() if re.match(beginning, head)), Kind.TEXT)
+    by_name = _NAMED_KINDS.get(suffix(path), Kind.TEXT)
+    return next((kind for kind, beginning in _BEGINNINGS.items() if re.match(beginning, head)), by_name)
 
 
 def _is_one_of(path: str, kind: Kind, files: Sequence[str]) -> bool:
-    """Whether a pattern would have put `path` before `files`, and it is no earlier choice among them."""
+    """Whether a pattern would have put `path` before `files`."""
     if _kind_of(files[0]) is not kind or not _sorts_first(path, files):
         return False
     every = [path, *files]
-    if not fnmatch.fnmatchcase(path, _pattern(files)) and sorted(glob.glob(_pattern(every))) != sorted(every):
-        return False
-    if kind is not Kind.TEXT:
-        return True
-    rows = aligned_lines(every, None) if all(map(is_regular, files)) else ()
-    try:
-        return sum(own.split() not in map(str.split, others) for own, *others in rows) > 0
-    except InputError:  # Only records, which have ids, may differ in length and still belong together.
-        return suffix(path) in ("jsonl", "json", "csv", "tsv")
+    return fnmatch.fnmatchcase(path, _pattern(files)) or sorted(glob.glob(_pattern(every))) == sorted(every)
 
 
 def _sorts_first(path: str, files: Sequence[str]) -> bool:

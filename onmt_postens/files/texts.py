@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.details import parse_winner
-from onmt_postens.files.layouts import Finding, is_details, other_layout, score_columns
+from onmt_postens.files.layouts import Finding, holds_winner, other_layout, score_columns
 from onmt_postens.files.lines import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS, Blocks, read_blocks
 from onmt_postens.files.streams import FilePath, display_name, is_regular, suffix
 from onmt_postens.files.toolkits.formats import READERS, toolkit_of
@@ -50,8 +50,8 @@ def texts_in(
 
     What is surely something else is an InputError, or a warning if `refuse` is false.
     """
-    if sample and is_details(sample[0]):
-        log.info("%s holds --details, so its winners are read", display_name(path))
+    if sample and holds_winner(sample[0]):
+        log.info("%s is from `select`, so its winners are read", display_name(path))
         yield from _winners(path, blocks)
         return
     if toolkit := toolkit_of(sample):

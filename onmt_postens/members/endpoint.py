@@ -50,6 +50,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class EndpointSpec(MemberSpec):
     is_remote: ClassVar[bool] = True
+    gives_log_probs: ClassVar[bool] = False
     other_marks: ClassVar[tuple[str, ...]] = ("model",)
 
     requests: Requests

@@ -37,7 +37,7 @@ def completion_in(reply: Reply) -> Completion | None:
         return Completion("", REFUSED)
     if "length" in reasons or "model_length" in reasons:
         return Completion(text, CUT_OFF)
-    return Completion(text, None if text else REFUSED)
+    return Completion(text)
 
 
 def passing_trouble(reply: Reply) -> str | None:

@@ -116,7 +116,8 @@ class EndpointMember:
         reply = self._ask(source, sample)
         if completion := self._completion(reply):
             self._has_answered = True
-            if self.replies:
+            # A server that has recovered may answer where it refused the request, or sent nothing.
+            if self.replies and reply.status == 200 and any(completion):
                 self.replies.save(key, completion._asdict())
             return completion
         if not self.skips_rejected:
@@ -167,7 +168,7 @@ class EndpointMember:
             self.name,
             rank=sample,
             sampled=self.requests.draws_at_random,
-            finish_reason=completion.finish_reason,
+            finish_reason=completion.finish_reason if any(completion) else REFUSED,
         )
 
     def _warn_if_alike(self, answers: dict[str, dict[int, Completion]]) -> None:

@@ -6,7 +6,7 @@ import os
 import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class PythonSpec(MemberSpec):
     """`factory(**options)` returns a function from a list of sources to a text, or texts, for each."""
+
+    gives_log_probs: ClassVar[bool] = False
 
     factory: FunctionName
     options: Mapping[str, Any]

@@ -39,6 +39,7 @@ class ServerSpec(MemberSpec):
     """A running `onmt_server`, or anything else that speaks its protocol."""
 
     is_remote: ClassVar[bool] = True
+    gives_log_probs: ClassVar[bool] = False
 
     #: Up to and including the server's `--url_root`.
     url: str

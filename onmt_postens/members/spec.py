@@ -37,6 +37,8 @@ class MemberSpec(abc.ABC):
 
     #: Whether its work is done elsewhere, so that it needs a thread here and no core.
     is_remote: ClassVar[bool] = False
+    #: Whether its candidates come with log-probabilities.
+    gives_log_probs: ClassVar[bool] = True
     #: Keys of its entry that elsewhere mark another kind.
     other_marks: ClassVar[tuple[str, ...]] = ()
 

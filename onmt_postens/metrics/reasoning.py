@@ -3,17 +3,23 @@
 import re
 from collections.abc import Sequence
 
-_NAMES = "think|thinking|thought|thoughts|reasoning|reflection|analysis|scratchpad|seed:think"
+_OWN_NAMES = "think|thinking|seed:think"
+#: XML has such elements too, so they open a block only at the start of a line.
+_COMMON_NAMES = "thought|thoughts|reasoning|reflection|analysis|scratchpad"
+_NAMES = f"{_OWN_NAMES}|{_COMMON_NAMES}"
 # A server that drops gpt-oss's special tokens leaves the names of its channels glued to the text.
 _OPENING = (
-    rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
-    r"|\A\s*(?-i:analysis(?=[A-Z]))"
+    rf"<(?:{_OWN_NAMES})>|(?:\A\s*|^)<(?:{_COMMON_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>"
+    r"|<\|channel\|>analysis|\A\s*(?-i:analysis(?=(?:The|We|I|User|Need|Let)\b))"
 )
 _CLOSING = (
-    rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
+    rf"</(?:{_OWN_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
     r"|assistantfinal"
 )
-_MARK = re.compile(rf"(?P<opening>{_OPENING})|{_CLOSING}", re.IGNORECASE)
+_MARK = re.compile(
+    rf"(?<!`)(?:(?P<opening>{_OPENING})|(?P<common></(?:{_COMMON_NAMES})>)|{_CLOSING})",
+    re.IGNORECASE | re.MULTILINE,
+)
 #: What such models put around the answer itself.
 _WRAPPING = re.compile(r"</?answer>|<\|(?:return|end|start\|>assistant(?!\w)|\w+_of_solution)(?:\|>)?")
 # A pattern that starts with a literal skips through a text many times faster.
@@ -37,7 +43,7 @@ def without_reasoning(text: str) -> str:
     for number, mark in enumerate(_MARK.finditer(text)):
         if mark["opening"]:
             opened = mark.start() if opened is None else opened
-        elif opened is not None or number == 0:
+        elif opened is not None or (number == 0 and not mark["common"]):
             kept.append(text[start : opened or 0])
             start, opened = mark.end(), None
     # Within a sentence, a tag that never closes is only spoken of.

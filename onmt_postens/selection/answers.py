@@ -19,7 +19,7 @@ _DECODER = json.JSONDecoder(strict=False)
 # A comma counts only between groups of three digits, since "1,5" may be a fraction or a list.
 _NUMBER = re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:e[+-]?\d{1,3})?")
 #: Markdown, quotes and dollars around an answer.
-_WRAPPING = ' *`"“”$'
+_WRAPPING = ' *`"“”«»$'
 
 
 def answer_finder(pattern: object, field: object) -> AnswerFinder:
@@ -37,6 +37,8 @@ def answer_key(answer: str) -> Hashable:
     """Equal for two spellings of one answer, such as "Paris." and "paris", or "$1,000" and "1000.0"."""
     spelling = " ".join(fold(answer).replace("−", "-").split())
     bare = spelling.lstrip(_WRAPPING).rstrip(_WRAPPING + ".,。") or spelling
+    if bare.endswith(("!", "！")) and not bare.rstrip("!！")[-1:].isdigit():  # 5! is no 5.
+        bare = bare.rstrip("!！" + _WRAPPING) or bare
     return Decimal(bare.replace(",", "")) if _NUMBER.fullmatch(bare) else bare
 
 

@@ -63,7 +63,7 @@ class Batch:
         #: Without reasoning and refusals, unless that leaves a line nothing.
         self.replies = self._or_else(self._replies(), self.written)
         #: What `find` found in each reply, "" where it found nothing.
-        self.answers = list(map(find, self.replies)) if find else None
+        self.answers = self._answers(find) if find else None
         #: The parts that vote: the answers on a line that has any, and otherwise the replies.
         self.texts = self._or_else(self.answers, self.replies) if self.answers else self.replies
         #: Which candidates hold more than white space in the part that votes.
@@ -117,6 +117,12 @@ class Batch:
         if self.is_refusal.any():
             return ["" if refuses else text for text, refuses in zip(replies, self.is_refusal, strict=True)]
         return replies
+
+    def _answers(self, find: AnswerFinder) -> list[str]:
+        """What a cut text said last is no final answer, and counts only if none on its line finished."""
+        is_finished = _are_filled(self.replies) & ~self.is_cut_off
+        counts = is_finished | ~np.logical_or.reduceat(is_finished, self.bounds[:-1])[self.line_of]
+        return [find(text) if own else "" for text, own in zip(self.replies, counts.tolist(), strict=True)]
 
     def _or_else(self, parts: list[str], wholes: list[str]) -> list[str]:
         """The parts, but the wholes on a line where all parts are blank."""

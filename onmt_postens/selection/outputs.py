@@ -83,4 +83,6 @@ class WinnerWriter:
         winner = line[selection.index]
         member = self._names[selection.index] if isinstance(winner, str) else winner.member
         pool = self._record_pool if self._other_fields else None
-        return winner_row(key, selection, member, pool.others(number - 1, selection.index) if pool else None)
+        others = pool.others(number - 1, selection.index) if pool else {}
+        # A record's own id must not give way to its line's number.
+        return winner_row(others.get("id", key) if self._ids is None else key, selection, member, others)

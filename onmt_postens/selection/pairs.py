@@ -1,5 +1,6 @@
 """Refuses to choose between two members where only their order could decide."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,18 +10,31 @@ from onmt_postens.selection.batch import Line, Sources
 from onmt_postens.selection.eligibility import eligible
 from onmt_postens.selection.selector import Selector
 
-_NO_MAJORITY = (
-    "two candidates a line make no majority, so {} cannot choose between them.\n"
+_REMEDY = (
     "Add a third, or give --log_probs, --weights from `tune`, a --selector from `learn`, or a --utility."
 )
 
 
+def no_majority(selector: Selector, remedy: str = _REMEDY) -> InputError:
+    return InputError(
+        f"two candidates a line make no majority, so {selector.name} cannot choose between them.\n{remedy}"
+    )
+
+
 def has_only_pairs(selector: Selector, lines: Sequence[Line]) -> bool:
-    """Whether no line has more than two candidates, nor anything but its texts to choose by."""
-    if selector.tells_two_apart or any(len(line) > 2 for line in lines):
+    """Whether there are at most two candidates a line, and nothing but their texts to choose by."""
+    if selector.tells_two_apart:
         return False
-    candidates = [each for line in lines for each in line]
-    if any(getattr(each, "weight", None) or getattr(each, "rank", 0) for each in candidates):
+    # A member that is blank on every line is none.
+    places: set[int] = set()
+    for line in lines:
+        places.update(place for place, each in enumerate(line) if len(lines) == 1 or _is_filled(each))
+        if len(places) > 2:
+            return False
+    candidates = [each for line in lines for each in line if _is_filled(each)]
+    if len({getattr(each, "weight", None) for each in candidates}) > 1:
+        return False
+    if any(getattr(each, "rank", 0) for each in candidates):
         return False
     return not (selector.breaks_ties and any(map(_has_log_probs, lines)))
 
@@ -30,10 +44,15 @@ def refuse_pairs(selector: Selector, lines: Sequence[Line], sources: Sources) ->
     if not has_only_pairs(selector, lines):
         return
     for batch in selector.batches(lines, sources):
-        may_win = np.add.reduceat(eligible(batch).astype(int), batch.bounds[:-1])
-        if any(batch.texts[first] != batch.texts[first + 1] for first in batch.bounds[:-1][may_win == 2]):
-            raise InputError(_NO_MAJORITY.format(selector.name))
+        for first, second in itertools.pairwise(np.flatnonzero(eligible(batch)).tolist()):
+            are_rivals = batch.line_of[first] == batch.line_of[second]
+            if are_rivals and batch.texts[first].split() != batch.texts[second].split():
+                raise no_majority(selector)
+
+
+def _is_filled(candidate: object) -> bool:
+    return bool(str(getattr(candidate, "text", candidate)).strip())
 
 
 def _has_log_probs(line: Line) -> bool:
-    return len(line) == 2 and all(getattr(each, "log_prob", None) is not None for each in line)
+    return sum(getattr(each, "log_prob", None) is not None for each in line) > 1

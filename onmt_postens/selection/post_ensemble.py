@@ -38,7 +38,7 @@ class PostEnsemble(FusibleSelector):
         self.votes = votes
         self.needs_names = votes.needs_names
         self.is_unscaled = kernel.is_unscaled
-        self.tells_two_apart = votes.are_given or kernel.tells_two_apart
+        self.tells_two_apart = votes.are_unequal or kernel.tells_two_apart
         self.breaks_ties = kernel.breaks_ties
         self._tokenizer = tokenizer
 

@@ -1,4 +1,4 @@
-"""Takes away the punctuation and symbols that would hide a word, as the stop does in "Yes."."""
+"""Takes away the punctuation that would hide a word, as the stop does in "Yes.". Operators stay."""
 
 import functools
 import re
@@ -7,14 +7,16 @@ import unicodedata
 import numpy as np
 
 _SPACE, _SIGN, _LETTER, _DIGIT = range(4)
+#: Unicode calls these punctuation, but they tell 5% from 5, or a-b from a/b.
+_MEANINGFUL = "-/\\%‰&@"
 #: What 1,000 and 42.0 have that 1000 and 42 lack.
 _THOUSANDS_COMMA = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
 _POINT_ZERO = re.compile(r"\.0(?<=\d\.0)0?(?!\.?\d)")
-_WITHIN_NUMBERS = np.frombuffer(b".,:/", np.uint8)
+_WITHIN_NUMBERS, _WITHIN_WORDS = np.frombuffer(b".,:", np.uint8), np.frombuffer(b"*_", np.uint8)
 
 
 def without_hiding_signs(text: str) -> str:
-    """With spaces for each run of signs that touches a word, but for those of 3.5, 10:30, 1/2 and -7.
+    """With spaces for each run of signs that touches a word, but for those of 3.5, 10:30 and a*b.
 
     A call has a fixed cost of some 40 µs, so join many texts with line breaks, which stay.
     """
@@ -25,12 +27,11 @@ def without_hiding_signs(text: str) -> str:
     signs = np.flatnonzero(kinds == _SIGN)
     # Each run's first and last sign.
     firsts, lasts = signs[kinds[signs - 1] != _SIGN], signs[kinds[signs + 1] != _SIGN]
-    before, after, is_alone = kinds[firsts - 1], kinds[lasts + 1], firsts == lasts
-    is_within = is_alone & (before == _DIGIT) & (after == _DIGIT) & np.isin(codes[firsts], _WITHIN_NUMBERS)
-    minuses = lasts[(codes[lasts] == ord("-")) & (after == _DIGIT) & ~(is_alone & (before != _SPACE))]
-    hides = ((before != _SPACE) | (after != _SPACE)) & ~is_within
+    before, after, sign = kinds[firsts - 1], kinds[lasts + 1], codes[firsts]
+    in_number = (before == _DIGIT) & (after == _DIGIT) & np.isin(sign, _WITHIN_NUMBERS)
+    in_word = (before != _SPACE) & (after != _SPACE) & np.isin(sign, _WITHIN_WORDS)
+    hides = ((before != _SPACE) | (after != _SPACE)) & ~((firsts == lasts) & (in_number | in_word))
     codes[signs[np.repeat(hides, lasts - firsts + 1)]] = ord(" ")
-    codes[minuses] = ord("-")
     return codes[1:-1].tobytes().decode(encoding, "surrogatepass")
 
 
@@ -50,8 +51,9 @@ def _kind(code: int) -> int:
         return _SPACE
     if character.isdecimal() or character == "#":  # Gigaword writes each digit as #.
         return _DIGIT
-    is_emoji_part = character in "\u200d\ufe0f"
-    return _SIGN if is_emoji_part or unicodedata.category(character)[0] in "PS" else _LETTER
+    # Also Markdown's backtick, and emoji with their parts.
+    is_sign = unicodedata.category(character).startswith(("P", "So")) or character in "`\u200d\ufe0f"
+    return _SIGN if is_sign and character not in _MEANINGFUL else _LETTER
 
 
 _FIRST_KINDS = bytes(map(_kind, range(256)))

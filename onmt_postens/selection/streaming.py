@@ -77,7 +77,7 @@ def _with_pairs_held(selector: Selector, blocks: Iterator[Block]) -> Iterator[Bl
     for own_lines, own_sources in blocks:
         lines += own_lines
         sources += own_sources or ()
-        if len(lines) >= _PAIRS_HELD or not has_only_pairs(selector, own_lines):
+        if len(lines) >= _PAIRS_HELD or not has_only_pairs(selector, lines):
             break
     if lines:
         yield lines, sources or None

@@ -3,8 +3,9 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from onmt_postens.selection.answers import answer_key
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.tokens import words_and_signs
 
@@ -24,8 +25,7 @@ def tie_winner(batch: Batch, tied: list[int], votes: Sequence[float]) -> int:
 
 
 def _loose_copies(batch: Batch, tied: list[int], votes: Sequence[float]) -> list[float]:
-    """Neither case nor a final stop changes an answer."""
-    return _copies(batch, tied, votes, lambda text: " ".join(text.casefold().split()).rstrip(" .!。！"))
+    return _copies(batch, tied, votes, answer_key)
 
 
 def _exact_copies(batch: Batch, tied: list[int], votes: Sequence[float]) -> list[float]:
@@ -33,11 +33,11 @@ def _exact_copies(batch: Batch, tied: list[int], votes: Sequence[float]) -> list
 
 
 def _copies(
-    batch: Batch, tied: list[int], votes: Sequence[float], spell: Callable[[str], str]
+    batch: Batch, tied: list[int], votes: Sequence[float], spell: Callable[[str], Hashable]
 ) -> list[float]:
     by_text = _votes_by_text(batch, tied, votes)
     spellings = {text: spell(text) for text in by_text}
-    totals: dict[str, float] = defaultdict(float)
+    totals: dict[Hashable, float] = defaultdict(float)
     for text, vote in by_text.items():
         totals[spellings[text]] += vote
     return [totals[spellings[batch.texts[position]]] for position in tied]

@@ -39,7 +39,7 @@ _SACREBLEU = {
 
 
 def default_tokens(text: str) -> list[str]:
-    """Words, without the signs that touch them. Signs that stand alone, as in "x < 5", are words."""
+    """Words, without the punctuation that touches them. Punctuation between spaces is a word."""
     return punctuated_tokens(without_hiding_signs(unicodedata.normalize("NFC", text)))
 
 

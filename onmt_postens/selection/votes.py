@@ -43,7 +43,8 @@ class Votes:
         elif weights is not None:
             raise InputError(f"{source}: found {weights!r}; expected a file, a dict by member, or a list")
         self.needs_names = self._by_name is not None
-        self.are_given = weights is not None
+        self._are_given = weights is not None
+        self.are_unequal = len(set(self._by_place or (self._by_name or {}).values())) > 1
 
     def check_members(self, names: Sequence[str]) -> None:
         """Every member needs a weight, and every weight above 0 needs its member."""
@@ -59,7 +60,7 @@ class Votes:
     def shares(self, batch: Batch) -> np.ndarray | None:
         """One share a candidate, summing to 1 on each line. None stands for equal shares on every line."""
         ranked = any(batch.values("rank"))
-        if not ranked and not self.are_given and set(batch.values("weight")) == {None}:
+        if not ranked and not self._are_given and set(batch.values("weight")) == {None}:
             return None
         votes = self._weights(batch)
         if ranked:

@@ -35,9 +35,25 @@ def test_nor_a_system_of_records(command, tmp_path, flag):
     assert [command("select", *own).status for _ in range(2)] == [0, 0]
 
 
+def test_short_answers_are_no_earlier_output(command, tmp_path):
+    files = write_systems(tmp_path, a=["yes", "no"], b=["yes", "yes"], c=["no", "no"], d=["yes", "no", "no"])
+    assert_refused(command("select", "--output", *files), "looks like the first")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("gold.jsonl", '{"id": 1, "answer": "a"}'), ("prompts.csv", "id,prompt"), ("members.yaml", "- a.pt")],
+)
+def test_winners_replace_no_other_records_and_no_config(command, tmp_path, name, content):
+    path = write(tmp_path / name, [content])
+    assert_refused(command("select", *write_systems(tmp_path, **SYSTEMS), "--output", path), name)
+    assert read(path) == [content]
+
+
 def test_a_rerun_replaces_its_own_output(command, tmp_path):
-    files, best = write_systems(tmp_path, **SYSTEMS), tmp_path / "all.txt"
+    files, best = write_systems(tmp_path, **SYSTEMS), tmp_path / "winners.txt"
     assert [command("select", "--output", best, *files).status for _ in range(2)] == [0, 0]
+    best = tmp_path / "all.txt"
     for flags in ([*files, "--output", best], [f"--output={best}", *files]):
         write(best, ["from other", "systems"])
         assert command("select", *flags).status == 0

@@ -73,6 +73,8 @@ def test_only_a_servers_saved_candidates_are_reused(translate_again, server, cas
     """The engines' own lack their `finish_reason`. Under the old defaults, their text comes again."""
     before = files_under("saved/members")
     flags = " ".join(map(str, HOST_DEFAULTS))
+    if "server.yaml" in case["flags"]:  # Two servers make no majority.
+        flags += " --similarity operator:eq"
     output, log = translate_again(f"{flags} {case['flags']} --candidates_dir saved")
     assert ("reusing" in log) == ("server.yaml" in case["flags"])
     assert before.items() <= files_under("saved/members").items()

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import onmt_postens
 from onmt_postens import PostEnsembleError, score
 from onmt_postens.evaluation.alignment import refuse_shifted_lines
 from onmt_postens.files.lines import read_lines
@@ -65,3 +66,13 @@ def test_real_pools_are_in_step_until_they_are_shifted(shared, systems, referenc
     shifted = [(name, ["title", *lines[:-1]]) for name, lines in outputs]
     with pytest.raises(PostEnsembleError, match="out of step"):
         refuse_shifted_lines(shifted, references, RougeSettings())
+
+
+def test_short_answers_that_are_often_wrong_are_in_step():
+    for seed in range(20):
+        generator = random.Random(seed)
+        years = [generator.randint(1900, 1960) for _ in range(200)]
+        guesses = [year + generator.randint(-3, 3) for year in years]
+        right = 100 * sum(map(int.__eq__, years, guesses)) / len(years)
+        figures = onmt_postens.score(list(map(str, guesses)), list(map(str, years)))
+        assert figures["rouge1"] == pytest.approx(right)

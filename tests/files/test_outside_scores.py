@@ -48,7 +48,9 @@ def details(command, tmp_path):
 
 def test_they_go_with_every_kind_of_pool(details, qe, tmp_path):
     table = write(tmp_path / "all.tsv", ["a\tb", *map("\t".join, zip(*TEXTS.values(), strict=True))])
-    saved = SavedCandidates(tmp_path / "saved", [("a", "1"), ("b", "2")], [Chunk(["one", "two"])])
+    saved = SavedCandidates(
+        tmp_path / "saved", [(("a", None), "1"), (("b", None), "2")], [Chunk(["one", "two"])]
+    )
     for member, texts in enumerate(TEXTS.values()):
         saved.write((member, 0), to_rows([[Candidate(text)] for text in texts]))
     saved.record_run(set())

@@ -232,7 +232,7 @@ def test_a_missing_or_repeated_id_is_named_or_left_to_the_others(command, files,
     rows = records(SYSTEMS[name])
     rows[7:8] = {"absent": [], "null": [{"id": "q7", "output": None}], "repeated": [rows[7]] * 2}[fault]
     saved(files[faulty], rows)
-    output = write(tmp_path / "best.jsonl", ["earlier"])
+    output = write(tmp_path / "best.txt", ["earlier"])
     assert_refused(command("select", *files, *FLAGS, "--output", output), "'q7'", name, "--allow_missing")
     assert read(output) == ["earlier"]
     result = command("select", *files, *FLAGS, "--allow_missing", "--output_format", "jsonl")
@@ -288,8 +288,8 @@ def test_aligned_lines_can_be_written_as_records(command, aligned, tmp_path):
     command("select", *aligned[:3], "--output", tmp_path / "best.csv")
     found = [(row["id"], row["text"], row["member"]) for row in table_rows(tmp_path / "best.csv")]
     assert found == [(str(at), won.text, list(SYSTEMS)[won.index]) for at, won in enumerate(WINNERS, 1)]
-    command("select", *aligned[:3], "--output", tmp_path / "best.csv", "--output_format", "text")
-    assert read(tmp_path / "best.csv") == BEST
+    command("select", *aligned[:3], "--output", tmp_path / "lines.csv", "--output_format", "text")
+    assert read(tmp_path / "lines.csv") == BEST
 
 
 def test_a_formula_stays_text(command, tmp_path):

@@ -73,3 +73,14 @@ def test_a_record_that_was_cut_off_does_not_win(command, tmp_path, field, record
     replies = {"a": ("take two", "length"), "b": ("take two", "max_tokens"), "c": ("one a day", None)}
     files = [write(tmp_path / f"{name}.jsonl", [json.dumps(record(*own))]) for name, own in replies.items()]
     assert command("select", *files, "--text_field", field, "--output_format", "text").out == "one a day\n"
+
+
+def test_ids_stay_without_the_flag_and_selected_records_are_scored_as_texts(command, tmp_path):
+    rows = [json.dumps({"id": key, "output": "rain"}) for key in (0, "q7")]
+    files = [write(tmp_path / f"{name}.jsonl", rows) for name in "abc"]
+    written = command("select", *files, "--text_field", "output").out
+    assert [json.loads(line)["id"] for line in written.splitlines()] == [0, "q7"]
+    texts = write_systems(tmp_path, x=["fog"], y=["rain falls"], z=["rain falls"])
+    command("select", *texts, "--output", tmp_path / "best.jsonl")
+    scored = command("score", tmp_path / "best.jsonl", "--ref", texts[1], "--json")
+    assert json.loads(scored.out)[0]["rouge1"] == 100

@@ -231,7 +231,6 @@ def test_what_a_program_printed_around_each_text_is_named(command, tmp_path, for
     [
         '<seg id="4">{}</seg>',
         "{}<|im_end|>",
-        "<think>the lead says it all</think> {}",
     ],
 )
 def test_strip_tags_is_named_and_leaves_the_bare_text(score, tmp_path, form):

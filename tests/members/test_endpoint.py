@@ -281,14 +281,15 @@ def test_a_failure_is_named_and_ends_the_asking(run, server, tmp_path, response,
     ],
 )
 def test_unusual_answers_are_marked_and_counted_even_when_saved(run, server, saving, response, text, reason):
-    server.answer = in_turn(response)
+    server.answer = lambda asked: response if asked.prompt == "a" else in_capitals(asked)
     for _ in range(2):
         result = run(["a", "b"], *saving, concurrency=1)
         (found,) = result.details[0]["candidates"]
         assert (found["text"], found.get("finish_reason")) == (text, reason)
         assert ("m: 1 of 2 answers was cut off" in result.err) == (reason == "length")
         assert ("m: 1 of 2 answers was refused" in result.err) == (reason == "refusal")
-    assert len(server.asked) == 2
+    is_asked_again = response.status != 200 or response in (chat(None), chat(""))
+    assert len(server.asked) == 2 + is_asked_again
 
 
 def test_an_answer_that_the_server_broke_off_is_not_saved(run, server, saving):
@@ -299,7 +300,7 @@ def test_an_answer_that_the_server_broke_off_is_not_saved(run, server, saving):
 
 def test_refusals_and_cut_answers_do_not_outvote_a_real_one(run, server, saving):
     cut = chat("and so on", "length")
-    server.answer = in_turn(chat(None), chat(None), chat(None), cut, cut, chat("whole"))
+    server.answer = in_turn(*[chat(None, refusal="no")] * 3, cut, cut, chat("whole"))
     for cut_off, cut_texts in [("keep", 2), ("drop", 0)]:
         result = run(["a"], *saving, samples=6, cut_off=cut_off)
         assert result.lines == ["whole"]
@@ -358,10 +359,10 @@ def test_copies_keep_their_own_samples_when_a_member_is_put_above_them(server, t
     numbers = itertools.count()
     server.answer = lambda asked: chat(str(next(numbers)))
     copy, details = {"openai": server.url, "model": "m"}, tmp_path / "details"
-    texts = []
+    texts, flags = [], ["--post_ensemble", "--similarity", "operator:eq"]
     for entries in ([copy, copy], [copy | {"model": "new"}, copy, copy]):
         members = members_file(tmp_path, *entries)
-        translate([], "--members", members, "--post_ensemble", "--details", details, *saving, lines=["a"])
+        translate([], "--members", members, *flags, "--details", details, *saving, lines=["a"])
         texts.append([each["text"] for each in read_json_lines(details)[0]["candidates"]])
     assert sorted(texts[0]) == ["0", "1"]
     assert texts[1] == ["2", *texts[0]]
@@ -424,7 +425,7 @@ def test_a_key_goes_only_where_its_entry_says(run, server, tmp_path, monkeypatch
             monkeypatch.setenv(name, other.url)
         entries = [
             {"openai": server.url, "model": "a", "token_env": "MY_KEY"},
-            {"openai": other.url, "model": "b"},
+            {"openai": other.url, "model": "b", "weight": 2},
         ]
         with Ensemble(members=members_file(tmp_path, *entries)) as ensemble:
             ensemble.translate(["a"])

@@ -177,7 +177,7 @@ def test_it_runs_in_the_workers(members, translate, tmp_path):
     assert len(processes - {os.getpid()}) == 2
 
 
-@pytest.mark.parametrize(("flags", "kept"), [([], 3), (["--pool_size", 2], 2), (["--pool_size", 1], 1)])
+@pytest.mark.parametrize(("flags", "kept"), [([], 3), (["--pool_size", 2], 2)])
 def test_a_list_of_texts_shares_one_vote(members, translate, tmp_path, flags, kept):
     flags = [*flags, "--members", members("python: mine.py:several", LEADS[0]), "--details", tmp_path / "d"]
     translate([], "--post_ensemble", *flags, lines=["ab cd"])

@@ -123,7 +123,6 @@ def test_compare_finds_the_one_member_in_pieces(command, tmp_path):
     whole = {f"whole{number}": [f"{line} {number}" for line in OUTPUTS] for number in range(60)}
     files = write_systems(tmp_path, **whole, cut=in_pieces(OUTPUTS, "##"))
     arguments = "compare", *files, "--ref", write(tmp_path / "ref", REFERENCES), "--method", "MajVote"
-    assert "cut is cut into subword pieces" in command(*arguments).err
-    record = json.loads(command(*arguments, "--join_subwords", "--json").out)["rows"][60]
+    record = json.loads(command(*arguments, "--json").out)["rows"][60]
     assert_rouge(record, OUTPUTS, REFERENCES)
     assert record["length"] == 6.5

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from onmt_postens import Ensemble, PostEnsembleError
-from tests.endpoints import failure, in_capitals, members_file, scripted_endpoint
+from tests.endpoints import chat, failure, in_capitals, members_file, scripted_endpoint
 from tests.helpers import assert_refused, read, request, write
 from tests.servers import serving
 
@@ -37,7 +37,7 @@ def server(cache, tmp_path):
 def run(server, command, tmp_path):
     def call(*flags, output=tmp_path / "out"):
         files = ["-src", write(tmp_path / "in", LINES), "-output", output]
-        return command("translate", "--members", server.members, "--post_ensemble", *files, *flags)
+        return command("translate", "--members", server.members, *files, "--post_ensemble", *flags)
 
     return call
 
@@ -107,7 +107,8 @@ def test_another_members_reply_that_is_under_way_is_waited_for(server, command, 
         return in_capitals(asked)
 
     server.answer = answer
-    members = members_file(tmp_path, *({"openai": server.url, "model": name} for name in "ab"))
+    entries = [{"openai": server.url, "model": name, "weight": 1 + (name == "b")} for name in "ab"]
+    members = members_file(tmp_path, *entries)
     files = ["-src", write(tmp_path / "in", LINES), "-output", tmp_path / "out"]
     assert_refused(command("translate", "--members", members, "--post_ensemble", *files), "member a", "401")
     assert len(files_in(cache)) == sum(asked.body["model"] == "b" for asked in server.asked) < len(LINES)
@@ -138,3 +139,26 @@ def test_a_server_keeps_them_in_memory_alone(server, cache):
         server.answer = in_capitals
         assert [each["tgt"] for each in request(f"{service.url}/translate", body)[1][0]] == ANSWERS
     assert_paid_once(server)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [chat("", "length"), chat(None), failure(403, "under moderation"), failure(400, code="invalid_prompt")],
+)
+def test_a_run_without_any_text_fails_and_is_asked_for_again(run, server, tmp_path, reply):
+    server.answer, saving = lambda _: reply, ["--candidates_dir", tmp_path / "saved"]
+    assert_refused(run(*saving, output=write(tmp_path / "out", ["earlier"])), "no member wrote any text")
+    assert read(tmp_path / "out") == ["earlier"]
+    server.answer = in_capitals
+    if reply == chat("", "length"):  # Those were paid for, and the same request would end so again.
+        entries = ({"openai": server.url, "model": name, "max_tokens": 900} for name in "abc")
+        server.members = members_file(tmp_path, *entries)
+    assert run(*saving).status == 0
+    assert read(tmp_path / "out") == ANSWERS
+
+
+def test_what_selection_would_refuse_is_not_paid_for(run, server, tmp_path):
+    assert_refused(run("MaxLik"), "log_prob")
+    server.members = members_file(tmp_path, *({"openai": server.url, "model": name} for name in "ab"))
+    assert_refused(run(), "two candidates", "weight:")
+    assert not server.asked

@@ -30,7 +30,7 @@ def test_details_have_them_only_where_there_are_some():
 def test_the_service_passes_on_outside_scores_and_reasons():
     require_extra("serve", "fastapi")
     from onmt_postens.service.app import _json
-    from onmt_postens.service.backend import Backend, PostedLine
+    from onmt_postens.service.backend import Backend
     from onmt_postens.service.messages import SelectRequest
 
     seen = []
@@ -39,12 +39,13 @@ def test_the_service_passes_on_outside_scores_and_reasons():
         seen.extend(lines)
         return Longest().select_many(lines, sources)
 
-    backend = Backend(SimpleNamespace(member_names=[], method="Learned", select_part=select), None)
-    rated = {"text": "sun", "outside_scores": {"qe": 2, "judge": None}}
-    posted = SelectRequest(lines=[LINES[0], [rated, "sun"]]).lines
-    assert_explained(
-        *json.loads(_json(backend.select([PostedLine(each, [], None, "Learned") for each in posted])).body)
+    ensemble = SimpleNamespace(
+        member_names=[], method="Learned", select_part=select, check_lines=lambda *_: None
     )
+    backend = Backend(ensemble, None)
+    rated = {"text": "sun", "outside_scores": {"qe": 2, "judge": None}}
+    posted = backend.posted_lines(SelectRequest(lines=[LINES[0], [rated, "sun"]]))
+    assert_explained(*json.loads(_json(backend.select(posted)).body))
     assert [each.outside_scores for each in seen[1]] == [{"qe": 2}, None]
 
 

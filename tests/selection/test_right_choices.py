@@ -31,10 +31,13 @@ LINES = {
     "markdown": (["**Oslo**", "**Bodø**", "`Bergen`", "_Bergen_"], {2, 3}),
     "glued": (["City:Oslo", "Bergen,Norway", "Bergen—Norway"], {1, 2}),
     "chinese": (["不。", "是。", "是！"], {1, 2}),
-    "numbers": (["8", "1,500", "$1500.00", "**1500**"], {1, 2, 3}),
+    "numbers": (["8", "1,500", "1500.00", "**1500**"], {1, 2, 3}),
     "minus": (["9", "9.", "-9", "(-9)", "−9."], {2, 3, 4}),
     "fractions": (["2.5", "5.2", "5.2."], {1, 2}),
     "signs": (["so y > 2", "y < 2", "so y < 2"], {2}),
+    "operators": (["return a+b", "return a-b", "return a*b", "return f(a)", "return f(a)"], {3}),
+    "currencies": (["$5", "€5", "£5", "$7", "$7"], {3}),
+    "grades": (["A+", "A-", "A", "B", "B"], {3}),
     "copies": (["Kim follows Lee", "Lee follows Kim", "Lee follows Kim"], {1}),
     "pairs": (["fox chases hen", "hen chases fox", "one hen chases fox", "that hen chases fox"], {1}),
     "likelier": (likely(east=-3.5, west=-1.25), {1}),
@@ -127,6 +130,18 @@ def test_two_members_with_something_to_choose_by(command, tmp_path):
     assert command("select", pool).out == "a\nd\n"
 
 
+def test_equal_weights_or_a_blank_third_member_make_no_majority():
+    for lines, weights in [([["a", "b"]] * 2, [2, 2]), ([["a", "", "b"]] * 2, None)]:
+        with pytest.raises(PostEnsembleError, match="two candidates"):
+            select_many(lines, weights=weights)
+
+
+def test_answers_see_through_punctuation_and_a_cut_text_has_none():
+    assert select(["A: No", "A: No", "A: Yes.", "A: Yes!", "A: yes"], answer_pattern="A: (.*)").index == 2
+    line = [*ended("length", "A: 41. But wait, the"), "It is 42", "It is 42"]
+    assert select(line, answer_pattern=r"A: (\d+)").text == "It is 42"
+
+
 CUTS = {
     "bpe": lambda word: f"{word[:1]}@@ {word[1:]}",
     "sentencepiece": lambda word: f"▁{word[:2]} {word[2:]}",
@@ -160,7 +175,7 @@ def test_pieces_that_all_members_share_and_code_are_left_alone():
         ("{user}", "{User}"),
         ("{{ count }}", "{{ Anzahl }}"),
         ("${user}", "{user}"),
-        ("%1$s", "%1 s"),
+        ("%1$s", "%1$S"),
         ("%(user)s", "%(User)s"),
         ("<em>", "<EM>"),
         ('<a href="/help">', '<a href="/Help">'),

@@ -14,11 +14,8 @@ from onmt_postens.selection.tokens import build_tokenizer
     [
         (None, "U.S.  Stocks,\xa0STRAßE cafe\u0301", "u s stocks strasse café"),
         (None, "東京タワーはABC。ไทย 서울 날씨", "東 京 タ ワ ー は abc ไ ท ย 서울 날씨"),
-        (
-            None,
-            "**Yes!** “no”, `x`—y $42.0 (-7) −7 5-7 1,000.50 1,5 ##.# F#",
-            "yes no x y 42 -7 -7 5 7 1000.50 1,5 ##.# f#",
-        ),
+        (None, "**Yes!** “no”, `x`—y _z_ a*b a_b ##.# F#", "yes no x y z a*b a_b ##.# f#"),
+        (None, "$42.0 (-7) −7 5-7 1,000.50 1,5 5% A+ 1/2", "$42 -7 -7 5-7 1000.50 1,5 5% a+ 1/2"),
         (None, "x < 5 , ¿qué? हिन्दी। ❤️ ...", "x < 5 , qué हिन्दी ❤️ ..."),
         ("none", "東京 Tower,", "東京 tower,"),
         ("13a", "Hello,\xa0World (3.5)!", "hello , world ( 3.5 ) !"),

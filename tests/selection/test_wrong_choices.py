@@ -75,6 +75,10 @@ def test_reasoning_is_left_out_of_the_vote(form, method, caplog):
         ("analysisThe user wants", ""),
         ("I think <b>so</b>", "I think <b>so</b>"),
         ("Put a <think> tag first", "Put a <think> tag first"),
+        ("analysisResult = run(x)", "analysisResult = run(x)"),
+        ("<p><analysis>up</analysis></p>", "<p><analysis>up</analysis></p>"),
+        ("End with `</think>` here", "End with `</think>` here"),
+        ("<analysis>hm</analysis> up", "up"),
         ("analysis shows a rise", "analysis shows a rise"),
     ],
 )

@@ -13,7 +13,7 @@ from onmt_postens.files.streams import FilePath
 
 class SourceRecords(NamedTuple):
     texts: list[str]
-    #: As the file has them; None without an id field.
+    #: As the file has them; None if it has none.
     ids: list[Any] | None
 
 
@@ -32,4 +32,5 @@ def read_source_records(path: FilePath, fields: RecordFields, encoding: str | No
         if not isinstance(answer, str):
             raise InputError(f"{file.name}, record {number}: expected one text in {names[0]!r}")
         texts.append(answer)
-    return SourceRecords(texts, found.written_ids)
+    has_own_ids = not fields.id and "id" in file.fields_read and "id" not in names
+    return SourceRecords(texts, file.values("id") if has_own_ids else found.written_ids)
