@@ -16,7 +16,7 @@ from onmt_postens import Ensemble
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.decoder.structure import is_transformer
 from onmt_postens.files.lines import read_lines
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 
 SEARCH = {
     "beam_size": 5,

@@ -23,9 +23,9 @@ from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.score_folder import read_scores
 from onmt_postens.files.tables import Column, Table, render
-from onmt_postens.metrics.rouge import F, Rouge
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.translation import TranslationMetric
+from onmt_postens.scorers.rouge import F, Rouge
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.translation import TranslationMetric
 from onmt_postens.selection.learned.cross_validation import folds_of, mean_gain
 from onmt_postens.selection.learned.families import BEST_MEMBER
 from onmt_postens.selection.learned.rivals import fit_best_member

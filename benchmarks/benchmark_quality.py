@@ -20,8 +20,8 @@ from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.lines import aligned_lines, read_lines
 from onmt_postens.files.tables import Column, Table, render
-from onmt_postens.metrics.rouge import F, Rouge
-from onmt_postens.metrics.translation import TranslationMetric
+from onmt_postens.scorers.rouge import F, Rouge
+from onmt_postens.scorers.translation import TranslationMetric
 from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.learned.weights import fit_weights, label_lines
 from onmt_postens.selection.post_ensemble import PostEnsemble

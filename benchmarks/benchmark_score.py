@@ -21,7 +21,7 @@ import time
 from pathlib import Path
 
 from onmt_postens.files.lines import aligned_lines
-from onmt_postens.metrics.script import find_script, prepare_data
+from onmt_postens.scorers.script import find_script, prepare_data
 
 ROUGE_SCORE = """
 import sys

@@ -20,9 +20,9 @@ from onmt_postens.evaluation.scoreboard import Scoreboard
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.tables import render
-from onmt_postens.metrics.rouge import F, Rouge
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.translation import TranslationMetric
+from onmt_postens.scorers.rouge import F, Rouge
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.translation import TranslationMetric
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.training.archive import SPLITS

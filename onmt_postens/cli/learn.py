@@ -24,7 +24,7 @@ from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.score_folder import read_scores, score_files
 from onmt_postens.files.tables import render
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.learned_method import LEARNING_OPTIONS
 from onmt_postens.selection.settings import OPTIONS
 

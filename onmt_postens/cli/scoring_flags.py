@@ -9,9 +9,9 @@ from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.own_references import system_files
 from onmt_postens.evaluation.references import MetricSettings
 from onmt_postens.files.tables import FORMATS
-from onmt_postens.metrics.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, PAIRED_TESTS
-from onmt_postens.metrics.settings import CHOICES, RougeSettings
-from onmt_postens.metrics.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS
+from onmt_postens.scorers.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, PAIRED_TESTS
+from onmt_postens.scorers.settings import CHOICES, RougeSettings
+from onmt_postens.scorers.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS
 
 _HELP = {
     "tokens": "perl sees only a-z and 0-9, as ROUGE-1.5.5.pl does; unicode sees every script",

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from onmt_postens.errors import InputError
 from onmt_postens.evaluation.checks import NamedLines
-from onmt_postens.metrics.markup import running_text
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import clean, invisible_share, word_stream
+from onmt_postens.scorers.markup import running_text
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.tokens import clean, invisible_share, word_stream
 
 _WINDOW = 20
 _FARTHEST = 5_000

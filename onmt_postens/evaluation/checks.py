@@ -4,9 +4,9 @@ import logging
 import shlex
 from collections.abc import Iterable, Sequence
 
-from onmt_postens.metrics.markup import find_subword_mark, find_tags, running_text
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import invisible_share, sample
+from onmt_postens.scorers.markup import find_subword_mark, find_tags, running_text
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.tokens import invisible_share, sample
 
 #: Warn when ROUGE would miss this share of the letters. English with foreign names stays far below it.
 _MUCH_INVISIBLE = 0.02

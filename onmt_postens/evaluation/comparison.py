@@ -24,8 +24,8 @@ from onmt_postens.evaluation.table_metrics.base import Resampling, TableMetric
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.evaluation.table_metrics.translation import CorpusMetric
 from onmt_postens.files.names import member_names
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.translation import TRANSLATION_METRICS
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.translation import TRANSLATION_METRICS
 from onmt_postens.selection.settings import SelectionSettings
 
 Item = TypeVar("Item")

@@ -12,7 +12,7 @@ from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.table_metrics.translation import CorpusMetric
-from onmt_postens.metrics.translation import TranslationMetric
+from onmt_postens.scorers.translation import TranslationMetric
 from onmt_postens.selection.learned.weights import FOLDS, LabelledLine, member_weights
 
 

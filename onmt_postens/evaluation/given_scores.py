@@ -10,7 +10,7 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.evaluation.labels import given_labels
 from onmt_postens.evaluation.table_metrics.given import GivenMetric
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.settings import RougeSettings
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 from onmt_postens.errors import InputError, UsageError
 from onmt_postens.evaluation.line_scores import TARGETS, LineScorer
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
-from onmt_postens.metrics.aggregate import paired_t_test
-from onmt_postens.metrics.markup import running_text
+from onmt_postens.scorers.aggregate import paired_t_test
+from onmt_postens.scorers.markup import running_text
 
 _LARGEST_SCORE = 1e15
 #: With so many different references, outputs that match them no better than by chance are not for them.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings, build_rouge
-from onmt_postens.metrics.rouge import F
-from onmt_postens.metrics.translation import TranslationMetric
+from onmt_postens.scorers.rouge import F
+from onmt_postens.scorers.translation import TranslationMetric
 
 TARGETS = {"rouge": "the mean of ROUGE-1 and ROUGE-2 F", "chrf": "sentence chrF", "bleu": "sentence BLEU"}
 

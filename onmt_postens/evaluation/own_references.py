@@ -15,7 +15,7 @@ from onmt_postens.files.records.answers import other_fields
 from onmt_postens.files.records.record_file import TEXT, RecordFile
 from onmt_postens.files.records.systems import RecordSettings
 from onmt_postens.files.streams import display_name, is_regular
-from onmt_postens.metrics.tokens import clean
+from onmt_postens.scorers.tokens import clean
 from onmt_postens.selection.grids import Grid
 
 _USUAL_NAME = re.compile(r"(?i)(?<![a-z])(ref|reference|gold|target|tgt|label)s?(?![a-z])")

@@ -14,12 +14,12 @@ from onmt_postens.evaluation.own_references import reference_members
 from onmt_postens.files.beside import Watcher, read_beside
 from onmt_postens.files.pool import Beside, Pool
 from onmt_postens.files.streams import display_name
-from onmt_postens.metrics.markup import running_text
-from onmt_postens.metrics.reasoning import all_without_reasoning
-from onmt_postens.metrics.rouge import Rouge
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import clean, invisible_share
-from onmt_postens.metrics.translation import TranslationMetric
+from onmt_postens.scorers.markup import running_text
+from onmt_postens.scorers.reasoning import all_without_reasoning
+from onmt_postens.scorers.rouge import Rouge
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.tokens import clean, invisible_share
+from onmt_postens.scorers.translation import TranslationMetric
 from onmt_postens.selection.batch import MAX_CANDIDATES
 from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.silence import SilentMembers

@@ -21,8 +21,8 @@ from onmt_postens.errors import InputError, first_few
 from onmt_postens.evaluation.rows import Kind, Row, average_rows
 from onmt_postens.evaluation.table_metrics.base import TESTED, Figures, Resampling, TableMetric
 from onmt_postens.files.tables import Column, Table
-from onmt_postens.metrics.markup import running_text
-from onmt_postens.metrics.tokens import rouge_tokens
+from onmt_postens.scorers.markup import running_text
+from onmt_postens.scorers.tokens import rouge_tokens
 from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.selector import Selector
 

@@ -15,9 +15,9 @@ from onmt_postens.files.records.systems import RecordSettings
 from onmt_postens.files.streams import display_name, refuse_missing
 from onmt_postens.files.tables import Column, Table, tsv_cell
 from onmt_postens.files.texts import read_texts
-from onmt_postens.metrics.aggregate import corpus_score
-from onmt_postens.metrics.rouge import METRICS, TITLES
-from onmt_postens.metrics.translation import TRANSLATION_METRICS
+from onmt_postens.scorers.aggregate import corpus_score
+from onmt_postens.scorers.rouge import METRICS, TITLES
+from onmt_postens.scorers.translation import TRANSLATION_METRICS
 
 #: The names of a [3, 3] block of scores, flattened. F has the metric's bare name.
 _KEYS = [metric + part for metric in METRICS for part in ("_precision", "_recall", "")]

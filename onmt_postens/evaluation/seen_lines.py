@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Collection, Iterator, Sequence
 
 from onmt_postens.evaluation.references import LabelledPool
-from onmt_postens.metrics.reasoning import all_without_reasoning
-from onmt_postens.metrics.tokens import clean
+from onmt_postens.scorers.reasoning import all_without_reasoning
+from onmt_postens.scorers.tokens import clean
 
 #: Answers of up to so many characters, such as "yes", are equal on lines that are not.
 SHORT_ANSWER = 20

@@ -19,7 +19,7 @@ from onmt_postens.evaluation.seen_lines import line_digests
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.files.tables import Column, Table
 from onmt_postens.files.weights import WeightsFile
-from onmt_postens.metrics.translation import TRANSLATION_METRICS
+from onmt_postens.scorers.translation import TRANSLATION_METRICS
 from onmt_postens.selection.building import RECORDED_OPTIONS, build_selector
 from onmt_postens.selection.learned.weights import (
     FOLDS,

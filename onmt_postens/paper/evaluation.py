@@ -12,10 +12,10 @@ from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.words import WordVectors
 from onmt_postens.members.checkpoint import CheckpointSpec
-from onmt_postens.metrics.rouge import Rouge
 from onmt_postens.paper.outputs import ProgressDisplay, Search, decode_test_set
 from onmt_postens.paper.scores import language_model_scores
 from onmt_postens.paper.study import GIVEN, Models, Study
+from onmt_postens.scorers.rouge import Rouge
 from onmt_postens.search.settings import RUNTIME_ENSEMBLES
 from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.methods import METHODS

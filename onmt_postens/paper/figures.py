@@ -15,9 +15,9 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.evaluation.layout import plane_layout
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.files.tables import Table
-from onmt_postens.metrics.rouge import F
 from onmt_postens.paper.evaluation import Evaluation
 from onmt_postens.paper.tables import CURVE_METHODS
+from onmt_postens.scorers.rouge import F
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import Features
 

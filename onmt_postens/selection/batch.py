@@ -8,7 +8,7 @@ import numpy as np
 
 from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate
 from onmt_postens.errors import InputError
-from onmt_postens.metrics.reasoning import all_without_reasoning
+from onmt_postens.scorers.reasoning import all_without_reasoning
 from onmt_postens.selection.answers import AnswerFinder
 
 MAX_CANDIDATES = 4096

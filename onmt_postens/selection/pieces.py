@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.metrics.markup import find_subword_mark, has_subword_sign, joined_pieces
+from onmt_postens.scorers.markup import find_subword_mark, has_subword_sign, joined_pieces
 
 _SAMPLED_LINES = 40
 

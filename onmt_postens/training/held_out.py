@@ -12,9 +12,9 @@ from onmt_postens.files.atomic import atomic_text
 from onmt_postens.files.details import details_line
 from onmt_postens.files.tables import Table
 from onmt_postens.members.lineup import separate_members
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.translation import TRANSLATION_METRICS
 from onmt_postens.runtime.call import RunSettings
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.translation import TRANSLATION_METRICS
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.methods import DEFAULT_METHOD
 from onmt_postens.selection.settings import SelectionSettings

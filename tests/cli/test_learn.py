@@ -11,7 +11,7 @@ import sacrebleu
 
 from onmt_postens import select_many
 from onmt_postens.evaluation import learning_lines
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 from tests.helpers import OURS, assert_refused, read, require_extra, write, write_systems
 from tests.labelled import FILLERS, MEMBERS, labelled, write_labelled, write_scores
 

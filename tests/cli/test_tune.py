@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from onmt_postens import select_many
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 from tests.helpers import WORDS, assert_refused, read, write, write_systems
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 from tests.helpers import PAPER_FLAGS, read, read_json_lines
 
 #: The engine, and every how-manieth test line.

@@ -8,7 +8,7 @@ import onmt_postens
 from onmt_postens import PostEnsembleError, score
 from onmt_postens.evaluation.alignment import refuse_shifted_lines
 from onmt_postens.files.lines import read_lines
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.settings import RougeSettings
 from tests.helpers import assert_refused, random_lines, write, write_systems
 
 WORDS = [f"word{number}" for number in range(3000)]

@@ -13,7 +13,7 @@ import onmt_postens
 from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, warn_if_misread
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.pool import Pool
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.settings import RougeSettings
 from tests.helpers import OURS, random_lines, read, write, write_systems
 from tests.labelled import labelled, write_labelled
 

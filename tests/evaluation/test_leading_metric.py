@@ -12,7 +12,7 @@ import sacrebleu
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
-from onmt_postens.metrics import aggregate, paired_tests
+from onmt_postens.scorers import aggregate, paired_tests
 from tests.helpers import WORDS, assert_refused, read, write, write_systems
 
 NAMES = {"bleu": "BLEU", "chrf": "chrF2"}

@@ -6,7 +6,7 @@ import pytest
 from benchmarks import benchmark_learned as benchmark
 from onmt_postens import select_many
 from onmt_postens.evaluation.learning import learn
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 from onmt_postens.selection.learned.cross_validation import mean_gain
 from onmt_postens.selection.settings import SelectionSettings
 from tests.helpers import PAPER_FLAGS, read

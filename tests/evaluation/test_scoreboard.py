@@ -11,7 +11,7 @@ from onmt_postens.evaluation.scoreboard import Scoreboard, keep_members
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.tables import records
-from onmt_postens.metrics.rouge import Rouge
+from onmt_postens.scorers.rouge import Rouge
 from tests.helpers import build_selector
 
 REFERENCES = ["a b c d", "e f g h"]

@@ -10,7 +10,7 @@ import yaml
 
 from onmt_postens import Ensemble, select
 from onmt_postens.host.scoring import word_accuracy
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 from onmt_postens.training.corpus import prepare_corpus
 from onmt_postens.training.synthetic import write_synthetic_corpus
 from tests.helpers import PROJECT, read, read_json_lines, write

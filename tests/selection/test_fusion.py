@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from onmt_postens import select, select_many
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 from onmt_postens.selection.fusion.guards import allowed
 from onmt_postens.selection.fusion.search import MOST_WORDS
 from onmt_postens.selection.fusion.splices import BIGRAM_WEIGHT, ExpectedRouge, splices

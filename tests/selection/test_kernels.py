@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onmt_postens import Candidate, PostEnsembleError, select
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 from tests.helpers import require_extra, write
 
 TEXTS = st.lists(

@@ -9,7 +9,7 @@ import pytest
 import sacrebleu
 
 from onmt_postens import select, select_many
-from onmt_postens.metrics.reasoning import without_reasoning
+from onmt_postens.scorers.reasoning import without_reasoning
 from onmt_postens.selection.kernels import overlap
 from tests.helpers import random_lines
 

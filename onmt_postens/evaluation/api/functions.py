@@ -16,7 +16,7 @@ from onmt_postens.evaluation.learning_report import learning_report
 from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.own_references import without_reference_columns
 from onmt_postens.evaluation.scoring import score_texts
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.api import check_fitted
 from onmt_postens.selection.building import canonical_method, resolved
 from onmt_postens.selection.cells import number_arguments, numbers_of, reference_sets

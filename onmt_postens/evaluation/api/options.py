@@ -11,9 +11,9 @@ from onmt_postens.errors import InputError
 from onmt_postens.evaluation.references import MetricSettings
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.files.validation import validated
-from onmt_postens.metrics.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, PAIRED_TESTS
-from onmt_postens.metrics.settings import CHOICES, RougeSettings
-from onmt_postens.metrics.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS
+from onmt_postens.scorers.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, PAIRED_TESTS
+from onmt_postens.scorers.settings import CHOICES, RougeSettings
+from onmt_postens.scorers.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS
 from onmt_postens.selection.building import RECORDED_OPTIONS
 from onmt_postens.selection.settings import SelectionSettings
 

@@ -16,7 +16,7 @@ from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.tables import Column, Table, html_table, records, render
 from onmt_postens.files.weights import WeightsFile
-from onmt_postens.metrics.rouge import METRICS
+from onmt_postens.scorers.rouge import METRICS
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.wording import for_python, python_wording
 

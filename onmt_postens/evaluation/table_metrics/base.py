@@ -10,9 +10,9 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.files.tables import Column
-from onmt_postens.metrics.paired_tests import PAIRED_TESTS
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.translation import TRANSLATION_METRICS
+from onmt_postens.scorers.paired_tests import PAIRED_TESTS
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.translation import TRANSLATION_METRICS
 from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.selector import Selector
 

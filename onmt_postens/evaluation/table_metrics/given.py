@@ -10,7 +10,7 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.table_metrics.line_means import LineMeans
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.selector import Selector
 

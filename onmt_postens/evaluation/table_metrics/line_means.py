@@ -8,7 +8,7 @@ import numpy as np
 from onmt_postens.errors import line_count
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.table_metrics.base import Figures, Resampling, TableMetric
-from onmt_postens.metrics.aggregate import bootstrap_means, corpus_score, interval, paired_t_test
+from onmt_postens.scorers.aggregate import bootstrap_means, corpus_score, interval, paired_t_test
 
 
 class LineMeans(TableMetric):

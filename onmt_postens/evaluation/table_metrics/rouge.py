@@ -7,7 +7,7 @@ import numpy as np
 from onmt_postens.candidates import Candidate
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.table_metrics.line_means import LineMeans
-from onmt_postens.metrics.rouge import METRICS, TITLES, F, Rouge
+from onmt_postens.scorers.rouge import METRICS, TITLES, F, Rouge
 
 
 class RougeMetric(LineMeans):

@@ -8,7 +8,7 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.errors import line_count
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.table_metrics.base import Figures, Resampling, TableMetric
-from onmt_postens.metrics.paired_tests import (
+from onmt_postens.scorers.paired_tests import (
     PAIRED_TESTS,
     bootstrap_p,
     bootstrap_scores,
@@ -16,7 +16,7 @@ from onmt_postens.metrics.paired_tests import (
     randomisation_p,
     sacrebleu_seed,
 )
-from onmt_postens.metrics.translation import TRANSLATION_METRICS, TranslationMetric
+from onmt_postens.scorers.translation import TRANSLATION_METRICS, TranslationMetric
 
 _RESAMPLES = PAIRED_TESTS["bs"][1]
 

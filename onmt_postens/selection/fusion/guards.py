@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from onmt_postens.metrics.ngrams import Ngrams, Texts
+from onmt_postens.scorers.ngrams import Ngrams, Texts
 from onmt_postens.selection.kernels.overlap import terms
 
 Words = Sequence[str]

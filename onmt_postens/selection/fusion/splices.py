@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onmt_postens.metrics.ngrams import Ngrams, Texts, joined_ranges
+from onmt_postens.scorers.ngrams import Ngrams, Texts, joined_ranges
 from onmt_postens.selection.fusible import LikelyReference
 from onmt_postens.selection.kernels.overlap import f_scores, word_terms
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onmt_postens.metrics.ngrams import Texts, pairwise_hits
+from onmt_postens.scorers.ngrams import Texts, pairwise_hits
 from onmt_postens.selection.kernels.base import TextKernel
 from onmt_postens.selection.tokens import Tokenizer
 

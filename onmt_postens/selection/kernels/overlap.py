@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from onmt_postens.metrics.ngrams import ORDERS, Texts, pairwise_hits
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import rouge_tokens
-from onmt_postens.metrics.translation import encodable, pairwise_chrf
+from onmt_postens.scorers.ngrams import ORDERS, Texts, pairwise_hits
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.tokens import rouge_tokens
+from onmt_postens.scorers.translation import encodable, pairwise_chrf
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import TextKernel
 

@@ -10,7 +10,7 @@ import numpy as np
 from onmt_postens.errors import InputError
 from onmt_postens.files.pretrained import Pretrained
 from onmt_postens.files.streams import FilePath
-from onmt_postens.metrics.tokens import clean
+from onmt_postens.scorers.tokens import clean
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
 

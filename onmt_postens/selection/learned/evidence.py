@@ -7,7 +7,7 @@ from functools import cached_property, wraps
 import numpy as np
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.metrics.tokens import clean
+from onmt_postens.scorers.tokens import clean
 from onmt_postens.selection.learned.holdings import Holdings, WordHoldings, character_holdings
 
 Features = dict[str, np.ndarray]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onmt_postens.metrics.ngrams import Ngrams, Texts, joined_ranges
+from onmt_postens.scorers.ngrams import Ngrams, Texts, joined_ranges
 from onmt_postens.selection.kernels.overlap import terms
 
 _CODE_POINT_BITS = 21

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from onmt_postens import Candidate
-from onmt_postens.metrics.rouge import F, Rouge
+from onmt_postens.scorers.rouge import F, Rouge
 from onmt_postens.selection.fusible import LikelyReference
 from onmt_postens.selection.fusion.splices import LEARNED_BIGRAM_WEIGHT, ExpectedRouge, splices
 from onmt_postens.selection.learned.cross_validation import choose, folds_of, mean_gain

@@ -14,8 +14,8 @@ from onmt_postens import Ensemble, PostEnsembleError, select, select_many
 from onmt_postens.evaluation.labels import reference_labels
 from onmt_postens.evaluation.learning import learn
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
-from onmt_postens.metrics.rouge import F, Rouge
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.rouge import F, Rouge
+from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.families import FAMILIES, TrainingSet
 from onmt_postens.selection.learned.rivals import Consensus

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from onmt_postens.metrics.porter import stem
-from tests.metrics.perl import perl_stems
+from onmt_postens.scorers.porter import stem
+from tests.scorers.perl import perl_stems
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from onmt_postens.errors import InputError
-from onmt_postens.metrics.script import find_script, prepare_data
+from onmt_postens.scorers.script import find_script, prepare_data
 from tests.helpers import unavailable
 
 

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from onmt_postens.metrics.porter import stem
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.porter import stem
+from onmt_postens.scorers.settings import RougeSettings
 
 #: Follows each text's words in `word_stream`. No word can equal it.
 END = b"\0"

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 
 from onmt_postens.errors import InputError, PostEnsembleError
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import sentences
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.tokens import sentences
 
 SCRIPT = "ROUGE-1.5.5.pl"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from onmt_postens.metrics import aggregate
-from onmt_postens.metrics.aggregate import bootstrap_means, interval, paired_t_test
+from onmt_postens.scorers import aggregate
+from onmt_postens.scorers.aggregate import bootstrap_means, interval, paired_t_test
 
 
 @pytest.mark.parametrize("count", [2, 5, 500])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onmt_postens.errors import InputError
-from onmt_postens.metrics.aggregate import DRAWS_AT_ONCE, bootstrap_means
+from onmt_postens.scorers.aggregate import DRAWS_AT_ONCE, bootstrap_means
 
 #: By sacrebleu's names: what each test is, and how many samples it takes by default.
 PAIRED_TESTS = {"bs": ("paired bootstrap", 1000), "ar": ("approximate randomisation", 10_000)}

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from onmt_postens.errors import InputError
-from onmt_postens.metrics import script
-from onmt_postens.metrics.aggregate import corpus_score
-from onmt_postens.metrics.rouge import Rouge
-from onmt_postens.metrics.settings import RougeSettings
-from tests.metrics.perl import script_or_skip
-from tests.metrics.test_rouge import assert_close, invented_texts, pool_pairs
+from onmt_postens.scorers import script
+from onmt_postens.scorers.aggregate import corpus_score
+from onmt_postens.scorers.rouge import Rouge
+from onmt_postens.scorers.settings import RougeSettings
+from tests.scorers.perl import script_or_skip
+from tests.scorers.test_rouge import assert_close, invented_texts, pool_pairs
 
 
 def both_back_ends(outputs, references, **settings):

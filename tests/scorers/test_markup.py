@@ -4,7 +4,7 @@ import pytest
 import sacrebleu
 
 from tests.helpers import write, write_systems
-from tests.metrics.perl import perl_scores, script_or_skip
+from tests.scorers.perl import perl_scores, script_or_skip
 
 OUTPUTS = ["the lighthouse keeper retires after forty winters", "orchards bloom early in the valley"]
 REFERENCES = ["the lighthouse keeper leaves after forty winters", "orchards bloom late in the valley"]

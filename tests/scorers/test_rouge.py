@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import read_lines
-from onmt_postens.metrics import rouge
-from onmt_postens.metrics.rouge import Rouge
-from onmt_postens.metrics.settings import RougeSettings
-from tests.metrics.perl import perl_scores
+from onmt_postens.scorers import rouge
+from onmt_postens.scorers.rouge import Rouge
+from onmt_postens.scorers.settings import RougeSettings
+from tests.scorers.perl import perl_scores
 
 POOLS = {
     "gigaword-strong": ("pools/gigaword-strong/*.txt", "sumdata/Giga/task1_ref0.txt"),

@@ -5,7 +5,7 @@ import pytest
 import sacrebleu
 
 from tests.helpers import assert_refused, write
-from tests.metrics.perl import perl_scores
+from tests.scorers.perl import perl_scores
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onmt_postens.metrics import ngrams
-from onmt_postens.metrics.ngrams import Ngrams, Texts, paired_hits, pairwise_hits
+from onmt_postens.scorers import ngrams
+from onmt_postens.scorers.ngrams import Ngrams, Texts, paired_hits, pairwise_hits
 
 lines = st.lists(st.text("abc", max_size=9), min_size=1, max_size=5)
 

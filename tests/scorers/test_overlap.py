@@ -3,10 +3,10 @@ import tracemalloc
 
 import numpy as np
 
-from onmt_postens.metrics import overlap
-from onmt_postens.metrics.rouge import Rouge
-from onmt_postens.metrics.settings import RougeSettings
-from tests.metrics.perl import perl_scores
+from onmt_postens.scorers import overlap
+from onmt_postens.scorers.rouge import Rouge
+from onmt_postens.scorers.settings import RougeSettings
+from tests.scorers.perl import perl_scores
 
 BY_SENTENCE = RougeSettings(sentence_separator="\n")
 

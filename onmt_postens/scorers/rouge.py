@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from onmt_postens.errors import InputError
-from onmt_postens.metrics.markup import running_text, without_markup
-from onmt_postens.metrics.ngrams import ORDERS, Texts, paired_hits
-from onmt_postens.metrics.overlap import lcs_lengths, union_lcs_hits
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import END, clean, sentences, term, within_bytes, word_stream
+from onmt_postens.scorers.markup import running_text, without_markup
+from onmt_postens.scorers.ngrams import ORDERS, Texts, paired_hits
+from onmt_postens.scorers.overlap import lcs_lengths, union_lcs_hits
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.tokens import END, clean, sentences, term, within_bytes, word_stream
 
 #: Per-line scores are arrays of shape [lines, METRICS, (PRECISION, RECALL, F)], from 0 to 1.
 METRICS = ("rouge1", "rouge2", "rougeL")
@@ -60,7 +60,7 @@ class Rouge:
             raise InputError(f"line numbers must be from 0 to {self.line_count - 1}")
         outputs = without_markup(outputs, self.settings)
         if self.settings.backend == "pyrouge":
-            from onmt_postens.metrics.script import script_scores
+            from onmt_postens.scorers.script import script_scores
 
             references = [
                 [

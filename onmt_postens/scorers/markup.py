@@ -5,8 +5,8 @@ import string
 from collections import Counter
 from collections.abc import Sequence
 
-from onmt_postens.metrics.reasoning import all_without_reasoning
-from onmt_postens.metrics.settings import RougeSettings
+from onmt_postens.scorers.reasoning import all_without_reasoning
+from onmt_postens.scorers.settings import RougeSettings
 
 #: Markup on a smaller share of the lines is taken for the text's own, such as a quoted HTML tag.
 _LEAST_SHARE = 0.02

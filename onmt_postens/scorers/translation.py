@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from onmt_postens.errors import InputError
-from onmt_postens.metrics.markup import running_text, sentence_mark
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import clean, sample
+from onmt_postens.scorers.markup import running_text, sentence_mark
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.tokens import clean, sample
 
 TRANSLATION_METRICS = {"bleu": "BLEU", "chrf": "chrF"}
 #: sacrebleu's tokenizers that need no download.

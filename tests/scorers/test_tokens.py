@@ -1,7 +1,7 @@
 import pytest
 
-from onmt_postens.metrics.settings import RougeSettings
-from onmt_postens.metrics.tokens import invisible_share, rouge_tokens
+from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.scorers.tokens import invisible_share, rouge_tokens
 
 
 def test_the_scripts_tokens():
