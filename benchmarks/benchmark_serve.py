@@ -180,13 +180,11 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--requests", type=int, default=5000)
     parser.add_argument("--seconds", type=float, default=30, help="for each case of unfair load")
-    parser.add_argument("--single_copy", action="store_true", help="passed on to the server")
     parser.add_argument("--against", type=Path, help="another checkout, to load in turn with this one")
     options = parser.parse_args()
     flags = ["-config", CONFIG, "-model", *sorted(options.models.resolve().glob("*.pt")), "--post_ensemble"]
     expected = subprocess.check_output([*OURS, "translate", *flags, "-src", options.src, "-output", "-"])
     pairs = list(zip(read_lines(options.src), expected.decode().split("\n"), strict=False))
-    flags += ["--single_copy"] if options.single_copy else []
     if options.against:
         rates: dict[Path, list[float]] = {options.against: [], PROJECT: []}
         for checkout in [*rates] * 3:

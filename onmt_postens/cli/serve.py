@@ -59,7 +59,6 @@ def _add_service_flags(parser: Parser) -> None:
         add_flag(
             group, name, type=positive_int, default=default, metavar="N", help=f"{text} (default: {default})"
         )
-    add_flag(group, "single_copy", action="store_true", help="load no second ensemble for large requests")
 
 
 def _refuse_file_flags(flags: argparse.Namespace) -> None:
@@ -93,7 +92,6 @@ def _service_settings(flags: argparse.Namespace) -> ServiceSettings:
         token=token,
         allowed_hosts=tuple(map(_allowed_host, flags.allowed_hosts)),
         model_id=flags.model_id,
-        single_copy=flags.single_copy,
         **{name: getattr(flags, name) for name in _LIMITS},
     )
 

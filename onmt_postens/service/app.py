@@ -74,7 +74,7 @@ def _routes(
     @router.get("/health")
     async def health() -> dict[str, Any]:
         """Answers without a token, and however busy the members are."""
-        return {"status": "ok", "waiting": translating.waiting + selecting.waiting}
+        return {"status": "ok", "waiting": translating.batcher.waiting + selecting.batcher.waiting}
 
     @router.get("/models")
     async def models() -> list[dict[str, Any]]:

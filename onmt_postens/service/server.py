@@ -5,7 +5,7 @@ import functools
 import logging
 import os
 import socket
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import uvicorn
@@ -17,7 +17,6 @@ from onmt_postens.runtime.replies import KeptReplies
 from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.service.app import build_app
 from onmt_postens.service.backend import Backend
-from onmt_postens.service.background import BackgroundCopy, Route
 from onmt_postens.service.batcher import Batcher
 from onmt_postens.service.connections import ACCEPTED_AT_ONCE, Connection, connection_limit
 from onmt_postens.service.scheduler import Scheduler
@@ -40,22 +39,13 @@ def serve(plan: Plan, decoding: DecodeSettings, settings: ServiceSettings) -> No
     with ExitStack() as stack:
         # The port comes before the members load, so that one in use is found at once.
         listener = stack.enter_context(_bound(settings.ip, settings.port))
-        copies = {
-            route: stack.enter_context(closing(BackgroundCopy(route, plan, decoding)))
-            for route in _copied_routes(plan, settings)
-        }
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
         ensemble.expect_raw_text()
         backend = Backend(ensemble, decoding)
         # Each call starts from the seed, so slices would repeat one another's samples.
         is_seeded = any(spec.settings.samples and spec.settings.seed > 0 for spec in plan.members)
-        translating = Scheduler(
-            Batcher(backend.translate, _BATCH_COST),
-            copies.get("translate"),
-            settings.max_queue,
-            not is_seeded,
-        )
-        selecting = Scheduler(Batcher(backend.select), copies.get("select"), settings.max_queue)
+        translating = Scheduler(Batcher(backend.translate, _BATCH_COST), settings.max_queue, not is_seeded)
+        selecting = Scheduler(Batcher(backend.select), settings.max_queue)
         connections = connection_limit(max(_LEAST_CONNECTIONS, 6 * settings.max_queue), len(plan.members))
         protocol: Any = functools.partial(
             Connection, most_connections=connections, stall_seconds=settings.client_timeout
@@ -75,7 +65,7 @@ def serve(plan: Plan, decoding: DecodeSettings, settings: ServiceSettings) -> No
         with suppress(KeyboardInterrupt):
             _Server(config, settings).run([listener])
     log.info("stopped")
-    if translating.is_working or selecting.is_working:
+    if translating.batcher.is_working or selecting.batcher.is_working:
         os._exit(0)  # Python would wait for that thread, which nothing can interrupt.
 
 
@@ -92,14 +82,6 @@ class _Server(uvicorn.Server):
         address, port = listener.getsockname()[:2]
         host = f"[{address}]" if ":" in address else address
         log.info("serving on http://%s:%d%s", host, port, self._settings.url_root)
-
-
-def _copied_routes(plan: Plan, settings: ServiceSettings) -> list[Route]:
-    """Those with a second copy. A GPU may have no room for one, and has no priorities."""
-    if settings.single_copy:
-        return []
-    on_cpu = set(plan.run.machine.devices) == {"cpu"}
-    return ["select", "translate"] if plan.members and on_cpu else ["select"]
 
 
 def _bound(address: str, port: int) -> socket.socket:

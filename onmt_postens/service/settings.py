@@ -21,5 +21,3 @@ class ServiceSettings:
     client_timeout: int = 15
     #: Seconds for the requests in flight after SIGTERM. The process has then ended within two minutes.
     shutdown_timeout: int = 110
-    #: Whether large requests must do without a second copy of the ensemble.
-    single_copy: bool = False

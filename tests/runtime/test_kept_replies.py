@@ -133,7 +133,7 @@ def test_a_cache_that_cannot_be_written_stops_nothing(run, server, cache, tmp_pa
 
 def test_a_server_keeps_them_in_memory_alone(server, cache):
     body = [{"src": line} for line in LINES]
-    with serving("--members", server.members, "--single_copy") as service:
+    with serving("--members", server.members) as service:
         assert request(f"{service.url}/translate", body)[0] == 422
         assert not cache.exists()
         server.answer = in_capitals

@@ -37,7 +37,6 @@ def utility(lines, sources):
     return [range(len(line)) for line in lines]
 """
 MANY = ["hold", *(f"line {number}" for number in range(1, 1000))]
-BOTH_WAYS = pytest.mark.parametrize("flags", [[], ["--single_copy"]], ids=["copy", "single_copy"])
 HALF_SENT = b"POST /translator/select HTTP/1.1\r\nHost: localhost\r\nContent-Length: 900\r\n\r\n{"
 
 
@@ -98,29 +97,8 @@ def reply_on(connection):
 
 
 @pytest.mark.parametrize("route", ["translate", "select"])
-@pytest.mark.parametrize(
-    "lines", [pytest.param(MANY, marks=pytest.mark.slow), ["hold" + " x" * 9998]], ids=["many", "long"]
-)
-def test_small_requests_are_answered_in_the_middle_of_a_large_one(held, route, lines):
+def test_a_small_request_waits_for_one_small_slice(held, route):
     with held() as server:
-        large = server.later(route, lines)
-        wait_until(server.seen)
-        assert ask(server, "translate", ["small"])[1][0][0]["tgt"] == "SMALL"
-        assert ask(server, "select", ["small"])[1][0]["text"] == "small"
-        assert not large.done()
-        server.release()
-        reply = large.result()[1]
-        found = (
-            [each["tgt"].lower() for each in reply[0]]
-            if route == "translate"
-            else [each["text"] for each in reply]
-        )
-        assert found == lines
-
-
-@pytest.mark.parametrize("route", ["translate", "select"])
-def test_with_a_single_copy_a_small_request_waits_for_one_small_slice(held, route):
-    with held("--single_copy") as server:
         ask(server, route, ["earlier"])
         large = server.later(route, MANY)
         wait_until(lambda: "hold" in server.seen())
@@ -128,27 +106,28 @@ def test_with_a_single_copy_a_small_request_waits_for_one_small_slice(held, rout
         wait_until(lambda: waiting(server))
         first_slice = set(server.seen()) & set(MANY)
         server.release()
-        assert (large.result()[0], small.result()[0]) == (200, 200)
+        assert small.result()[0] == 200
+        reply = large.result()[1]
+        found = [each["tgt"] for each in reply[0]] if route == "translate" else [each["text"] for each in reply]
+        assert [text.lower() for text in found] == MANY
         assert len(first_slice) < 50
         assert server.seen().index("small") < server.seen().index(MANY[len(first_slice)])
 
 
-def test_large_requests_take_turns_and_leave_small_ones_their_queue(held):
+def test_large_requests_take_turns_in_a_queue_with_a_limit(held):
     with held("--max_queue", 1) as server:
         first = server.later("translate", MANY)
         wait_until(server.seen)
         second = server.later("translate", ["other"] * 200)
         wait_until(lambda: waiting(server))
         assert ask(server, "translate", ["third"] * 200)[0] == 503
-        assert ask(server, "translate", ["small"])[0] == 200
         server.release()
         assert (first.result()[0], second.result()[0]) == (200, 200)
         assert server.seen().index("other") < server.seen().index(MANY[-1])
 
 
-@BOTH_WAYS
-def test_the_lines_of_clients_that_have_gone_are_dropped(held, flags):
-    with held(*flags) as server:
+def test_the_lines_of_clients_that_have_gone_are_dropped(held):
+    with held() as server:
         with posted(server, "translate", MANY):
             wait_until(server.seen)
             with posted(server, "translate", ["gone"] * 200):
@@ -159,9 +138,8 @@ def test_the_lines_of_clients_that_have_gone_are_dropped(held, flags):
         assert not {"gone", MANY[-1]} & set(server.seen())
 
 
-@BOTH_WAYS
-def test_sigterm_ends_the_server_in_the_middle_of_a_slice(held, flags):
-    with held("--shutdown_timeout", 1, *flags) as server:
+def test_sigterm_ends_the_server_in_the_middle_of_a_slice(held):
+    with held("--shutdown_timeout", 1) as server:
         large = server.later("translate", MANY)
         wait_until(server.seen)
         children = psutil.Process(server.pid).children(recursive=True)
@@ -170,13 +148,6 @@ def test_sigterm_ends_the_server_in_the_middle_of_a_slice(held, flags):
         assert large.result()[0] == 503
         wait_until(lambda: all(map(is_gone, children)))
         assert "Traceback" not in server.stderr.read()
-
-
-def test_a_file_that_changed_is_not_loaded_for_large_requests(held, tmp_path):
-    with held() as server:
-        write(tmp_path / "held.py", [CODE.replace("upper()", "title()")])
-        assert [each["tgt"] for each in ask(server, "translate", ["ab"] * 200)[1][0]] == ["AB"] * 200
-        assert "held.py has changed" in server.stderr.readline()
 
 
 @pytest.mark.slow
