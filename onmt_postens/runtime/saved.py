@@ -129,11 +129,7 @@ def digest(value: Any) -> str:
 
 
 def _chunk_key(chunk: Chunk) -> str:
-    """Text saved without the mark has an unknown word for each blank prefix, and must not be reused."""
-    targets = chunk.targets
-    has_blank = targets and any(not targets[position].strip() for position in chunk.filled_sources())
-    mends = ["blank prefix"] if has_blank else []
-    return digest([chunk.sources, targets, chunk.first_line, *mends])
+    return digest([chunk.sources, chunk.targets, chunk.first_line])
 
 
 def _read_run(path: str | os.PathLike[str]) -> Iterator[Candidates]:
