@@ -43,7 +43,6 @@ POOLS = {
 FUSIONS = {
     "": {},
     " --fuse": {"fuse": True},
-    " --fuse --careful_splices": {"fuse": True, "careful_splices": True},
 }
 UNLABELLED = ("MajVote", "PostCosB", "PostRouge", "PostChrf")
 FEW_LINES, DRAWS = 50, 60

@@ -49,7 +49,6 @@ _FLAGS = {
         "POINTS",
         "the expected ROUGE that each splice of --fuse must gain; more changes fewer lines",
     ),
-    "careful_splices": ("", "let --fuse make only small changes that the members or the source vouch for"),
 }
 
 

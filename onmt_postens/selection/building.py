@@ -65,7 +65,7 @@ def _without_unused(settings: SelectionSettings) -> SelectionSettings:
 def _fusion_settings(settings: SelectionSettings) -> FusionSettings:
     beta = None if settings.f_beta is None else f_beta(settings, 1.0)
     least_gain = None if settings.min_gain is None else number_between("min_gain", settings.min_gain, 0, 100)
-    return FusionSettings(beta, least_gain, bool(settings.careful_splices))
+    return FusionSettings(beta, least_gain)
 
 
 def resolved(settings: SelectionSettings) -> SelectionSettings:

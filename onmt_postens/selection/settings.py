@@ -37,7 +37,6 @@ class SelectionSettings:
     pool_temperature: float | str | None = None
     fuse: bool | None = None
     min_gain: float | str | None = None
-    careful_splices: bool | None = None
     skip_reasoning: bool | None = None
     #: A regular expression, whose last match in a text is the answer that votes.
     answer_pattern: str | re.Pattern[str] | None = None
@@ -55,7 +54,7 @@ class SelectionSettings:
     def given(self) -> dict[str, Any]:
         """The options that were given, by name."""
         values = {name: getattr(self, name) for name in OPTIONS}
-        for switch in ("fuse", "careful_splices", "skip_reasoning"):
+        for switch in ("fuse", "skip_reasoning"):
             values[switch] = values[switch] or None
         return {name: value for name, value in values.items() if value is not None}
 
@@ -89,7 +88,7 @@ class SelectionSettings:
 #: Either makes a method compare only the answers in the texts.
 ANSWER_OPTIONS = ("answer_pattern", "answer_field")
 #: Fusion takes these, whichever method it starts from.
-FUSION_OPTIONS = ("f_beta", "min_gain", "careful_splices")
+FUSION_OPTIONS = ("f_beta", "min_gain")
 #: The settings that only some methods take.
 OPTIONS = tuple(
     field.name

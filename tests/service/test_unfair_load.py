@@ -108,7 +108,9 @@ def test_a_small_request_waits_for_one_small_slice(held, route):
         server.release()
         assert small.result()[0] == 200
         reply = large.result()[1]
-        found = [each["tgt"] for each in reply[0]] if route == "translate" else [each["text"] for each in reply]
+        found = (
+            [each["tgt"] for each in reply[0]] if route == "translate" else [each["text"] for each in reply]
+        )
         assert [text.lower() for text in found] == MANY
         assert len(first_slice) < 50
         assert server.seen().index("small") < server.seen().index(MANY[len(first_slice)])

@@ -76,7 +76,7 @@ class Fuser(Selector):
         texts = batch.texts[line]
         if texts[winner] != batch.written[line][winner]:  # A splice would part it from its reasoning.
             return None
-        fusion = fuse(texts, votes[line], winner, source, aim, self._settings)
+        fusion = fuse(texts, votes[line], winner, aim, self._settings)
         if fusion and source and not spans_in(source) & spans_in(texts[winner]) <= spans_in(fusion.text):
             return None
         return fusion

@@ -18,7 +18,6 @@ import numpy as np
 from onmt_postens.selection.fusible import LikelyReference
 from onmt_postens.selection.fusion.guards import allowed, has_unknown_word
 from onmt_postens.selection.fusion.splices import ExpectedRouge, Splice, Words, splices
-from onmt_postens.selection.fusion.support import Support
 
 MOST_SPLICES = 4
 #: These two bound a line's time. Longer texts are left out, and so are the texts with the least votes.
@@ -27,8 +26,6 @@ MOST_WORDS, MOST_DONORS = 400, 64
 _ROUNDING = 1e-4
 #: With learned chances, on validation lines this left a third fewer lines fused, and nearly all of the gain.
 _LEAST_LEARNED_GAIN = 0.5
-#: Members agree with each other more than with a reference, so with an F of 1 they would add too few words.
-_CAREFUL_BETA = 1.5
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +37,6 @@ class FusionSettings:
     beta: float | None = None
     #: In points of expected ROUGE, for each splice.
     least_gain: float | None = None
-    #: Whether it takes only the splices that the members or the source vouch for.
-    is_careful: bool = False
 
 
 class Fusion(NamedTuple):
@@ -56,7 +51,6 @@ def fuse(
     texts: Sequence[str],
     votes: Sequence[float],
     winner: int,
-    source: str | None,
     aim: LikelyReference | None,
     settings: FusionSettings,
 ) -> Fusion | None:
@@ -75,7 +69,7 @@ def fuse(
         return None
     donors = [text for text in totals if text != current]
     donors = [current, *sorted(donors, key=lambda text: -totals[text])][:MOST_DONORS]
-    search = _Search(donors, [totals[text] for text in donors], source, aim, settings)
+    search = _Search(donors, [totals[text] for text in donors], aim, settings)
     # A climb may pass through another member's text, but the choice among those is the method's. So
     # one that ends on such a text is tried again without them.
     return search.climb(texts, places, barred=()) or search.climb(texts, places, barred=places)
@@ -88,17 +82,14 @@ class _Search:
         self,
         donors: Sequence[Words],
         votes: Sequence[float],
-        source: str | None,
         aim: LikelyReference | None,
         settings: FusionSettings,
     ) -> None:
         self._donors = donors
-        beta = settings.beta or (_CAREFUL_BETA if settings.is_careful and not aim else 1.0)
-        self._utility = ExpectedRouge(donors, votes, beta, aim)
-        self._support = Support(donors, votes, source) if settings.is_careful else None
+        self._utility = ExpectedRouge(donors, votes, settings.beta or 1.0, aim)
         # Gigaword's references hold UNK, so learned chances would ask for it.
-        self._refuses_unknown_words = bool(aim) or settings.is_careful
-        by_default = _LEAST_LEARNED_GAIN if aim and not settings.is_careful else 0.0
+        self._refuses_unknown_words = bool(aim)
+        by_default = _LEAST_LEARNED_GAIN if aim else 0.0
         least_gain = by_default if settings.least_gain is None else settings.least_gain
         self._least_gain = max(least_gain, _ROUNDING) / 100
 
@@ -137,8 +128,6 @@ class _Search:
             added = donor[donor_start:donor_stop]
             new = current[:start] + added + current[stop:]
             if new in barred or (self._refuses_unknown_words and has_unknown_word(added)):
-                continue
-            if self._support and not self._support.vouches_for(current, donor, cut):
                 continue
             if new in self._donors or allowed(new, current, donor):
                 return new, donor, cut
