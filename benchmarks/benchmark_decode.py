@@ -16,8 +16,8 @@ from pathlib import Path
 from random_models import SHAPES, write_random_checkpoint
 from timing import PAPER_FLAGS, STOCK, Run, compare, decoding, run
 
+from onmt_postens.decoder.capacity import usable_cores
 from onmt_postens.files.lines import read_lines
-from onmt_postens.search.capacity import usable_cores
 
 OURS = [sys.executable, "-m", "onmt_postens", "translate"]
 BATCH_SIZES = (8, 16, 32, 64, 128, 256)

@@ -26,9 +26,9 @@ BATCH_SIZE = 32
 
 
 def our_member(model: str, length: int, speed: str, engine: str) -> Callable[[list[str]], object]:
-    from onmt_postens.members.checkpoint import CheckpointSpec
-    from onmt_postens.search.member import Chunk
-    from onmt_postens.search.settings import DecodeSettings
+    from onmt_postens.decoder.member import Chunk
+    from onmt_postens.decoder.settings import DecodeSettings
+    from onmt_postens.members.checkpoint.spec import CheckpointSpec
 
     lengths = {"min_length": length, "max_length": length, "max_length_ratio": 0}
     settings = DecodeSettings(length_penalty="none", replace_unk=False, speed=speed, engine=engine).updated(

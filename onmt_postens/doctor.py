@@ -12,8 +12,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from onmt_postens.decoder.capacity import usable_cores, usable_memory
 from onmt_postens.installation import PIP_INSTALL, full_source, how_to_get_host, is_light
-from onmt_postens.search.capacity import usable_cores, usable_memory
 from onmt_postens.version import __version__
 
 HOST_VERSION = "3.5.1"

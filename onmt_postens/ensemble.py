@@ -13,6 +13,9 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from onmt_postens.candidates import Candidate, Candidates, Selection, source_list
+from onmt_postens.decoder.devices import local_device, parse_devices
+from onmt_postens.decoder.output_notices import OutputNotices
+from onmt_postens.decoder.settings import RUNTIME_ENSEMBLES, Count, DecodeSettings
 from onmt_postens.errors import InputError, MemberError, first_few
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.validation import validated
@@ -29,9 +32,6 @@ from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.call import RunProgress, RunSettings
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.runner import Runner
-from onmt_postens.search.devices import local_device, parse_devices
-from onmt_postens.search.output_notices import OutputNotices
-from onmt_postens.search.settings import RUNTIME_ENSEMBLES, Count, DecodeSettings
 from onmt_postens.selection.batch import MAX_CANDIDATES, Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, resolved, warn_if_too_few
 from onmt_postens.selection.fusion.fuser import Fuser

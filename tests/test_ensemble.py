@@ -9,8 +9,8 @@ import pytest
 
 import onmt_postens
 from onmt_postens import Candidate, Ensemble, PostEnsembleError, Selection, select, select_many
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.members.lineup import separate_members
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.fusion.veto import FusionVeto
 from tests.helpers import SOURCES, build_selector, is_gone, random_lines
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.members.lineup import separate_members
-from onmt_postens.search.settings import DecodeSettings
 from tests.endpoints import chat, scripted_endpoint
 from tests.helpers import random_lines, read, read_json_lines, require_extra, write
 from tests.pages import Page, arguments

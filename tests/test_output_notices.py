@@ -4,8 +4,8 @@ import pytest
 
 from onmt_postens import Ensemble
 from onmt_postens.candidates import Candidate
-from onmt_postens.search.output_notices import OutputNotices
-from onmt_postens.search.pieces import PieceDetector
+from onmt_postens.decoder.output_notices import OutputNotices
+from onmt_postens.decoder.pieces import PieceDetector
 from tests.helpers import SOURCES
 from tests.models import edited
 

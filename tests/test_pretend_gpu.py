@@ -11,13 +11,13 @@ from onmt.modules import copy_generator
 
 from onmt_postens import Ensemble
 from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.host import scoring
 from onmt_postens.host.gpu_mends import collapse_copy_scores
 from onmt_postens.host.loading import load_model
 from onmt_postens.host.summed_encoder import summed_encoder_support
 from onmt_postens.host.training import host_options, train
 from onmt_postens.host.translator import PatchedTranslator
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.training.recipe import read_recipe
 from tests.helpers import PROJECT, SOURCES, random_lines, require_extra, write

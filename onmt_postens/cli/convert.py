@@ -7,7 +7,7 @@ from onmt_postens.cli.flags import Parser, add_flag
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes, refuse_overwrite
 from onmt_postens.files.replacing import Kind, refuse_replacing
-from onmt_postens.members.ctranslate2_folder import is_ctranslate2
+from onmt_postens.members.ctranslate2.folder import is_ctranslate2
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """`--device`, of the commands that use only one."""
 
+from onmt_postens.decoder.devices import parse_devices, require_device
 from onmt_postens.errors import UsageError
-from onmt_postens.search.devices import parse_devices, require_device
 
 
 def one_device(text: str) -> str:

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from onmt_postens.cli.flags import add_flag, positive_int
+from onmt_postens.decoder.devices import parse_devices
 from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.runtime.pool import Machine
-from onmt_postens.search.devices import parse_devices
 from onmt_postens.training.designs import DESIGNS
 from onmt_postens.training.pairs import Pair, read_pairs
 

@@ -12,15 +12,15 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.selection_flags import add_selection_flags
-from onmt_postens.errors import UsageError
-from onmt_postens.installation import has_host, how_to_get_host
-from onmt_postens.search.settings import (
+from onmt_postens.decoder.settings import (
     COMMON_OPTIONS,
     NO_TRANSFORMS,
     REPLACEABLE_DEFAULTS,
     DecodeSettings,
     defaults_among,
 )
+from onmt_postens.errors import UsageError
+from onmt_postens.installation import has_host, how_to_get_host
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 
 _OWN_SETTINGS = ("speed", "engine")

@@ -5,9 +5,11 @@ import dataclasses
 from collections.abc import Sequence
 
 from onmt_postens.cli.selection_flags import selection_settings
+from onmt_postens.decoder.devices import parse_devices, require_device
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.ensemble import Plan
 from onmt_postens.errors import UsageError
-from onmt_postens.members.ctranslate2_folder import is_ctranslate2
+from onmt_postens.members.ctranslate2.folder import is_ctranslate2
 from onmt_postens.members.lineup import (
     checked,
     joint_member,
@@ -19,8 +21,6 @@ from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.call import RunSettings
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.store import CHUNK_LINES
-from onmt_postens.search.devices import parse_devices, require_device
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.building import resolved
 
 #: The host sorts this many lines into batches. Doing the same makes a seeded run draw its samples.

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
+from onmt_postens.decoder.batching import batches
 from onmt_postens.decoder.loading import load_models
 from onmt_postens.decoder.scorer import BatchScorer
 from onmt_postens.decoder.search import Ending, beam_search
+from onmt_postens.decoder.settings import CheckpointSearch
 from onmt_postens.decoder.structure import UNKNOWN, start_word
+from onmt_postens.decoder.token_search import Hypothesis, Line
 from onmt_postens.errors import UnusableMember
-from onmt_postens.search.batching import batches
-from onmt_postens.search.settings import CheckpointSearch
-from onmt_postens.search.token_search import Hypothesis, Line
 
 
 class Engine:

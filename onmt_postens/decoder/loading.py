@@ -25,6 +25,7 @@ from onmt_postens.decoder.products import (
 )
 from onmt_postens.decoder.scorer import Models
 from onmt_postens.decoder.screen import ScreenedOutput
+from onmt_postens.decoder.settings import MOST_STACKED, CheckpointSearch
 from onmt_postens.decoder.shortlist import Shortlist
 from onmt_postens.decoder.structure import (
     END,
@@ -36,7 +37,6 @@ from onmt_postens.decoder.structure import (
     suits_screen,
 )
 from onmt_postens.decoder.transformer import Transformer
-from onmt_postens.search.settings import MOST_STACKED, CheckpointSearch
 
 _OUTPUT_LAYER = ("generator.weight", "generator.bias")
 #: A Transformer's hypotheses hold keys and values for each word, so a batch has fewer of them.

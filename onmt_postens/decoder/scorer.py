@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from onmt_postens.decoder.combining import combine
 from onmt_postens.decoder.layout import LiveRows, PackedSources, Rows
 from onmt_postens.decoder.network import Network
 from onmt_postens.decoder.output import Output, best_columns
 from onmt_postens.decoder.search import Beams, Continuations
-from onmt_postens.search.combining import combine
 
 #: Finished lines stay in the tensors until they are this share of them, since dropping them is a copy.
 _IDLE_SHARE = 0.3

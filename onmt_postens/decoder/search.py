@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from onmt_postens.search.combining import require_numbers
-from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.decoder.combining import require_numbers
+from onmt_postens.decoder.settings import DecodeSettings
 
 
 class Beams(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Sequence
 
 from onmt_postens.checkpoints.checkpoint import SOURCE_EMBEDDINGS, TARGET_EMBEDDINGS, Checkpoint
 from onmt_postens.decoder.lstm_structure import LstmStructure
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.decoder.shortlist import COMMON_WORDS
 from onmt_postens.decoder.transformer_structure import TransformerStructure
-from onmt_postens.search.settings import DecodeSettings
 
 UNKNOWN, END = "<unk>", "</s>"
 #: Seven bits: processors without VNNI add pairs of int8 products in 16 bits, which eight would overflow.

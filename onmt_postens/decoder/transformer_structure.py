@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from onmt_postens.checkpoints.checkpoint import SOURCE_EMBEDDINGS, TARGET_EMBEDDINGS, Checkpoint
-from onmt_postens.search.source_reader import MAX_TRANSFORMER_TOKENS
+from onmt_postens.decoder.source_reader import MAX_TRANSFORMER_TOKENS
 
 #: A side's table of position encodings, and a self-attention's of distances.
 POSITIONS = "{}.embeddings.make_embedding.pe.pe"

@@ -20,12 +20,12 @@ from onmt.utils.parse import ArgumentParser
 from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.checkpoints.eole_options import RNN_POSITIONS
 from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.host.decoder_positions import follow_positions
 from onmt_postens.host.gpu_mends import mend_attention, mend_rnns
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.summed_encoder import summed_encoder_support
-from onmt_postens.search.settings import DecodeSettings
 
 # The host is patched while a model loads, and a patch is seen by every thread.
 _LOADING = threading.Lock()

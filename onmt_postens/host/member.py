@@ -19,16 +19,16 @@ from onmt.utils.misc import report_matrix, set_random_seed
 from onmt_postens.candidates import CUT_OFF, Candidate, Candidates
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.checkpoints.words import as_written
+from onmt_postens.decoder.batching import batches
+from onmt_postens.decoder.member import Chunk, Progress, empty_answer
+from onmt_postens.decoder.notices import SourceNotices
+from onmt_postens.decoder.settings import CheckpointSearch
+from onmt_postens.decoder.source_reader import MAX_TRANSFORMER_TOKENS, SourceReader, tokens_read
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.text import TextPipeline
 from onmt_postens.host.translator import PatchedGenerator, PatchedTranslator
-from onmt_postens.search.batching import batches
-from onmt_postens.search.member import Chunk, Progress, empty_answer
-from onmt_postens.search.notices import SourceNotices
-from onmt_postens.search.settings import CheckpointSearch
-from onmt_postens.search.source_reader import MAX_TRANSFORMER_TOKENS, SourceReader, tokens_read
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from onmt.opts import translate_opts
 from onmt.transforms import AVAILABLE_TRANSFORMS
 from onmt.utils.parse import ArgumentParser
 
+from onmt_postens.decoder.settings import COMMON_OPTIONS, NO_TRANSFORMS, DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.host.plain_values import require_plain_values
-from onmt_postens.search.settings import COMMON_OPTIONS, NO_TRANSFORMS, DecodeSettings
 
 HOST_BATCH_SIZE = 30
 _TOKENIZERS = ("sentencepiece", "bpe", "onmt_tokenize")

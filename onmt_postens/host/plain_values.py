@@ -11,8 +11,8 @@ import torch
 
 from onmt_postens.checkpoints.tensors import StoredTensor, read_tensors
 from onmt_postens.checkpoints.torch_file import read_torch_file
+from onmt_postens.decoder.tokenizer_arguments import plain_arguments
 from onmt_postens.errors import InputError
-from onmt_postens.search.tokenizer_arguments import plain_arguments
 
 
 def require_plain_values(options: argparse.Namespace) -> None:

@@ -12,15 +12,15 @@ from torch.nn.utils.rnn import pad_sequence
 
 from onmt_postens.candidates import Candidates
 from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.decoder.batching import batches
+from onmt_postens.decoder.devices import require_device
+from onmt_postens.decoder.member import Chunk
+from onmt_postens.decoder.settings import DecodeSettings
+from onmt_postens.decoder.source_reader import MAX_TRANSFORMER_TOKENS, SourceReader
 from onmt_postens.errors import InputError
 from onmt_postens.host.loading import LoadedModel, load_model
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.text import TextPipeline
-from onmt_postens.search.batching import batches
-from onmt_postens.search.devices import require_device
-from onmt_postens.search.member import Chunk
-from onmt_postens.search.settings import DecodeSettings
-from onmt_postens.search.source_reader import MAX_TRANSFORMER_TOKENS, SourceReader
 
 #: Padded words in a batch.
 _BATCH_WORDS = 4096

@@ -9,11 +9,11 @@ from unittest import mock
 from onmt.bin.translate import translate
 
 from onmt_postens.checkpoints.reader import open_checkpoint
+from onmt_postens.decoder.devices import require_device
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.host.options import HOST_BATCH_SIZE
-from onmt_postens.search.devices import require_device
-from onmt_postens.search.settings import DecodeSettings
 
 
 def translate_with_host(flags: argparse.Namespace, settings: DecodeSettings) -> None:

@@ -11,10 +11,10 @@ from onmt.inputters.text_corpus import ParallelCorpus, ParallelCorpusIterator
 from onmt.inputters.text_utils import parse_features, process
 from onmt.transforms import TransformPipe, get_transforms_cls, make_transforms
 
+from onmt_postens.decoder.member import Chunk
+from onmt_postens.decoder.subword_kinds import KINDS, subword_kind
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import one_line, read_lines
-from onmt_postens.search.member import Chunk
-from onmt_postens.search.subword_kinds import KINDS, subword_kind
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from onmt.decoders.ensemble import EnsembleDecoderOutput, EnsembleModel
 from onmt.modules import CopyGenerator
 from onmt.translate.translator import GeneratorLM, Translator
 
+from onmt_postens.decoder.combining import combine, require_numbers
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.host.search import LineBeamSearch, LineSampling, block_repeats
-from onmt_postens.search.combining import combine, require_numbers
-from onmt_postens.search.settings import DecodeSettings
 
 
 class _Step(NamedTuple):

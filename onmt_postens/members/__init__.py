@@ -1,1 +1,1 @@
-"""The kinds of member, one a file, and the file that lists members."""
+"""The kinds of member, and the file that lists members."""

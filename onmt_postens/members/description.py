@@ -9,11 +9,11 @@ from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.checkpoints.compatibility import deciding_difference, require_joinable
 from onmt_postens.checkpoints.eole import step_in_use
 from onmt_postens.checkpoints.reader import open_checkpoint
-from onmt_postens.members.checkpoint import CheckpointSpec
-from onmt_postens.members.ctranslate2_description import describe_folder
-from onmt_postens.members.ctranslate2_folder import is_ctranslate2
-from onmt_postens.members.subwords import describe_transforms
-from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.decoder.settings import DecodeSettings
+from onmt_postens.members.checkpoint.spec import CheckpointSpec
+from onmt_postens.members.ctranslate2.description import describe_folder
+from onmt_postens.members.ctranslate2.folder import is_ctranslate2
+from onmt_postens.members.subwords.transforms import describe_transforms
 
 #: Options that are worth a mention when they are set.
 _EXTRAS = {

@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from onmt_postens.decoder.settings import DecodeSettings, names_a_file
 from onmt_postens.errors import InputError
 from onmt_postens.files.validation import validated
-from onmt_postens.search.settings import DecodeSettings, names_a_file
 
 
 class Entry:

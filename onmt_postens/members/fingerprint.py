@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from onmt_postens.search.settings import COMMON_OPTIONS, DecodeSettings
+from onmt_postens.decoder.settings import COMMON_OPTIONS, DecodeSettings
 
 #: Gives the SHA-256 of a file's content.
 FileDigest = Callable[[str], str]

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Interval, MinLen
 
+from onmt_postens.decoder.settings import Count
 from onmt_postens.errors import InputError
-from onmt_postens.search.settings import Count
 
 Text = Annotated[str, MinLen(1)]
 Api = Literal["chat", "completions"]

@@ -6,16 +6,16 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
+from onmt_postens.decoder.settings import DecodeSettings, canonical_rule
 from onmt_postens.errors import InputError
 from onmt_postens.files.names import member_names
 from onmt_postens.files.streams import FilePath
-from onmt_postens.members.checkpoint import CheckpointSpec
-from onmt_postens.members.ctranslate2 import CTranslate2Spec
-from onmt_postens.members.ctranslate2_folder import is_ctranslate2, package_folder, refuse_in_runtime_ensemble
-from onmt_postens.members.ctranslate2_tags import Tags
+from onmt_postens.members.checkpoint.spec import CheckpointSpec
+from onmt_postens.members.ctranslate2.folder import is_ctranslate2, package_folder, refuse_in_runtime_ensemble
+from onmt_postens.members.ctranslate2.spec import CTranslate2Spec
+from onmt_postens.members.ctranslate2.tags import Tags
 from onmt_postens.members.members_file import read_members
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.search.settings import DecodeSettings, canonical_rule
 
 log = logging.getLogger(__name__)
 

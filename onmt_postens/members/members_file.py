@@ -8,22 +8,22 @@ from typing import Annotated, Any
 
 from annotated_types import Interval
 
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.files.names import member_names
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.validation import refuse_other_version
 from onmt_postens.files.yaml_files import read_yaml
-from onmt_postens.members.checkpoint import CheckpointSpec
-from onmt_postens.members.ctranslate2 import CTranslate2Spec
-from onmt_postens.members.ctranslate2_folder import is_ctranslate2, refuse_in_runtime_ensemble
-from onmt_postens.members.endpoint import EndpointSpec
+from onmt_postens.members.checkpoint.spec import CheckpointSpec
+from onmt_postens.members.ctranslate2.folder import is_ctranslate2, refuse_in_runtime_ensemble
+from onmt_postens.members.ctranslate2.spec import CTranslate2Spec
 from onmt_postens.members.entry import Entry
-from onmt_postens.members.eole_server import EoleServerSpec
-from onmt_postens.members.hugging_face import HuggingFaceSpec
+from onmt_postens.members.hugging_face.spec import HuggingFaceSpec
 from onmt_postens.members.python import PythonSpec
-from onmt_postens.members.server import ServerSpec
+from onmt_postens.members.remote.endpoint import EndpointSpec
+from onmt_postens.members.remote.eole_server import EoleServerSpec
+from onmt_postens.members.remote.server import ServerSpec
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.search.settings import DecodeSettings
 
 FORMAT_VERSION = 1
 

@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 import yaml
 
 from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.decoder.member import Chunk, Member, Progress, empty_answer
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
 from onmt_postens.files.lines import half_character, one_line
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.search.member import Chunk, Member, Progress, empty_answer
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.user_code.failures import FAILURES, as_list, described, failing_line
 from onmt_postens.user_code.loading import FunctionName, UserFunction
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+from onmt_postens.decoder.member import Member
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.files.words import WordVectors
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint
-from onmt_postens.search.member import Member
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.fusion.veto import OutputScorer
 
 

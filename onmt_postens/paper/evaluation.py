@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.decoder.settings import RUNTIME_ENSEMBLES
 from onmt_postens.evaluation.rows import Row, average_rows
 from onmt_postens.evaluation.scoreboard import Scoreboard
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.words import WordVectors
-from onmt_postens.members.checkpoint import CheckpointSpec
+from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from onmt_postens.paper.outputs import ProgressDisplay, Search, decode_test_set
 from onmt_postens.paper.scores import language_model_scores
 from onmt_postens.paper.study import GIVEN, Models, Study
 from onmt_postens.scorers.rouge import Rouge
-from onmt_postens.search.settings import RUNTIME_ENSEMBLES
 from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.selector import Selector

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.ensemble import Ensemble, Plan
-from onmt_postens.members.checkpoint import CheckpointSpec
+from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from onmt_postens.members.lineup import checked
 from onmt_postens.paper.study import Study
 from onmt_postens.runtime.call import RunProgress, RunSettings

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from onmt_postens.decoder.settings import RUNTIME_ENSEMBLES
 from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.draws import Draw, curve_sizes, draw_members
 from onmt_postens.files.atomic import atomic_text, write_text_file
@@ -17,7 +18,6 @@ from onmt_postens.paper.approximation import approximation_table
 from onmt_postens.paper.evaluation import Evaluation, Group
 from onmt_postens.paper.outputs import ProgressDisplay
 from onmt_postens.paper.study import Study, StudySettings, find_checkpoints
-from onmt_postens.search.settings import RUNTIME_ENSEMBLES
 from onmt_postens.selection.features import BagOfWords, Features, MeanEmbedding
 from onmt_postens.selection.tokens import build_tokenizer
 from onmt_postens.training.corpus import open_corpus, prepare_corpus

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from onmt_postens.decoder.settings import RUNTIME_ENSEMBLES
 from onmt_postens.errors import InputError, UsageError
 from onmt_postens.files.names import member_names
 from onmt_postens.members.lineup import distinct_models, joint_member
 from onmt_postens.paper.scores import measured_models
 from onmt_postens.runtime.pool import Machine
-from onmt_postens.search.settings import RUNTIME_ENSEMBLES
 from onmt_postens.training.corpus import Corpus
 from onmt_postens.training.families import FamilyMember, family_limit, plan_family, plan_single
 from onmt_postens.training.presets import find_preset, fitting_preset, read_preset

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from onmt_postens.decoder.settings import RUNTIME_ENSEMBLES
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.files.tables import Column, Table
 from onmt_postens.paper import published
 from onmt_postens.paper.evaluation import Evaluation, Group
 from onmt_postens.scorers.rouge import METRICS
-from onmt_postens.search.settings import RUNTIME_ENSEMBLES
 from onmt_postens.training.families import FAMILIES
 from onmt_postens.training.runs import best_model
 

@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from onmt_postens.decoder.member import Progress
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
 from onmt_postens.runtime.tasks import Task, WorkerState
 from onmt_postens.runtime.workers import LogEntry, forward_log, log_forwarded
-from onmt_postens.search.member import Progress
 
 #: How often a task is tried again after its node is lost.
 RETRIES = 3

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from onmt_postens.decoder.member import Progress
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
 from onmt_postens.files.redirect import redirected
 from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks, started_workers
 from onmt_postens.runtime.resources import plan_workers
 from onmt_postens.runtime.tasks import WorkerState
 from onmt_postens.runtime.workers import Worker
-from onmt_postens.search.member import Progress
 
 #: Training the paper's model on a CPU takes what decoding would with weights of this size.
 _WEIGHT_BYTES = 1 << 30

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from onmt_postens.decoder.capacity import usable_cores, usable_memory
 from onmt_postens.errors import InputError
-from onmt_postens.search.capacity import usable_cores, usable_memory
 
 #: torch and the host once imported, and the search's tensors at the default batch size.
 _WORKER_OVERHEAD_BYTES = 1 << 30

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from onmt_postens.candidates import Candidates
+from onmt_postens.decoder.notices import SaidOnce
 from onmt_postens.errors import InputError, PostEnsembleError
 from onmt_postens.members.lineup import own_weights
 from onmt_postens.members.spec import MemberSpec
@@ -19,7 +20,6 @@ from onmt_postens.runtime.stacks import Stacker
 from onmt_postens.runtime.store import CandidateStore
 from onmt_postens.runtime.tasks import DeviceCheck
 from onmt_postens.runtime.workers import LocalWorker, Worker
-from onmt_postens.search.notices import SaidOnce
 
 log = logging.getLogger(__name__)
 

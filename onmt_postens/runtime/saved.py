@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.candidates import Candidates
+from onmt_postens.decoder.member import Chunk
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
 from onmt_postens.files.pool import Pool
 from onmt_postens.runtime.rows import Voter, has_refusal, side_by_side
 from onmt_postens.runtime.spool import Spool
-from onmt_postens.search.member import Chunk
 
 #: A member's position and a chunk's.
 Slot = tuple[int, int]

@@ -5,11 +5,11 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from onmt_postens.decoder.pieces import PieceDetector
+from onmt_postens.decoder.source_fit import misfit
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.members.subwords_stored import SUBWORD_TRANSFORMS
-from onmt_postens.search.pieces import PieceDetector
-from onmt_postens.search.source_fit import misfit
+from onmt_postens.members.subwords.stored import SUBWORD_TRANSFORMS
 
 #: So many lines show a source's case and tokenisation.
 _SAMPLE_LINES = 10_000

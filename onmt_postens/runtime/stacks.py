@@ -5,8 +5,8 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from onmt_postens.decoder.settings import MOST_STACKED
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.search.settings import MOST_STACKED
 
 #: Of a stack's weights.
 _MOST_BYTES = 4 << 30

@@ -6,11 +6,11 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 
 from onmt_postens.candidates import Candidates
+from onmt_postens.decoder.member import Chunk
 from onmt_postens.files.streams import FilePath
 from onmt_postens.runtime.rows import Voter, side_by_side, to_rows
 from onmt_postens.runtime.saved import SavedCandidates, Slot
 from onmt_postens.runtime.spool import Spool, SpooledRows
-from onmt_postens.search.member import Chunk
 
 #: Lines a chunk: the unit of work and of saving.
 CHUNK_LINES = 1000

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from onmt_postens.candidates import Candidates
+from onmt_postens.decoder.devices import require_device
+from onmt_postens.decoder.member import Chunk, Member, Progress
+from onmt_postens.decoder.notices import decoding
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError, UnusableMember, reworded
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.search.devices import require_device
-from onmt_postens.search.member import Chunk, Member, Progress
-from onmt_postens.search.notices import decoding
 
 
 @dataclass

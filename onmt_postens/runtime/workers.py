@@ -18,9 +18,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, NoReturn, Protocol
 
+from onmt_postens.decoder.member import Progress
 from onmt_postens.errors import MemberError, PostEnsembleError
 from onmt_postens.runtime.tasks import Task, WorkerState
-from onmt_postens.search.member import Progress
 from onmt_postens.user_code.folders import own_module_path
 
 #: The level, the text, and whether it may be said more than once.

@@ -5,10 +5,10 @@ import itertools
 from typing import Any, NamedTuple
 
 from onmt_postens.candidates import Candidate
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.errors import InputError
 from onmt_postens.files.details import explanation
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.building import build_selector, canonical_method
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.pairs import refuse_pairs

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.ensemble import Answer, Ensemble, Plan
 from onmt_postens.evaluation.comparison import ComparisonSettings, reference_metrics
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
@@ -15,7 +16,6 @@ from onmt_postens.members.lineup import separate_members
 from onmt_postens.runtime.call import RunSettings
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.translation import TRANSLATION_METRICS
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.methods import DEFAULT_METHOD
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.training.pairs import Pair

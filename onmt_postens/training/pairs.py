@@ -5,11 +5,11 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from onmt_postens.decoder.pieces import STRAY_MARKS, subword_marks
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.files.lines import aligned_lines
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.texts import read_sources
-from onmt_postens.search.pieces import STRAY_MARKS, subword_marks
 
 Pair = tuple[str, str]
 

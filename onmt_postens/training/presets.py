@@ -4,8 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.training.corpus import Corpus
 from onmt_postens.training.recipe import Recipe, read_options, read_recipe
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from onmt_postens.checkpoints.mark import Mark
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes, write_text_file
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.training.corpus import write_vocabulary
 from onmt_postens.training.pairs import Pair, Split
 from onmt_postens.training.records import existing_folder, read_record, write_record

@@ -9,8 +9,8 @@ import pytest
 
 from onmt_postens.cli import select
 from onmt_postens.cli.translate_flags import parse
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.members.members_file import read_members
-from onmt_postens.search.settings import DecodeSettings
 from tests.helpers import OURS, assert_refused, random_lines, read, write, write_systems
 
 MEMBER = "def make(word):\n    return lambda sources: [word] * len(sources)\n"

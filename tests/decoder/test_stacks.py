@@ -9,7 +9,7 @@ import torch
 from onmt_postens import Ensemble
 from onmt_postens.decoder.engine import Engine
 from onmt_postens.decoder.scorer import BatchScorer
-from onmt_postens.members.checkpoint import CheckpointSpec
+from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from tests.helpers import SOURCES, assert_refused, read_json_lines, write
 from tests.models import TRANSFORMER, edited
 from tests.pretend_gpu import pretend_gpu

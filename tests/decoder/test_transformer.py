@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from onmt_postens.decoder import loading
-from onmt_postens.members import ctranslate2_cache
+from onmt_postens.members.checkpoint import conversion_cache
 from tests.decoder.parity import SEARCHES, assert_engines_agree, texts_and_scores
 from tests.helpers import SOURCES, random_lines
 from tests.models import TRANSFORMER
@@ -120,9 +120,9 @@ def test_ctranslate2s_int8_is_close(model, translate, flags, options):
 
 def test_ctranslate2_does_not_stop_early_under_fast(model, translate, monkeypatch):
     """With float32 weights in place of int8, only the search could tell it from a folder's."""
-    write_folder = ctranslate2_cache.write_folder
+    write_folder = conversion_cache.write_folder
     monkeypatch.setattr(
-        ctranslate2_cache, "write_folder", lambda model, _, to: write_folder(model, "float32", to)
+        conversion_cache, "write_folder", lambda model, _, to: write_folder(model, "float32", to)
     )
     path, lines = model(3, **TRANSFORMER, layers=2), random_lines(100, 2)
     exact, fast = (translate(path, "--speed", speed, lines=lines) for speed in ("exact", "fast"))

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from onmt_postens.candidates import Candidate
+from onmt_postens.decoder.member import Chunk
 from onmt_postens.errors import InputError
 from onmt_postens.files.beside import read_beside
 from onmt_postens.files.pool import Pool
 from onmt_postens.runtime.rows import to_rows
 from onmt_postens.runtime.saved import SavedCandidates
-from onmt_postens.search.member import Chunk
 from onmt_postens.selection.given import candidate_lines
 from tests.helpers import assert_refused, read, read_json_lines, write, write_systems
 

@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from onmt_postens.cli import translate_flags
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.ensemble import Ensemble, Plan
 from onmt_postens.members.lineup import separate_members
 from onmt_postens.runtime.call import RunSettings
 from onmt_postens.runtime.pool import Machine
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.selection.settings import SelectionSettings
 from tests.helpers import PAPER_FLAGS, SOURCES, assert_refused, random_lines, read, read_json_lines, write
 from tests.host_defaults import HOST_DEFAULTS
@@ -181,7 +181,7 @@ def test_an_absurd_setting_is_refused_by_name(model, attempt, flags, cause):
 
 
 def test_too_many_candidates_are_refused_before_any_member_loads(trio, attempt, monkeypatch):
-    monkeypatch.delattr("onmt_postens.members.checkpoint.CheckpointSpec.load")
+    monkeypatch.delattr("onmt_postens.members.checkpoint.spec.CheckpointSpec.load")
     result = attempt("-model", *trio, "--post_ensemble", "--pool_size", 1400, "-beam_size", 1400)
     assert_refused(result, "4,200 candidates", "4,096")
 
@@ -222,7 +222,7 @@ def test_a_lora_adapter_is_named_before_any_member_loads(trio, attempt, tmp_path
         content["model"] = {"decoder.attn.linear_in.lora_A": torch.zeros(2, 16)}
 
     path = edited(trio[2], tmp_path / "adapter.pt", keep_adapter)
-    monkeypatch.delattr("onmt_postens.members.checkpoint.CheckpointSpec.load")
+    monkeypatch.delattr("onmt_postens.members.checkpoint.spec.CheckpointSpec.load")
     assert_refused(attempt("-model", *trio[:2], path, "--post_ensemble"), path, "LoRA")
 
 

@@ -9,12 +9,12 @@ import ctranslate2
 import pytest
 
 from onmt_postens import Ensemble
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
-from onmt_postens.members.ctranslate2_description import describe_folder
-from onmt_postens.members.ctranslate2_folder import is_ctranslate2
-from onmt_postens.members.ctranslate2_member import int8_overflows
+from onmt_postens.members.ctranslate2.description import describe_folder
+from onmt_postens.members.ctranslate2.folder import is_ctranslate2
+from onmt_postens.members.ctranslate2.member import int8_overflows
 from onmt_postens.members.lineup import separate_members
-from onmt_postens.search.settings import DecodeSettings
 from tests.ctranslate2_models import DIRECT_FLAGS, converted, directly, reconfigured
 from tests.helpers import (
     SOURCES,

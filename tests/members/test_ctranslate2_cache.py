@@ -9,9 +9,9 @@ import ctranslate2
 import pytest
 import torch
 
-from onmt_postens.members import ctranslate2_cache
-from onmt_postens.members.checkpoint import CheckpointSpec
-from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.decoder.settings import DecodeSettings
+from onmt_postens.members.checkpoint import conversion_cache
+from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from tests.helpers import SOURCES, assert_refused, write
 from tests.models import TRANSFORMER, edited
 from tests.pretend_gpu import pretend_gpu
@@ -66,21 +66,21 @@ def test_the_longest_unused_conversion_makes_room(model, converts, cache, monkey
     (cache / "v2-en-de").mkdir()
     os.utime(cache / "v2-en-de", (0, 0))
     size = sum(file.stat().st_size for file in cache.glob("*/*.[bj]*"))
-    monkeypatch.setattr("onmt_postens.members.ctranslate2_cache.MOST_BYTES", size - 1)
+    monkeypatch.setattr("onmt_postens.members.checkpoint.conversion_cache.MOST_BYTES", size - 1)
     assert [converts(third), converts(first), converts(second)] == [True, False, True]
     assert (cache / "v2-en-de").exists()
 
 
 def test_a_checkpoint_that_is_saved_over_meanwhile_is_not_kept(model, cache, command, tmp_path):
     path = edited(model(**TRANSFORMER), tmp_path / "a.pt", lambda _: None)
-    write_folder = ctranslate2_cache.write_folder
+    write_folder = conversion_cache.write_folder
 
     def after_a_save(*arguments):
         edited(model(2, **TRANSFORMER), path, lambda _: None)
         write_folder(*arguments)
 
     flags = ["-src", write(tmp_path / "in", SOURCES), "-output", tmp_path / "out", *MATCHED]
-    with mock.patch.object(ctranslate2_cache, "write_folder", after_a_save):
+    with mock.patch.object(conversion_cache, "write_folder", after_a_save):
         assert_refused(command("translate", "-model", path, *flags), "a.pt changed during the run")
     assert not any(cache.iterdir())
 

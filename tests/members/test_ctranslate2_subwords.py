@@ -13,7 +13,7 @@ from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
 from onmt_postens import Ensemble, PostEnsembleError
-from onmt_postens.members.ctranslate2_description import describe_folder
+from onmt_postens.members.ctranslate2.description import describe_folder
 from tests.ctranslate2_models import DIRECT_FLAGS, converted, directly, reconfigured
 from tests.helpers import assert_refused, read, read_json_lines, require_extra, write
 from tests.host_defaults import like_the_host

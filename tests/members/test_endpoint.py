@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onmt_postens import Ensemble, PostEnsembleError
-from onmt_postens.members import http_client
-from onmt_postens.members.http_reply import parse_reply
+from onmt_postens.members.remote import http_client
+from onmt_postens.members.remote.http_reply import parse_reply
 from tests.endpoints import Response, chat, failure, in_capitals, members_file, scripted_endpoint
 from tests.helpers import assert_refused, read, read_json_lines, wait_until, write
 

@@ -175,7 +175,7 @@ def test_the_hosts_limits_on_an_answer(tiny, answers):
     ],
 )
 def test_samples_are_the_librarys_from_the_same_seeds(tiny, answers, stored, keys, options):
-    from onmt_postens.members.hugging_face_causal_search import sample_seed
+    from onmt_postens.members.hugging_face.causal_search import sample_seed
 
     name = tiny(**stored)
     library = Library(name, ["</s>", "<end>"])

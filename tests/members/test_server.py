@@ -7,10 +7,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from onmt_postens.decoder.member import Chunk
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.members.entry import Entry
-from onmt_postens.members.server import ServerSpec
-from onmt_postens.search.member import Chunk
-from onmt_postens.search.settings import DecodeSettings
+from onmt_postens.members.remote.server import ServerSpec
 from tests.helpers import SOURCES, assert_refused, is_healthy, read_json_lines, write
 from tests.servers import CUT_OFF, onmt_server
 

@@ -10,7 +10,7 @@ import pytest
 
 from onmt_postens import Ensemble
 from onmt_postens.checkpoints.reader import open_checkpoint
-from onmt_postens.members.subwords import describe_transforms
+from onmt_postens.members.subwords.transforms import describe_transforms
 from onmt_postens.scorers.rouge import F, Rouge
 from tests.checkpoints.old_releases import OLD_DEFAULTS, OldRelease
 from tests.checkpoints.test_eole import LSTM_CONFIG, WEIGHTS, as_eole

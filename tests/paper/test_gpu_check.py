@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from onmt_postens.members.checkpoint import CheckpointSpec
+from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from onmt_postens.paper.gpu_check import cases, check, models, speed
 from onmt_postens.paper.gpu_check.agreement import (
     EXACT,

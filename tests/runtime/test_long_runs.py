@@ -13,7 +13,7 @@ import time
 import pytest
 import torch
 
-from onmt_postens.search.token_member import TokenMember
+from onmt_postens.decoder.token_member import TokenMember
 from tests.helpers import (
     OURS,
     SOURCES,

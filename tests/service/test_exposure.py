@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from onmt_postens import Ensemble, PostEnsembleError
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.members.members_file import read_members
-from onmt_postens.search.settings import DecodeSettings
 from tests.endpoints import failure, in_capitals, members_file, scripted_endpoint
 from tests.helpers import assert_refused, request, require_extra, write
 from tests.servers import serving

@@ -20,10 +20,10 @@ from onmt_postens.checkpoints.mark import MARK_OPTION, Mark
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.cli import translate_flags
 from onmt_postens.cli.main import run
+from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.host.training import checkpoint_bytes
-from onmt_postens.members.subwords import with_marked_decoding
+from onmt_postens.members.subwords.transforms import with_marked_decoding
 from onmt_postens.runtime.pool import Machine
-from onmt_postens.search.settings import DecodeSettings
 from onmt_postens.training.designs import DESIGNS, fitting_design
 from onmt_postens.training.pairs import Split, split_pairs
 from onmt_postens.training.raw_corpus import (

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from onmt_postens.decoder.capacity import usable_cores
 from onmt_postens.files.tables import Column, Table
 from onmt_postens.paper.gpu_check import cases, speed
 from onmt_postens.paper.gpu_check.agreement import CLOSE_SCORES, EXACT, ROUNDED
 from onmt_postens.paper.gpu_check.models import PresetModel, SmallModels
 from onmt_postens.paper.gpu_check.trials import FAILED, Row, Trials
 from onmt_postens.runtime.workers import ProcessWorker
-from onmt_postens.search.capacity import usable_cores
 
 _TRAINING = [
     Column("steps", "Steps", "d"),

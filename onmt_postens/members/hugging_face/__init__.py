@@ -1,0 +1,1 @@
+"""Members that are Hugging Face models."""

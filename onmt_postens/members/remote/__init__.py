@@ -1,0 +1,1 @@
+"""Members that are asked over HTTP."""

@@ -1,0 +1,192 @@
+"""Asks an OpenAI-compatible server for a chunk's samples, a few requests at a time."""
+
+import logging
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate, Candidates
+from onmt_postens.decoder.member import Chunk, Progress, empty_answer
+from onmt_postens.errors import InputError, MemberError, PostEnsembleError
+from onmt_postens.members.remote.endpoint_answers import (
+    Completion,
+    completion_in,
+    passing_trouble,
+    refuses_the_prompt,
+    rejects_the_line,
+)
+from onmt_postens.members.remote.endpoint_requests import Requests
+from onmt_postens.members.remote.http_reply import Reply
+from onmt_postens.members.spec import ReplyStore
+
+if TYPE_CHECKING:
+    from onmt_postens.members.remote.http_client import JsonClient
+
+_SUSPECT_KEYS = {
+    400: "the member's keys, and the account",
+    401: "`token_env:`",
+    403: "`token_env:`",
+    404: "`openai:`, `model:` and `api:`",
+}
+#: A source that no working server rejects.
+_PROBE = "Hello"
+#: On fewer lines, samples that are all the same may be chance.
+_FEWEST_ALIKE = 3
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(kw_only=True)
+class EndpointMember:
+    name: str
+    requests: Requests
+    samples: int
+    keeps_cut_off: bool
+    skips_rejected: bool
+    concurrency: int
+    client: "JsonClient"
+    replies: ReplyStore | None
+    _has_judged_samples: bool = False
+    _has_answered: bool = False
+
+    def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
+        # A source keeps its line breaks, and one that is repeated is asked for once.
+        copies = Counter(source for source in chunk.sources if source.strip())
+        progress(len(chunk.sources) - copies.total())
+        rejections: dict[str, Reply] = {}
+        answers = self._answers(chunk, copies, rejections, progress)
+        self._require_lines_at_fault(chunk, list(copies), rejections)
+        self._warn_if_alike(answers)
+        return [
+            [self._candidate(answers[source][sample], sample) for sample in range(self.samples)]
+            if source in answers
+            else empty_answer(self.name)
+            for source in chunk.sources
+        ]
+
+    def close(self) -> None:
+        self.client.close()
+
+    def _answers(
+        self, chunk: Chunk, copies: Counter[str], rejections: dict[str, Reply], progress: Progress
+    ) -> dict[str, dict[int, Completion]]:
+        """By source and sample. After a failure nothing is sent, and what is under way is still saved."""
+        answers: dict[str, dict[int, Completion]] = {source: {} for source in copies}
+        failed = threading.Event()
+
+        def answer(source: str, sample: int) -> Completion | None:
+            try:
+                return None if failed.is_set() else self._saved_or_asked(source, sample, rejections)
+            except Exception:
+                failed.set()
+                raise
+
+        threads = ThreadPoolExecutor(self.concurrency)
+        try:
+            asked = {
+                threads.submit(answer, source, sample): (source, sample)
+                for source in copies
+                for sample in range(self.samples)
+            }
+            for future in as_completed(asked):
+                source, sample = asked[future]
+                if not future.exception() and (completion := future.result()):
+                    answers[source][sample] = completion
+                    if len(answers[source]) == self.samples:
+                        progress(copies[source])
+        except MemberError:  # From `progress`: another member has failed the run.
+            threads.shutdown(cancel_futures=True)
+            raise
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow model.
+        for future, (source, _) in asked.items():
+            if isinstance(error := future.exception(), _LineRefused):
+                raise InputError(f"source line {chunk.first_line + chunk.sources.index(source)}: {error}")
+            if error:
+                raise error
+        return answers
+
+    def _saved_or_asked(self, source: str, sample: int, rejections: dict[str, Reply]) -> Completion:
+        key = self.requests.key(source, sample)
+        if self.replies and (saved := self.replies.find(key)):
+            self._has_answered = True
+            return Completion(**saved)
+        reply = self._ask(source, sample)
+        if completion := self._completion(reply):
+            self._has_answered = True
+            # A server that has recovered may answer where it refused the request, or sent nothing.
+            if self.replies and reply.status == 200 and any(completion):
+                self.replies.save(key, completion._asdict())
+            return completion
+        if not self.skips_rejected:
+            raise _LineRefused(
+                f"{self._address} answered {reply}; change the line or the member's keys, "
+                "or give `rejected: skip`."
+            )
+        rejections[source] = reply
+        return Completion("", REFUSED)  # It cost nothing, and another setting of the server may take it.
+
+    def _ask(self, source: str, sample: int) -> Reply:
+        return self.client.request(self.requests.route, self.requests.body(source, sample), passing_trouble)
+
+    def _completion(self, reply: Reply) -> Completion | None:
+        """None if the server rejects the line."""
+        if reply.status == 200:
+            if completion := completion_in(reply):
+                return completion._replace(text=self.client.without_token(completion.text))
+            raise MemberError(f"{self._address} sent no finished answer in OpenAI's form; check `openai:`.")
+        if refuses_the_prompt(reply):
+            return Completion("", REFUSED)
+        if rejects_the_line(reply):
+            return None
+        raise MemberError(
+            f"{self._address} answered {reply}; check {_SUSPECT_KEYS.get(reply.status, '`openai:`')}."
+        )
+
+    def _require_lines_at_fault(self, chunk: Chunk, sources: list[str], rejections: dict[str, Reply]) -> None:
+        """A server that rejects all the last lines may reject any, as when its credit has run out."""
+        if not sources or any(source not in rejections for source in sources[-2:]):
+            return
+        took_none = chunk.first_line == 1 and len(sources) > 1 and not self._has_answered
+        if took_none or not self._completion(self._ask(_PROBE, 0)):
+            # Without a probe the lines may be at fault, and one client's must not put the member to rest.
+            raise (InputError if took_none else MemberError)(
+                f"{self._address} rejects every line with {rejections[sources[-1]]}; "
+                f"check {_SUSPECT_KEYS[400]}."
+            )
+
+    @property
+    def _address(self) -> str:
+        return self.client.address(self.requests.route)
+
+    def _candidate(self, completion: Completion, sample: int) -> Candidate:
+        is_dropped = completion.finish_reason == CUT_OFF and not self.keeps_cut_off
+        return Candidate(
+            "" if is_dropped else completion.text,
+            self.name,
+            rank=sample,
+            sampled=self.requests.draws_at_random,
+            finish_reason=completion.finish_reason if any(completion) else REFUSED,
+        )
+
+    def _warn_if_alike(self, answers: dict[str, dict[int, Completion]]) -> None:
+        """Only the first lines are judged: a server that has sampled once can sample."""
+        if self._has_judged_samples or self.samples == 1:
+            return
+        lines = [{each.text for each in line.values()} for line in answers.values()]
+        if any(len(texts) > 1 for texts in lines):
+            self._has_judged_samples = True
+        elif sum(map(any, lines)) >= _FEWEST_ALIKE:
+            self._has_judged_samples = True
+            log.warning(
+                "%s: its %d samples are the same on every line; raise `temperature:`, or see "
+                "docs/endpoints.md for servers that do not sample.",
+                self.name,
+                self.samples,
+            )
+
+
+class _LineRefused(PostEnsembleError):
+    """The caller knows the line's number."""

@@ -1,0 +1,1 @@
+"""Finds a member's subword models, and applies them."""

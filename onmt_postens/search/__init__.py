@@ -1,1 +1,0 @@
-"""What every decoder shares: settings, chunks of lines, batches and devices."""
