@@ -12,11 +12,11 @@ from onmt_postens.cli.progress import progress_bar
 from onmt_postens.cli.training_flags import add_raw_text_flags, validation_pairs
 from onmt_postens.cli.translate_plan import plan_from
 from onmt_postens.decoder.settings import DecodeSettings
-from onmt_postens.ensemble import Plan
 from onmt_postens.errors import UsageError
 from onmt_postens.files.tables import render
 from onmt_postens.members.lineup import log_engines
 from onmt_postens.runtime.call import RunSettings
+from onmt_postens.runtime.plan import Plan
 from onmt_postens.training.distillation import Lesson, read_unlabelled, teach
 from onmt_postens.training.families import plan_single
 from onmt_postens.training.held_out import held_out_answers, held_out_table

@@ -14,12 +14,13 @@ from onmt_postens.cli.progress import progress_bar
 from onmt_postens.cli.selection_flags import selector_files
 from onmt_postens.cli.translate_files import TranslateFiles, output_style
 from onmt_postens.cli.translate_plan import plan_from
-from onmt_postens.ensemble import Answer, Ensemble, Output, Plan, with_some_text
+from onmt_postens.ensemble import Answer, Ensemble, Output, with_some_text
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.details import details_line
 from onmt_postens.files.replacing import Kind, refuse_replacing, winners_kind
 from onmt_postens.members.lineup import log_engines
+from onmt_postens.runtime.plan import Plan
 from onmt_postens.selection.silence import SilentMembers
 
 log = logging.getLogger(__name__)

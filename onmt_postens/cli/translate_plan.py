@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from onmt_postens.cli.selection_flags import selection_settings
 from onmt_postens.decoder.devices import parse_devices, require_device
 from onmt_postens.decoder.settings import DecodeSettings
-from onmt_postens.ensemble import Plan
 from onmt_postens.errors import UsageError
 from onmt_postens.members.ctranslate2.folder import is_ctranslate2
 from onmt_postens.members.lineup import (
@@ -19,6 +18,7 @@ from onmt_postens.members.lineup import (
 )
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.call import RunSettings
+from onmt_postens.runtime.plan import Plan
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.store import CHUNK_LINES
 from onmt_postens.selection.building import resolved

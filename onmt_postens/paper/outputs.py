@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.ensemble import Ensemble, Plan
+from onmt_postens.ensemble import Ensemble
 from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from onmt_postens.members.lineup import checked
 from onmt_postens.paper.study import Study
 from onmt_postens.runtime.call import RunProgress, RunSettings
+from onmt_postens.runtime.plan import Plan
 from onmt_postens.training.runs import Model
 
 #: Opens a display of progress.

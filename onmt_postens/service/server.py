@@ -11,9 +11,10 @@ from typing import Any
 import uvicorn
 
 from onmt_postens.decoder.settings import DecodeSettings
-from onmt_postens.ensemble import Ensemble, Plan, resident
+from onmt_postens.ensemble import Ensemble
 from onmt_postens.errors import InputError
 from onmt_postens.members.lineup import log_engines
+from onmt_postens.runtime.plan import Plan, resident
 from onmt_postens.runtime.replies import KeptReplies
 from onmt_postens.service.app import build_app
 from onmt_postens.service.backend import Backend

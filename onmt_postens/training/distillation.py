@@ -6,12 +6,13 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from onmt_postens.candidates import CUT_OFF, REFUSED
-from onmt_postens.ensemble import Answer, Ensemble, Plan
+from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import one_line
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.texts import read_sources
 from onmt_postens.runtime.call import RunProgress
+from onmt_postens.runtime.plan import Plan
 from onmt_postens.training.pairs import (
     FEWEST_PAIRS,
     Pair,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from onmt_postens.decoder.settings import DecodeSettings
-from onmt_postens.ensemble import Answer, Ensemble, Plan
+from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.evaluation.comparison import ComparisonSettings, reference_metrics
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
 from onmt_postens.evaluation.scoreboard import Scoreboard
@@ -14,6 +14,7 @@ from onmt_postens.files.details import details_line
 from onmt_postens.files.tables import Table
 from onmt_postens.members.lineup import separate_members
 from onmt_postens.runtime.call import RunSettings
+from onmt_postens.runtime.plan import Plan
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.translation import TRANSLATION_METRICS
 from onmt_postens.selection.methods import DEFAULT_METHOD

@@ -9,9 +9,10 @@ import torch
 
 from onmt_postens.cli import translate_flags
 from onmt_postens.decoder.settings import DecodeSettings
-from onmt_postens.ensemble import Ensemble, Plan
+from onmt_postens.ensemble import Ensemble
 from onmt_postens.members.lineup import separate_members
 from onmt_postens.runtime.call import RunSettings
+from onmt_postens.runtime.plan import Plan
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.selection.settings import SelectionSettings
 from tests.helpers import PAPER_FLAGS, SOURCES, assert_refused, random_lines, read, read_json_lines, write

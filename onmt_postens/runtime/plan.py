@@ -1,0 +1,68 @@
+"""What an ensemble is made of, and how Python's keywords say it."""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from onmt_postens.decoder.settings import RUNTIME_ENSEMBLES, DecodeSettings
+from onmt_postens.errors import InputError
+from onmt_postens.files.streams import FilePath
+from onmt_postens.members.lineup import (
+    checked,
+    joint_member,
+    separate_members,
+    without_dropped,
+)
+from onmt_postens.members.spec import MemberSpec
+from onmt_postens.runtime.call import RunSettings
+from onmt_postens.selection.settings import OPTIONS, SelectionSettings
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that makes an ensemble, as flags or arguments gave it."""
+
+    #: Checked already. With none, the ensemble only selects.
+    members: Sequence[MemberSpec]
+    #: None where nothing is selected: each line's candidates then stay in their members' own order.
+    selection: SelectionSettings | None = None
+    run: RunSettings = RunSettings()
+    #: For LMRank.
+    language_model: FilePath | None = None
+
+
+def plan_from_keywords(
+    models: Sequence[FilePath],
+    method: str | None,
+    members: FilePath | None,
+    pool_size: int | None,
+    run: RunSettings,
+    options: dict[str, Any],
+) -> Plan:
+    """`options` are the other arguments of `Ensemble`."""
+    language_model = options.pop("lm", None)
+    selection = {name: options.pop(name) for name in OPTIONS if name in options}
+    decoding = DecodeSettings().updated(options)
+    if str(method).lower() in map(str.lower, RUNTIME_ENSEMBLES):
+        others = {
+            "lm": language_model,
+            "members": members,
+            "pool_size": pool_size,
+            "min_members": run.min_members,
+        }
+        if unusable := [name for name, value in (selection | others).items() if value is not None]:
+            raise InputError(f"{unusable[0]} has no effect on {method}; leave it out.")
+        joint = [joint_member(models, decoding, method)] if models else []
+        return Plan(checked(joint, selecting=False), None, run)
+    if decoding.n_best > 1:
+        raise InputError("n_best: to select among each member's N best, give pool_size=N.")
+    specs = separate_members(models, decoding, members, pool_size)
+    settings = SelectionSettings(method, **selection).with_files_read()
+    return Plan(without_dropped(specs, settings.dropped_members), settings, run, language_model)
+
+
+def resident(run: RunSettings) -> RunSettings:
+    """For many small calls: the members stay loaded, and a call is not cut into chunks."""
+    return dataclasses.replace(run, keep_loaded=True, chunk_lines=sys.maxsize)
