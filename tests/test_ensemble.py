@@ -12,7 +12,7 @@ from onmt_postens import Candidate, Ensemble, PostEnsembleError, Selection, sele
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.members.lineup import separate_members
 from onmt_postens.selection.fusion.veto import FusionVeto
-from tests.helpers import SOURCES, build_selector, is_gone, random_lines
+from tests.helpers import SOURCES, build_selector, is_gone, random_lines, write
 
 
 def test_the_public_names():
@@ -67,6 +67,26 @@ def test_threads_can_share_one_and_closing_ends_its_workers(trio, translate):
 def test_misuse_is_named(trio, call, cause):
     with pytest.raises(PostEnsembleError, match=cause):
         call(trio)
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("kapa", "did you mean kappa?"),
+        ("poolsize", "did you mean pool_size?"),
+        ("coverage_penaltie", "did you mean coverage_penalty?"),
+        ("xyzzy", "leave it out"),
+    ],
+)
+def test_a_misspelt_option_gets_one_message_whatever_the_members(trio, tmp_path, name, remedy):
+    write(tmp_path / "mine.py", ["def member(): return list"])
+    members = write(
+        tmp_path / "members.yaml", [f"- {{python: 'mine.py:member', name: {each}}}" for each in "abc"]
+    )
+    for lineup in ({"members": members}, {"models": trio}, {"models": trio, "method": "EnsSum"}):
+        with pytest.raises(PostEnsembleError) as raised:
+            Ensemble(**lineup, **{name: 2})
+        assert str(raised.value) == f"Ensemble has no option {name!r}; {remedy}"
 
 
 def test_none_and_false_leave_a_hosts_option_off(trio):

@@ -63,6 +63,10 @@ def _transforms_by_option() -> dict[str, list[str]]:
     return owners
 
 
+def option_names() -> list[str]:
+    return list(_actions())
+
+
 def text_options() -> frozenset[str]:
     """The options that act only on the text before and after the search."""
     return frozenset({"transforms", "phrase_table", *_transforms_by_option()})

@@ -1,14 +1,17 @@
 """What an ensemble is made of, and how Python's keywords say it."""
 
 import dataclasses
+import difflib
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from onmt_postens.decoder.settings import RUNTIME_ENSEMBLES, DecodeSettings
+from onmt_postens.decoder.settings import COMMON_OPTIONS, RUNTIME_ENSEMBLES, DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.files.streams import FilePath
+from onmt_postens.installation import has_host
+from onmt_postens.members.hugging_face.spec import RARE_OPTIONS
 from onmt_postens.members.lineup import (
     checked,
     joint_member,
@@ -18,6 +21,8 @@ from onmt_postens.members.lineup import (
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.call import RunSettings
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
+
+_KEYWORDS = "models method members pool_size min_members workers devices lm no_replace_unk transforms".split()
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ def plan_from_keywords(
     options: dict[str, Any],
 ) -> Plan:
     """`options` are the other arguments of `Ensemble`."""
+    _refuse_unknown(options)
     language_model = options.pop("lm", None)
     selection = {name: options.pop(name) for name in OPTIONS if name in options}
     decoding = DecodeSettings().updated(options)
@@ -66,3 +72,17 @@ def plan_from_keywords(
 def resident(run: RunSettings) -> RunSettings:
     """For many small calls: the members stay loaded, and a call is not cut into chunks."""
     return dataclasses.replace(run, keep_loaded=True, chunk_lines=sys.maxsize)
+
+
+def _refuse_unknown(names: Collection[str]) -> None:
+    """Here, since a member of any kind but a checkpoint passes over the options that it has no use for."""
+    known = [*_KEYWORDS, *OPTIONS, *COMMON_OPTIONS, *RARE_OPTIONS]
+    if not set(names).issubset(known) and has_host():  # The host takes seconds to import.
+        from onmt_postens.host.options import option_names
+
+        known += option_names()
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            remedy = f"did you mean {close[0]}?" if close else "leave it out"
+            raise InputError(f"Ensemble has no option {name!r}; {remedy}")

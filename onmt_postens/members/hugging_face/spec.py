@@ -32,7 +32,8 @@ from onmt_postens.members.hugging_face.causal import (
 from onmt_postens.members.spec import MemberSpec
 
 #: The host's rarer options that `generate` has too.
-_RARE_OPTIONS = {
+#: The host's rarer options that these members follow, with or without the host.
+RARE_OPTIONS = {
     "block_ngram_repeat": Annotated[int, Ge(0)],
     "random_sampling_topk": Annotated[int, Ge(-1)],
     "random_sampling_topp": Annotated[float, Interval(ge=0, le=1)],
@@ -41,7 +42,7 @@ _RARE_OPTIONS = {
 _HONOURED = frozenset(
     """beam_size n_best min_length max_length max_length_ratio length_penalty alpha ban_unk_token seed
     batch_size batch_type""".split()
-) | frozenset(_RARE_OPTIONS)
+) | frozenset(RARE_OPTIONS)
 
 log = logging.getLogger(__name__)
 
@@ -228,7 +229,7 @@ def _followed(settings: DecodeSettings) -> DecodeSettings:
     if settings.n_best > settings.beam_size:
         raise InputError(f"{settings.n_best} outputs a line need a -beam_size at least as large.")
     for name, value in settings.host_options.items():
-        validated(_RARE_OPTIONS[name], value, f"-{name}", strict=True)
+        validated(RARE_OPTIONS[name], value, f"-{name}", strict=True)
     warn_of_idle_settings(settings)
     return settings
 
