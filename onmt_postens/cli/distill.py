@@ -8,7 +8,7 @@ from pathlib import Path
 
 from onmt_postens.cli import translate_flags
 from onmt_postens.cli.flags import Parser, add_flag, positive_int, prints_to_stderr
-from onmt_postens.cli.progress import progress_bar
+from onmt_postens.cli.progress import decoding_progress, resumable
 from onmt_postens.cli.training_flags import add_raw_text_flags, validation_pairs
 from onmt_postens.cli.translate_plan import plan_from
 from onmt_postens.decoder.settings import DecodeSettings
@@ -41,11 +41,16 @@ def run(argv: list[str]) -> None:
     command = translate_flags.Command("onmt_postens distill", _DESCRIPTION, _add_student_flags)
     flags, decoding = translate_flags.parse(argv, command)
     _check(flags, decoding)
+    with resumable("the teacher's finished chunks and the student's finished epochs"):
+        _distill(flags, decoding)
+
+
+def _distill(flags: argparse.Namespace, decoding: DecodeSettings) -> None:
     sources, valid = read_unlabelled(flags.src, flags.encoding), validation_pairs(flags)
     with prints_to_stderr():
         plan = _teacher(flags, decoding)
         log_engines(plan.members, plan.run.machine.devices[0])
-        with progress_bar("line") as progress:
+        with decoding_progress() as progress:
             lesson = teach(plan, sources, valid, progress)
     student = _train_student(flags, plan, lesson)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onmt_postens.cli.device_flag import one_device
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
-from onmt_postens.cli.progress import progress_bar
+from onmt_postens.cli.progress import decoding_progress, resumable
 from onmt_postens.cli.training_flags import add_training_flags, machine_from
 from onmt_postens.errors import MemberError, UsageError
 from onmt_postens.files.tables import render
@@ -108,7 +108,8 @@ def _carry_out(step: steps.Step, flags: argparse.Namespace) -> None:
     (print if flags.dry_run else log.info)("\n".join(experiment.plan))
     experiment.require_space()
     if not flags.dry_run:
-        tables = experiment.run(lambda: progress_bar("line"))
+        with resumable(f"the finished epochs and chunks in {flags.out}"):
+            tables = experiment.run(decoding_progress)
         print("\n".join(map(render, tables)), end="")
 
 

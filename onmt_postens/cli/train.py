@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from onmt_postens.cli.flags import add_flag, positive_int
+from onmt_postens.cli.progress import resumable
 from onmt_postens.cli.training_flags import (
     RAW_TEXT_FLAGS,
     add_raw_text_flags,
@@ -51,19 +52,21 @@ class _Parser(argparse.ArgumentParser):
 def run(argv: list[str]) -> None:
     parser = _parser()
     arguments = parser.parse_args(argv)
+    kept = None if arguments.dry_run else f"the finished epochs in {arguments.out}"
     if arguments.config:
         if given := [
             name for name in ("src", "tgt", "encoding", "seed", *RAW_TEXT_FLAGS) if getattr(arguments, name)
         ]:
             parser.error(f"--{given[0]} is for training from two text files; leave out either it or -config")
-        _from_config(arguments)
+        with resumable(kept):
+            _from_config(arguments)
     elif not (arguments.src and arguments.tgt):
         parser.error("give --src and --tgt, two text files whose lines pair up; or a -config")
     elif arguments.data:
         parser.error("--data goes with -config; leave it out")
     else:
         # A dry run prepares the text elsewhere, since it must leave --out as it is.
-        with tempfile.TemporaryDirectory() as scratch:
+        with resumable(kept), tempfile.TemporaryDirectory() as scratch:
             _from_text(arguments, Path(scratch) if arguments.dry_run else arguments.out / DATA_FOLDER)
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from onmt_postens.cli import translate_flags
 from onmt_postens.cli.flags import prints_to_stderr
-from onmt_postens.cli.progress import progress_bar
+from onmt_postens.cli.progress import decoding_progress, resumable
 from onmt_postens.cli.selection_flags import selector_files
 from onmt_postens.cli.translate_files import TranslateFiles, output_style
 from onmt_postens.cli.translate_plan import plan_from
@@ -49,6 +49,7 @@ def run(argv: list[str]) -> None:
         _log_file(flags.log_file, int(flags.log_file_level)),
         _profiled(flags.profile),
         plan.run.replies.held(),
+        resumable(flags.candidates_dir and f"the finished chunks in {flags.candidates_dir}"),
     ):
         _translate(flags, plan, settings.n_best)
 
@@ -64,7 +65,7 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
         stack.enter_context(prints_to_stderr())
         files = TranslateFiles(flags, n_best, output)
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
-        progress = stack.enter_context(progress_bar("line"))
+        progress = stack.enter_context(decoding_progress())
         answers = stack.enter_context(closing(ensemble.answers(files.rows, progress)))
         for number, answer in enumerate(with_some_text(answers), 1):
             lines = ensemble.outputs(answer, n_best)

@@ -109,11 +109,13 @@ def train(
     resume_from: Path | None,
     on_validation: Callable[[int, float], None],
     on_checkpoint: Callable[[], None] = lambda: None,
+    on_step: Callable[[int, float, int], None] = lambda step, loss, words: None,
 ) -> None:
     """Run the host's trainer on `host_options`.
 
     `on_validation(step, word accuracy in percent)` is called before that step's checkpoint is written,
-    and `on_checkpoint` after. Raises MemoryError if a device runs out of memory.
+    and `on_checkpoint` after. `on_step` gets the step, and the loss and the target words so far, summed.
+    Raises MemoryError if a device runs out of memory.
     """
     opt = parse_options(options)
     checkpoint = read_training_state(resume_from) if resume_from else None
@@ -132,14 +134,19 @@ def train(
             mend_attention(trainer.model)
         elif MARK_OPTION in options:  # A run from a config rounds exactly as onmt_train does.
             take_shortcuts(trainer.model, trainer.train_loss, opt)
-        validate = trainer.validate
+        validate, take_step = trainer.validate, trainer._gradient_accumulation
+
+        def take_step_and_report(batches: Any, normalization: Any, totals: Any, recent: Any) -> None:
+            step = trainer.optim.training_step
+            take_step(batches, normalization, totals, recent)
+            on_step(step, totals.loss, totals.n_words)
 
         def validate_and_report(*arguments: Any, **keywords: Any) -> Any:
             statistics = validate(*arguments, **keywords)
             on_validation(trainer.optim.training_step - 1, statistics.accuracy())
             return statistics
 
-        trainer.validate = validate_and_report
+        trainer.validate, trainer._gradient_accumulation = validate_and_report, take_step_and_report
         return trainer
 
     torch_save = torch.save

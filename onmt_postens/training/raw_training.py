@@ -8,6 +8,7 @@ from pathlib import Path
 from onmt_postens.checkpoints.mark import MARK_OPTION
 from onmt_postens.files.atomic import atomic_copy
 from onmt_postens.runtime.jobs import jobs_at_once
+from onmt_postens.runtime.pace import rough_duration
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.designs import DESIGNS, fitting_design
 from onmt_postens.training.raw_corpus import RawCorpus
@@ -50,8 +51,10 @@ class RawRecipe:
             each = design.seconds(size, self.epochs, on_gpu)
             rounds = math.ceil(runs_left / jobs_at_once(self.machine, runs_left))
             device = "a GPU (a guess)" if on_gpu else "a CPU core"
-            in_all = f", and {_duration(rounds * each)} for the {runs_left} models" if runs_left > 1 else ""
-            lines.append(f"Expect {_duration(each)} a model on {device}{in_all}")
+            in_all = (
+                f", and {rough_duration(rounds * each)} for the {runs_left} models" if runs_left > 1 else ""
+            )
+            lines.append(f"Expect {rough_duration(each)} a model on {device}{in_all}")
         return lines
 
 
@@ -64,9 +67,3 @@ def _best_device() -> str:
     import torch
 
     return "cuda:0" if torch.cuda.device_count() else "cpu"
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return "a minute or so"
-    return f"about {seconds / 60:.0f} minutes" if seconds < 7200 else f"about {seconds / 3600:.0f} hours"

@@ -24,6 +24,7 @@ from onmt_postens.files.atomic import atomic_bytes, atomic_copy, write_text_file
 from onmt_postens.runtime.jobs import Job, jobs_at_once, run_job, run_jobs
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.families import BAGGING_SHARE, FamilyMember, Run, bagging_sample
+from onmt_postens.training.progress import TrainingProgress
 from onmt_postens.training.recipe import file_options
 from onmt_postens.training.records import read_record, write_record
 
@@ -198,8 +199,9 @@ def _train(run: Run, folder: Path, device: str) -> float:
             options["keep_checkpoint"] = -1 if run.keeps_every_epoch else 1
             write_text_file(folder / "config.yaml", yaml.safe_dump(options, sort_keys=False).splitlines())
             latest = _checkpoint(run, folder, done) if done else None
+            progress = TrainingProgress(run, done)
             try:
-                train(options, latest, record, partial(_remove_superseded, run, folder))
+                train(options, latest, record, partial(_remove_superseded, run, folder), progress.after_step)
             except MemoryError:
                 raise MemberError(_out_of_memory(run, device)) from None
         _remove_leftovers(run, folder)

@@ -187,6 +187,7 @@ def test_a_killed_run_resumes_and_skips_what_is_finished(prepared, command, hold
     result = command(*flags)
     assert "seed02: resuming after epoch 2" in result.err
     assert "seed01" not in result.err
+    assert re.search(r"seed02: epoch 3 of 8, loss \d\.\d\d; .* left", result.err)
     accuracy = json.loads((tmp_path / "Random/family.json").read_text())["validation_accuracy"]
     assert list(accuracy) == ["seed01", "seed02"]
     assert min(accuracy.values()) > 60
