@@ -12,7 +12,6 @@ from onmt.inputters.text_utils import parse_features, process
 from onmt.transforms import TransformPipe, get_transforms_cls, make_transforms
 
 from onmt_postens.decoder.member import Chunk
-from onmt_postens.decoder.subword_kinds import KINDS, subword_kind
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import one_line, read_lines
 
@@ -51,15 +50,11 @@ class TextPipeline:
         if "filtertoolong" in names:
             names.remove("filtertoolong")
             log.warning("-transforms filtertoolong is not applied: every source line gets an answer.")
-        fault = _subword_model_fault(options)
         try:
             transforms = make_transforms(options, get_transforms_cls(names), vocabs)
         # Each transform fails in a way of its own on a missing or wrong option, and bpe exits.
         except (Exception, SystemExit) as error:
-            cause = fault or f"-transforms {' '.join(names)}: cannot be set up ({error})."
-            raise InputError(cause) from error
-        if fault:
-            raise InputError(fault)
+            raise InputError(f"-transforms {' '.join(names)}: cannot be set up ({error}).") from error
         self._pipe = TransformPipe.build_from(list(transforms.values()))
         self._model_features = len((vocabs or {}).get("src_feats", ()))
         self._features = options.n_src_feats or self._model_features
@@ -107,23 +102,6 @@ class TextPipeline:
             if hasattr(transform, "tokenize_string"):
                 pieces = transform.tokenize_string(" ".join(pieces), "tgt")
         return pieces
-
-
-def _subword_model_fault(options: argparse.Namespace) -> str | None:
-    """What is wrong with the first subword model that is not what its transform reads."""
-    for side in ("src", "tgt"):
-        path, type_flag = getattr(options, f"{side}_subword_model"), f"{side}_subword_type"
-        kinds = dict.fromkeys(options.transforms, "transforms")
-        if "onmt_tokenize" in kinds:
-            kinds[getattr(options, type_flag)] = type_flag
-        for kind, flag in kinds.items():
-            if path and kind in KINDS and (found := subword_kind(path)) != kind:
-                start = f"-{side}_subword_model {path}: is"
-                if found:
-                    return f"{start} {KINDS[found]}; give -{flag} {found}, or name {KINDS[kind]}."
-                right = "the .model file (not the .vocab)" if kind == "sentencepiece" else "the codes"
-                return f"{start} damaged, or is not {KINDS[kind]}; give a whole copy of {right}."
-    return None
 
 
 def _read_phrase_table(path: str) -> dict[str, str]:

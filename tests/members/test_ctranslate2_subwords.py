@@ -106,6 +106,17 @@ def test_opus_has_a_model_for_each_side_and_an_end_mark(translate, made, tmp_pat
     )
 
 
+def test_a_vocabulary_that_joins_two_models_finds_the_sources_or_asks(translate, command, made, tmp_path):
+    pieces, other = made[2], train_sentencepiece(tmp_path / "other", OTHER_LANGUAGE, 40)
+    targets = other.encode_as_pieces(" ".join(OTHER_LANGUAGE))
+    folder = folder_for(lambda line: pieces.encode_as_pieces(line) + targets, tmp_path / "made/model")
+    shutil.copy(made[1], folder / "sentencepiece.model")
+    right = [score for _, score in directly(folder, list(map(pieces.encode_as_pieces, LINES)), ())]
+    assert scored(translate, folder) == pytest.approx(right, abs=1e-4)
+    shutil.copy(tmp_path / "other", folder / "de.spm")
+    assert_refused(attempt(command, folder), "de.spm and", "alike")
+
+
 def test_a_source_in_pieces_or_transforms_none_turns_them_off(translate, made, bare, right, tmp_path):
     shutil.copy(made[1], bare / "spm.model")
     flags = [*DIRECT_FLAGS, "--candidates_dir", tmp_path / "saved"]

@@ -93,7 +93,7 @@ class CheckpointSpec(MemberSpec):
         )
         settings = self._with_own_settings(settings)
         spec = dataclasses.replace(self, settings=settings)
-        spec._text_pipeline()  # It finds a bad subword model or phrase table.
+        member_text(settings)  # It finds a bad subword model or phrase table.
         spec._refuse_idle_options(selecting)
         warn_of_idle_settings(settings)
         top_k = settings.host_options.get("random_sampling_topk", 0)
@@ -180,7 +180,8 @@ class CheckpointSpec(MemberSpec):
         path = self.checkpoints[0]
         if not self.settings.host_options.get("transforms"):
             return path, target_embeddings(path)
-        return path, PieceVectors(target_embeddings(path), self._text_pipeline().target_pieces)
+        transforms: Any = member_text(self.settings)
+        return path, PieceVectors(target_embeddings(path), transforms.target_pieces)
 
     def output_scorers(self, device: str) -> dict[str, Callable[[], OutputScorer]]:
         loaders: dict[str, Callable[[], OutputScorer]] = {}
@@ -211,12 +212,6 @@ class CheckpointSpec(MemberSpec):
         from onmt_postens.host.scoring import CheckpointScorer
 
         return CheckpointScorer(path, self.settings, device)
-
-    def _text_pipeline(self) -> Any:
-        from onmt_postens.host.options import host_namespace
-        from onmt_postens.host.text import TextPipeline
-
-        return TextPipeline(host_namespace(self.settings), None)
 
     def _opened(self) -> list[Checkpoint]:
         return list(map(open_checkpoint, self.checkpoints))

@@ -1,15 +1,20 @@
 """Finds the subword models in or beside a CTranslate2 folder, which itself does not say what they are."""
 
-import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from onmt_postens.decoder.subword_kinds import subword_kind
 from onmt_postens.members.ctranslate2.folder import Folder, package_folder, read_object
-from onmt_postens.members.subwords.files import ADDED_WORD
+from onmt_postens.members.subwords.model import (
+    ADDED_WORD,
+    LEAST_SHARE_OF_WORDS,
+    SubwordModel,
+    read_subword_model,
+    share_known,
+    why_passed_over,
+)
 
 SPACE_MARK = "▁"
 _BPE_MARK = "@@"
@@ -20,18 +25,9 @@ _SIDE_IN_NAME = {
     "tgt": re.compile(r"(?<![a-z])(target|tgt|trg)(?![a-z])", re.IGNORECASE),
 }
 _LARGEST_FILE = 64 << 20
-#: The share of tokens that a file must have in common with the vocabulary. A file in the parent folder may
+#: The share of a model's pieces that a vocabulary of both sides must hold. A file in the parent folder may
 #: be a neighbour's, and two models of one language share many pieces.
-_LEAST_FIT_INSIDE, _LEAST_FIT_BESIDE = 0.5, 0.9
-#: The share of a vocabulary that whole BPE codes can make.
-_LEAST_MERGED = 0.9
-
-
-class SubwordModel(NamedTuple):
-    path: Path
-    #: "sentencepiece" or "bpe".
-    kind: str
-    pieces: frozenset[str]
+_LEAST_SHARE_INSIDE, _LEAST_SHARE_BESIDE = 0.5, 0.9
 
 
 @dataclass(frozen=True)
@@ -58,15 +54,11 @@ def has_byte_pieces(folder: Folder) -> bool:
 
 def find_subwords(folder: Folder) -> FoundSubwords:
     """They are told by their pieces, since their files have all sorts of names."""
-    vocabularies = {"src": folder.source_vocabularies[0], "tgt": folder.target_vocabulary}
-    inside = dict.fromkeys([folder.path.absolute(), package_folder(folder.path)], _LEAST_FIT_INSIDE)
-    places = {folder.path.resolve().parent: _LEAST_FIT_BESIDE} | inside
+    inside = dict.fromkeys([folder.path.absolute(), package_folder(folder.path)], _LEAST_SHARE_INSIDE)
+    places = {folder.path.resolve().parent: _LEAST_SHARE_BESIDE} | inside
     for place in sorted(places, key=places.__getitem__):
-        read = (_read_model(path, path.stat().st_mtime_ns) for path in _named_like_models(place))
-        models = list(filter(None, read))
-        sources, targets = (
-            _best_fits(models, side, vocabulary, places[place]) for side, vocabulary in vocabularies.items()
-        )
+        models = list(filter(None, map(read_subword_model, _named_like_models(place))))
+        sources, targets = (_fitting(models, side, folder, places[place]) for side in _SIDE_IN_NAME)
         if len(sources) > 1:
             return FoundSubwords(rivals=[model.path for model in sources])
         if sources:
@@ -83,10 +75,10 @@ def subword_fault(found: FoundSubwords, folder: Folder) -> str | None:
     vocabulary = folder.source_vocabularies[0]
     if found.source and found.target and found.source.kind == "bpe":
         # Codes that are cut off between two lines look whole, and all their pieces fit.
-        bare = {_without_marks(token) for token in vocabulary if not ADDED_WORD.fullmatch(token)}
-        merged = {token for token in bare if len(token) > 1}
-        lacking = merged - found.source.pieces - found.target.pieces
-        if len(lacking) > (1 - _LEAST_MERGED) * len(merged):
+        words = {_without_marks(token) for token in vocabulary if not ADDED_WORD.fullmatch(token)}
+        merged = {word for word in words if len(word) > 1}
+        lacking = merged - set(map(_without_marks, found.source.pieces + found.target.pieces))
+        if len(lacking) > (1 - LEAST_SHARE_OF_WORDS) * len(merged):
             return (
                 f"{found.source.path} lacks {len(lacking):,} of its vocabulary's pieces, so it may be cut off"
             )
@@ -98,11 +90,7 @@ def subword_fault(found: FoundSubwords, folder: Folder) -> str | None:
         return f"{' and '.join(map(str, found.rivals))} fit it alike"
     if not _kinds_of(vocabulary):
         return None
-    faults = (
-        f"{path} {'does not match its vocabulary' if subword_kind(path) else 'is damaged'}"
-        for path in found.unfit
-    )
-    return " and ".join(faults) or "its subword model was not found"
+    return " and ".join(map(why_passed_over, found.unfit)) or "its subword model was not found"
 
 
 def stored_options(found: FoundSubwords, folder: Folder) -> dict[str, Any]:
@@ -156,51 +144,34 @@ def _kinds_of(vocabulary: Sequence[str]) -> list[str]:
     return [kind for kind, mark in marks.items() if _has_mark(vocabulary, mark)]
 
 
-def _best_fits(
-    models: Sequence[SubwordModel], side: str, vocabulary: Sequence[str], least_fit: float
+def _fitting(
+    models: Sequence[SubwordModel], side: str, folder: Folder, least_share: float
 ) -> list[SubwordModel]:
     """One model, or several if neither their names nor their pieces tell them apart."""
     if not models:
         return []
+    vocabulary = folder.source_vocabularies[0] if side == "src" else folder.target_vocabulary
+    # Marian's joins the pieces of the source's model and the target's.
+    may_be_joined = folder.source_vocabularies[0] == folder.target_vocabulary
     # In a script without spaces, the mark may stand almost only alone.
     kinds = _kinds_of(vocabulary) or (["sentencepiece"] if SPACE_MARK in vocabulary else [])
-    bare = {_without_marks(token) for token in vocabulary if not re.fullmatch("<.+>", token)}
     other_side = _SIDE_IN_NAME["tgt" if side == "src" else "src"]
-    fits = {}
-    for model in {model.pieces: model for model in models if not other_side.search(model.path.name)}.values():
-        common = len(model.pieces & bare)
-        if model.kind in kinds and common >= max(1, least_fit * min(len(model.pieces), len(bare))):
-            fits[model] = common / min(len(model.pieces), len(bare))
-    if named := [model for model in fits if _SIDE_IN_NAME[side].search(model.path.name)]:
-        fits = {model: fits[model] for model in named}
-    return [model for model, fit in fits.items() if fit > max(fits.values()) - 0.03]
+    distinct = {frozenset(model.pieces): model for model in models if not other_side.search(model.path.name)}
+    fitting = [
+        model
+        for model in distinct.values()
+        if model.kind in kinds
+        and (
+            model.fit(vocabulary) or (may_be_joined and share_known(model.pieces, vocabulary) >= least_share)
+        )
+    ]
+    return [model for model in fitting if _SIDE_IN_NAME[side].search(model.path.name)] or fitting
 
 
 def _without_marks(token: str) -> str:
-    return token.removesuffix(_BPE_MARK).removesuffix("</w>").strip(SPACE_MARK + _JOINER)
+    return token.removesuffix(_BPE_MARK).removesuffix("</w>").strip(_JOINER)
 
 
 def _named_like_models(place: Path) -> list[Path]:
     files = [path for path in sorted(place.glob("*")) if _FILE_NAME.search(path.name) and path.is_file()]
     return [path for path in files if path.stat().st_size <= _LARGEST_FILE]
-
-
-@functools.lru_cache(maxsize=16)
-def _read_model(path: Path, _modified: int) -> SubwordModel | None:
-    """None for a file that is no subword model."""
-    import sentencepiece
-
-    try:
-        content = path.read_bytes()
-        if content.startswith(b"\n"):  # SentencePiece's protocol buffer
-            if not subword_kind(path):
-                return None
-            model = sentencepiece.SentencePieceProcessor(model_proto=content)
-            kind, pieces = "sentencepiece", model.id_to_piece(list(range(model.get_piece_size())))
-        else:
-            merges = [line.split()[:2] for line in content.decode().split("\n") if not line.startswith("#v")]
-            kind, pieces = "bpe", [piece for merge in merges for piece in (*merge, "".join(merge))]
-    except (OSError, RuntimeError, UnicodeDecodeError):
-        return None
-    bare = frozenset(_without_marks(piece) for piece in pieces if not re.fullmatch("<.+>", piece))
-    return SubwordModel(path, kind, bare)

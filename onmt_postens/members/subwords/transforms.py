@@ -1,5 +1,6 @@
 """Gives a member the subword transforms that it was trained with, or notes why it cannot."""
 
+import argparse
 import ast
 import dataclasses
 import logging
@@ -12,7 +13,9 @@ from onmt_postens.decoder.settings import DecodeSettings, OwnTokenisation
 from onmt_postens.decoder.text import PlainText, Text
 from onmt_postens.errors import InputError
 from onmt_postens.members.subwords.files import SubwordFile, Vocabularies, subword_files
+from onmt_postens.members.subwords.model import KINDS, read_subword_model
 from onmt_postens.members.subwords.stored import (
+    SIDES,
     SUBWORD_TRANSFORMS,
     TAG_TRANSFORMS,
     StoredTransforms,
@@ -105,7 +108,29 @@ def member_text(settings: DecodeSettings) -> Text:
     from onmt_postens.host.options import host_namespace
     from onmt_postens.host.text import TextPipeline
 
-    return TextPipeline(host_namespace(settings), None)
+    options = host_namespace(settings)
+    for side in SIDES:
+        _require_right_kind(options, side)
+    return TextPipeline(options, None)
+
+
+def _require_right_kind(options: argparse.Namespace, side: str) -> None:
+    """That a side's subword model is what its transform reads."""
+    path, type_flag = getattr(options, f"{side}_subword_model"), f"{side}_subword_type"
+    flags = dict.fromkeys(options.transforms, "transforms")
+    if "onmt_tokenize" in flags:
+        flags[getattr(options, type_flag)] = type_flag
+    for kind in KINDS:
+        if not path or kind not in flags:
+            continue
+        start = f"-{side}_subword_model {path}: is"
+        if not (model := read_subword_model(path)):
+            right = "the .model file (not the .vocab)" if kind == "sentencepiece" else "the codes"
+            raise InputError(f"{start} damaged, or is not {KINDS[kind]}; give a whole copy of {right}.")
+        if model.kind != kind:
+            raise InputError(
+                f"{start} {KINDS[model.kind]}; give -{flags[kind]} {model.kind}, or name {KINDS[kind]}."
+            )
 
 
 def _with_options(settings: DecodeSettings, options: Mapping[str, Any]) -> DecodeSettings:
