@@ -4,17 +4,14 @@ import argparse
 import logging
 from pathlib import Path
 
-from onmt_postens.cli.device_flag import one_device
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.progress import decoding_progress, resumable
 from onmt_postens.cli.training_flags import add_training_flags, machine_from
-from onmt_postens.errors import MemberError, UsageError
+from onmt_postens.errors import UsageError
 from onmt_postens.files.tables import render
 from onmt_postens.paper import steps
-from onmt_postens.paper.gpu_check.check import check_device
 from onmt_postens.paper.study import StudySettings
 from onmt_postens.training.corpus import prepare_corpus
-from onmt_postens.training.presets import find_preset
 from onmt_postens.training.synthetic import write_synthetic_corpus
 
 log = logging.getLogger(__name__)
@@ -53,31 +50,12 @@ def figures(parser: Parser, argv: list[str]) -> None:
     _carry_out(steps.figures(flags.draws, flags.line, flags.runtime_limit), flags)
 
 
-def gpu_check(parser: Parser, argv: list[str]) -> None:
-    add_flag(parser, "device", default="0", help="a GPU's number (default: 0); cpu only rehearses the check")
-    add_flag(parser, "preset", default="gigaword", help="the model to train (default: gigaword)")
-    add_flag(parser, "steps", type=positive_int, default=300, metavar="N", help="of training (default: 300)")
-    add_flag(parser, "t5", type=Path, metavar="DIR", help="a T5's folder, to try as a member and in PostSent")
-    _add_configs(parser)
-    arguments = parser.parse_args(argv)
-    preset = find_preset(arguments.configs, arguments.preset)
-    device = one_device(arguments.device)
-    report = check_device(device, preset, arguments.steps, arguments.t5)
-    print(report.device, *map(render, report.tables), sep="\n\n")
-    if report.failed:
-        raise MemberError(f"{report.failed} cases failed on {device}; {report.log_file} has the details")
-    print(
-        "Rehearsed on the CPU: no GPU was checked." if device == "cpu" else f"{device} agrees with the CPU."
-    )
-
-
 STEPS = {
     "synthesize": (synthesize, "write a synthetic corpus in the Gigaword archive's layout"),
     "prepare": (prepare, "check and shuffle the corpus, and build its vocabularies"),
     "table1": (table1, "compare all the methods on one family of models"),
     "table2": (table2, "compare all the methods on the four families"),
     "figures": (figures, "draw Figures 2 and 3, and check section 4.3"),
-    "gpu_check": (gpu_check, "train, decode and time on a GPU, against the CPU and the stock command"),
 }
 
 
@@ -125,16 +103,12 @@ def _parse_study(parser: Parser, argv: list[str], *, takes_models: bool) -> argp
     add_flag(parser, "preset", help="gigaword, small, demo or a folder (default: by the corpus's size)")
     add_flag(parser, "draws", type=positive_int, default=10, metavar="N", help="of members (default: 10)")
     add_training_flags(parser)
-    _add_configs(parser)
+    where = "the folder of presets (default: configs; the scripts give the checkout's)"
+    add_flag(parser, "configs", type=Path, default=Path("configs"), metavar="DIR", help=where)
     flags = parser.parse_args(argv)
     if flags.models and flags.members:
         raise UsageError("--members counts models to train, so it cannot go with --models; leave one out")
     return flags
-
-
-def _add_configs(parser: Parser) -> None:
-    where = "the folder of presets (default: configs; the scripts give the checkout's)"
-    add_flag(parser, "configs", type=Path, default=Path("configs"), metavar="DIR", help=where)
 
 
 def _add_out(parser: argparse.ArgumentParser) -> None:

@@ -17,6 +17,7 @@ from tests.helpers import assert_refused, write
 
 #: By command: {a flag's spellings: the values that it may be given}.
 FLAGS = recorded("flags")
+del FLAGS["paper gpu_check"]  # Only its script was documented, and that takes the same flags.
 FLAGS["serve"] |= FLAGS["translate"]
 TAKE_FILES = ("select", "score", "compare", "tune")
 #: The -config of train is the trainer's, and holds no flags.

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,23 @@ def test_section_4_3_worked_out_by_hand():
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
 def test_the_gpu_check_fails_without_a_gpu():
     assert "sees 0 GPUs" in script("gpu_check", status=1).stderr
+
+
+def test_with_wheels_the_gpu_check_runs_on_them_and_installs_nothing(tmp_path):
+    command = [PROJECT / "scripts/gpu_check.sh", "--help"]
+    environment = {
+        "PATH": os.defpath,
+        "PYTHON": sys.executable,
+        "WHEELS": tmp_path,
+        "VENV": tmp_path / "venv",
+    }
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and "gpu_wheels.sh" in done.stderr
+    with zipfile.ZipFile(tmp_path / "mine-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("sitecustomize.py", "print('from the wheel')")
+    printed = subprocess.check_output(command, env=environment, text=True)
+    assert "from the wheel" in printed and "--device" in printed
+    assert not (tmp_path / "venv").exists()
 
 
 @pytest.mark.slow

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from onmt_postens.decoder.capacity import usable_cores
 from onmt_postens.files.tables import Column, Table
-from onmt_postens.paper.gpu_check import cases, speed
-from onmt_postens.paper.gpu_check.agreement import CLOSE_SCORES, EXACT, ROUNDED
-from onmt_postens.paper.gpu_check.models import PresetModel, SmallModels
-from onmt_postens.paper.gpu_check.trials import FAILED, Row, Trials
 from onmt_postens.runtime.workers import ProcessWorker
+from tests.gpu import cases, speed
+from tests.gpu.agreement import CLOSE_SCORES, EXACT, ROUNDED
+from tests.gpu.models import PresetModel, SmallModels
+from tests.gpu.trials import FAILED, Row, Trials
 
 _TRAINING = [
     Column("steps", "Steps", "d"),
@@ -43,7 +43,7 @@ class Report:
         return sum(row["result"] == FAILED for table in self.tables for row in table.rows)
 
 
-def check_device(device: str, preset: Path, steps: int, t5: Path | None) -> Report:
+def check_device(device: str, preset: Path, steps: int, t5: Path) -> Report:
     """`steps` are those of the preset's training."""
     scale = speed.TINY if device == "cpu" else speed.FULL
     with tempfile.TemporaryDirectory(prefix="gpu_check-") as temporary:

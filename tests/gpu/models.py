@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.files.lines import aligned_lines
-from onmt_postens.paper.gpu_check.trials import Failure, Row, Trial
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.corpus import Corpus, prepare_corpus
 from onmt_postens.training.families import plan_family
@@ -16,6 +15,7 @@ from onmt_postens.training.recipe import HOST_DEFAULTS, read_options, read_recip
 from onmt_postens.training.records import require_space
 from onmt_postens.training.runs import Training
 from onmt_postens.training.synthetic import write_synthetic_corpus
+from tests.gpu.trials import Failure, Row, Trial
 
 #: One run's checkpoints differ enough, and take a third of the time of three runs.
 CHECKPOINTS = 3

@@ -1,4 +1,4 @@
-"""`gpu_check` notices what is wrong, and goes on. test_scripts.py rehearses all of it on the CPU."""
+"""`gpu_check` notices what is wrong, and goes on. paper/test_scripts.py rehearses all of it on the CPU."""
 
 import logging
 import math
@@ -10,19 +10,21 @@ from functools import partial
 
 import pytest
 
+from onmt_postens import PostEnsembleError
 from onmt_postens.members.checkpoint.spec import CheckpointSpec
-from onmt_postens.paper.gpu_check import cases, check, models, speed
-from onmt_postens.paper.gpu_check.agreement import (
+from onmt_postens.runtime.workers import LocalWorker, ProcessWorker
+from tests.gpu import cases, check, models, speed
+from tests.gpu.__main__ import run
+from tests.gpu.agreement import (
     EXACT,
     Output,
     against_each_alone,
     against_the_cpu,
     compared,
 )
-from onmt_postens.paper.gpu_check.decoding import CTRANSLATE2, HOST, LSTM
-from onmt_postens.paper.gpu_check.trials import Failure, Trial, Trials
-from onmt_postens.runtime.workers import LocalWorker, ProcessWorker
-from tests.helpers import PROJECT, SOURCES, assert_refused, write
+from tests.gpu.decoding import CTRANSLATE2, HOST, LSTM
+from tests.gpu.trials import Failure, Trial, Trials
+from tests.helpers import SOURCES, write
 from tests.models import TRANSFORMER
 from tests.pretend_gpu import pretend_gpu
 
@@ -135,24 +137,25 @@ def test_the_ratios_and_a_time_for_too_few_words():
         speed._timed(lambda: ["a b"], speed.TINY.lstm)
 
 
-def test_two_gpus_are_refused(command):
-    assert_refused(
-        command("paper", "gpu_check", "--configs", PROJECT / "configs", "--device", "0,1"), "one GPU"
-    )
+def test_two_gpus_are_refused():
+    with pytest.raises(PostEnsembleError, match="one GPU"):
+        run(["--device", "0,1"])
 
 
 @pytest.mark.slow
-def test_on_the_pretend_gpu_all_passes_that_can_see_it(command, gpu, monkeypatch, tmp_path):
+def test_on_the_pretend_gpu_all_passes_that_can_see_it(capfd, gpu, monkeypatch, tmp_path):
     monkeypatch.setattr(check, "ProcessWorker", lambda device, _threads: LocalWorker(device))
     monkeypatch.setattr(speed, "FULL", speed.TINY)
     monkeypatch.setattr(models, "_SAVED_STEPS", (20, 25, 30))
     monkeypatch.setattr(cases, "SMALL_LINES", 8)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    result = command("paper", "gpu_check", "--configs", PROJECT / "configs", "--preset", "demo", "--steps", 6)
-    failed = re.findall(r"^(.*?)  +FAILED$", result.out, re.MULTILINE)
+    with pytest.raises(PostEnsembleError) as raised:
+        run(["--preset", "demo", "--steps", "6"])
+    printed = capfd.readouterr().out
+    failed = re.findall(r"^(.*?)  +FAILED$", printed, re.MULTILINE)
     # The preset trains in a process of its own.
-    assert [title for title in failed if "CTranslate2" not in title] == ["The preset demo"], result.out
-    assert (result.status, len(failed)) == (1, 6)
-    assert result.out.count(" ok\n") > 40
+    assert [title for title in failed if "CTranslate2" not in title] == ["The preset demo"], printed
+    assert len(failed) == 6
+    assert printed.count(" ok\n") > 40
     (log_file,) = tmp_path.glob("gpu_check-*")
-    assert f"6 cases failed on cuda:0; {log_file} has" in result.err
+    assert f"6 cases failed on cuda:0; {log_file} has" in str(raised.value)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.files.lines import read_lines
-from onmt_postens.paper.gpu_check import decoding, models
-from onmt_postens.paper.gpu_check.trials import Failure, Row, Trial
+from tests.gpu import decoding, models
+from tests.gpu.trials import Failure, Row, Trial
 
 #: The median then leaves out the first, which loads a GPU's kernels.
 ROUNDS = 3
@@ -88,7 +88,7 @@ class Race:
         return (Trial(f"{shape.name}: {name}", partial(work, shape)) for shape, name, work in rivals)
 
     def _stock(self, batch_size: int, options: Mapping[str, Any], shape: Shape, device: str) -> Row:
-        from onmt_postens.host.stock import stock_command
+        from tests.gpu.stock import stock_command
 
         flags = {**_SEARCH, **options, "max_length": shape.length, "batch_size": batch_size}
         flags |= {"model": self._checkpoint(shape), "src": self._sources, "output": self._folder / "output"}

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from onmt_postens.paper.gpu_check.decoding import ensemble_on
-from onmt_postens.paper.gpu_check.trials import Failure, Row
+from tests.gpu.decoding import ensemble_on
+from tests.gpu.trials import Failure, Row
 
 #: The percentage of scores that must be close. Rounding can send a beam search down another path.
 CLOSE_SCORES = 90

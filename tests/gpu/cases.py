@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.files.lines import read_lines
-from onmt_postens.paper.gpu_check.agreement import EXACT, ROUNDED, against_each_alone, against_the_cpu
-from onmt_postens.paper.gpu_check.decoding import CTRANSLATE2, HOST, LSTM, TRANSFORMER
-from onmt_postens.paper.gpu_check.models import CHECKPOINTS, SMALL_MODELS, PresetModel, SmallModels
-from onmt_postens.paper.gpu_check.trials import Row, Trial
 from onmt_postens.training.corpus import Corpus
+from tests.gpu.agreement import EXACT, ROUNDED, against_each_alone, against_the_cpu
+from tests.gpu.decoding import CTRANSLATE2, HOST, LSTM, TRANSFORMER
+from tests.gpu.models import CHECKPOINTS, SMALL_MODELS, PresetModel, SmallModels
+from tests.gpu.trials import Row, Trial
 
 #: The preset's model gets fewer, because the paper's is slow on a CPU.
 SMALL_LINES, PRESET_LINES = 40, 20
@@ -83,13 +83,12 @@ def preset_trials(model: PresetModel, device: str) -> Iterator[Trial]:
         yield Trial(f"{model.name}: {title}", partial(_try_preset, options, model), needs)
 
 
-def t5_trials(t5: Path | None, models: SmallModels) -> Iterator[Trial]:
+def t5_trials(t5: Path, models: SmallModels) -> Iterator[Trial]:
     """The two users of Hugging Face's libraries."""
-    given = {"--t5": lambda: t5}
-    needs = given | {"the `hf` extra": partial(find_spec, "transformers")}
+    needs = {"the `hf` extra": partial(find_spec, "transformers")}
     yield Trial("Hugging Face member", partial(_try_member, t5, models.corpus), needs)
     case = Case("PostSent", LSTM, _LSTMS, {"method": "PostSent", "sentence_model": t5})
-    needs = given | {"the `sentence` extra": partial(find_spec, "sentence_transformers")}
+    needs = {"the `sentence` extra": partial(find_spec, "sentence_transformers")}
     yield Trial(case.title, partial(_try_small, case, models), needs)
 
 
@@ -114,8 +113,7 @@ def _try_preset(options: Mapping[str, Any], model: PresetModel, device: str) -> 
     return against_the_cpu("", model.checkpoints(), options, sources, closeness, device)
 
 
-def _try_member(t5: Path | None, corpus: Corpus, device: str) -> Row:
-    assert t5
+def _try_member(t5: Path, corpus: Corpus, device: str) -> Row:
     members = corpus.folder / "members.yaml"
     members.write_text(json.dumps([{"hf": str(t5.absolute())}]), encoding="utf-8")
     options = {"members": members, "pool_size": 3, "beam_size": 3, "max_length": 8}

@@ -9,7 +9,7 @@ from typing import Any
 from unittest import mock
 
 from onmt_postens.ensemble import Ensemble
-from onmt_postens.paper.gpu_check.trials import Failure
+from tests.gpu.trials import Failure
 
 #: How the log's line on each engine begins.
 HOST, CTRANSLATE2 = "the patched translator", "CTranslate2"
