@@ -22,7 +22,6 @@ from onmt_postens.checkpoints.eole_options import RNN_POSITIONS
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
-from onmt_postens.host.decoder_positions import follow_positions
 from onmt_postens.host.gpu_mends import mend_attention, mend_rnns
 from onmt_postens.host.options import host_namespace
 from onmt_postens.host.summed_encoder import summed_encoder_support
@@ -58,7 +57,7 @@ def load_model(path: str | os.PathLike[str], options: argparse.Namespace | None 
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{path}: OpenNMT-py 3.5.1 cannot build this model ({cause}).") from error
     if checkpoint.options.get(RNN_POSITIONS):
-        follow_positions(model.decoder)
+        _follow_positions(model.decoder)
     if options.gpu >= 0:
         mend_rnns(model)
         mend_attention(model)
@@ -115,3 +114,20 @@ def _load_safetensors(model: Any, content: dict[str, Any], **options: Any) -> No
         name: weight for name, weight in content["generator"].items() if f"generator.{name}" in built
     }
     _HOST_LOAD_WEIGHTS(model, content, **options)
+
+
+def _follow_positions(decoder: Any) -> None:
+    """Gives each word of an RNN decoder its own position, as Eole does.
+
+    The host's decoder is told the search's step, but does not hand it on to its embeddings.
+    """
+    decoder.register_forward_pre_hook(_note_step, with_kwargs=True)
+    decoder.embeddings.register_forward_pre_hook(_add_step, with_kwargs=True)
+
+
+def _note_step(decoder: Any, _: Any, keywords: dict[str, Any]) -> None:
+    decoder.embeddings.search_step = keywords.get("step")
+
+
+def _add_step(embeddings: Any, arguments: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    return arguments, keywords | {"step": embeddings.search_step}
