@@ -23,9 +23,9 @@ from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.score_folder import read_scores
 from onmt_postens.files.tables import Column, Table, render
+from onmt_postens.scorers.metric import Metric
 from onmt_postens.scorers.rouge import F, Rouge
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.scorers.translation import TranslationMetric
 from onmt_postens.selection.learned.cross_validation import folds_of, mean_gain
 from onmt_postens.selection.learned.families import BEST_MEMBER
 from onmt_postens.selection.learned.rivals import fit_best_member
@@ -55,7 +55,7 @@ def with_references(data: Path, title: str) -> Labelled:
     source = source and str(data / source)
     files = Pool(sorted(data.glob(systems)), source=source)
     pool = LabelledFiles(files, sorted(map(str, data.glob(references))), source).read()
-    return pool, reference_labels(pool, "rouge", MetricSettings(RougeSettings()))
+    return pool, reference_labels(pool, MetricSettings(RougeSettings()))
 
 
 def with_ratings(folder: Path) -> Labelled:
@@ -140,7 +140,7 @@ def reference_rows(data: Path) -> Iterator[dict[str, Any]]:
     for title in POOLS:
         labelled = with_references(data, title)
         references = [lines for _, lines in labelled[0].references]
-        board, chrf = Scoreboard(RougeMetric(Rouge(references))), TranslationMetric("chrf", references)
+        board, chrf = Scoreboard(RougeMetric(Rouge(references))), Metric("chrf", references)
         rows, kept = held_out_texts(labelled, list(FUSIONS))
         record = {"Pool": title}
         for name, texts in rows.items():

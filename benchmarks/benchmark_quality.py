@@ -20,8 +20,8 @@ from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.lines import aligned_lines, read_lines
 from onmt_postens.files.tables import Column, Table, render
+from onmt_postens.scorers.metric import Metric
 from onmt_postens.scorers.rouge import F, Rouge
-from onmt_postens.scorers.translation import TranslationMetric
 from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.learned.weights import fit_weights, label_lines
 from onmt_postens.selection.post_ensemble import PostEnsemble
@@ -95,7 +95,7 @@ def main() -> None:
         paths = sorted(data.glob(systems))
         pool = [list(map(Candidate, line, (path.stem for path in paths))) for line in aligned_lines(paths)]
         references = [list(read_lines(path)) for path in sorted(data.glob(reference_files))]
-        board, chrf = Scoreboard(RougeMetric(Rouge(references))), TranslationMetric("chrf", references, "13a")
+        board, chrf = Scoreboard(RougeMetric(Rouge(references))), Metric("chrf", references)
         for method, texts in outputs(pool, board, embeddings):
             row = board.row(method, texts)
             first, second = 100 * row.scores[:, :2, F].mean(axis=0)

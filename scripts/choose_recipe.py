@@ -20,9 +20,9 @@ from onmt_postens.evaluation.scoreboard import Scoreboard
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.tables import render
+from onmt_postens.scorers.metric import Metric
 from onmt_postens.scorers.rouge import F, Rouge
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.scorers.translation import TranslationMetric
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.training.archive import SPLITS
@@ -61,7 +61,7 @@ def candidates(models: list[Path], settings: Settings, sources: list[str]) -> Ca
 
 def learned(lines: Candidates, sources: list[str], references: list[str]) -> SelectorFile:
     pool = LabelledPool(lines, [("the references", references)], sources, ())
-    labels = reference_labels(pool, "rouge", MetricSettings(RougeSettings()))
+    labels = reference_labels(pool, MetricSettings(RougeSettings()))
     return learn(pool, labels, SelectionSettings()).selector
 
 
@@ -111,7 +111,7 @@ def main() -> None:
     }
 
     sources, references = (list(read_lines(options.data / name)) for name in SPLITS["test"])
-    board, chrf = Scoreboard(RougeMetric(Rouge([references]))), TranslationMetric("chrf", [references])
+    board, chrf = Scoreboard(RougeMetric(Rouge([references]))), Metric("chrf", [references])
     print("\nTest:")
     rows = []
     for name, settings in chosen.items():

@@ -19,7 +19,6 @@ from onmt_postens.cli.selection_flags import add_selection_flags, selection_sett
 from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
 from onmt_postens.evaluation.given_scores import GivenScores
 from onmt_postens.evaluation.labels import refuse_idle_lower_is_better
-from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.references import LabelledFiles
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.pool import Pool
@@ -40,13 +39,12 @@ def run(argv: list[str]) -> None:
     others = [*options.extra, *references, *selector_files(options)]
     pool = open_pool(options, others)
     settings = ComparisonSettings(
-        metric_settings(options, options.metric),
+        metric_settings(options),
         selection_settings(options).with_files_read(),
         methods=list(dict.fromkeys(map(canonical_method, options.method or ()))),
         baseline=options.baseline,
         resamples=options.resamples,
         seed=options.seed,
-        metric=options.metric,
         paired_test=options.paired_test,
         scores=_given_scores(options, pool),
     )
@@ -79,16 +77,15 @@ def _given_scores(options: argparse.Namespace, pool: Pool) -> GivenScores | None
 def _parser() -> Parser:
     parser = Parser("onmt_postens compare", "Score every system and every method on the same outputs.")
     add_pool_flags(parser)
-    add_scoring_flags(parser, needs_references=False)
-    add_flag(parser, "report", metavar="OUT.html", help="also write a page that explains the ensemble")
-    group = parser.add_argument_group("what leads")
-    add_flag(
-        group, "metric", type=str.lower, choices=TARGETS, help="ranks and tests the rows (default: rouge)"
+    add_scoring_flags(
+        parser, "the first ranks and tests the rows (default: rouge); may be repeated", needs_references=False
     )
+    add_flag(parser, "report", metavar="OUT.html", help="also write a page that explains the ensemble")
+    group = parser.add_argument_group("your own scores")
     add_flag(
         group, "scores", metavar="FOLDER", help="in place of a metric: a file of numbers for each member"
     )
-    add_flag(group, "lower_is_better", action="store_true", help="the scores count errors, as MQM and TER do")
+    add_flag(group, "lower_is_better", action="store_true", help="the scores count errors, as MQM does")
     group = parser.add_argument_group("rows and tests")
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add_flag(group, "method", **several, help=f"default: all that can run, of {', '.join(METHODS)}")

@@ -5,12 +5,12 @@ import argparse
 from onmt_postens.cli.flags import Parser, add_flag, positive_int, prints_to_stderr
 from onmt_postens.cli.pool_flags import add_pool_flags, open_pool
 from onmt_postens.cli.scoring_flags import (
-    add_bleu_tokenizer_flag,
     add_keep_flag,
+    add_metric_flags,
     add_reference_flags,
     add_rouge_flags,
+    metric_settings,
     parse_judging,
-    target_settings,
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
@@ -18,7 +18,6 @@ from onmt_postens.evaluation.labels import given_labels, reference_labels, refus
 from onmt_postens.evaluation.learning import learn
 from onmt_postens.evaluation.learning_lines import SizeLimit
 from onmt_postens.evaluation.learning_report import learning_report, learning_table
-from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.references import LabelledFiles
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.replacing import Kind, refuse_replacing
@@ -31,7 +30,7 @@ from onmt_postens.selection.settings import OPTIONS
 
 def run(argv: list[str]) -> None:
     options = parse_judging(_parser(), argv)
-    metrics = target_settings(options)
+    metrics = metric_settings(options)
     _refuse_unusable(options, metrics.rouge)
     references = options.ref or []
     others = [*references, *selector_files(options), *filter(None, [options.docs])]
@@ -48,7 +47,7 @@ def run(argv: list[str]) -> None:
             )
             labels = given_labels(scores, options.scores, options.lower_is_better)
         else:
-            labels = reference_labels(labelled, options.metric or "rouge", metrics)
+            labels = reference_labels(labelled, metrics)
         learning = learn(labelled, labels, selection_settings(options), options.keep)
         report = learning_report(learning, labels)
         output.write(learning.selector.to_json(report))
@@ -73,10 +72,9 @@ def _parser() -> Parser:
     add_keep_flag(parser)
     group = parser.add_argument_group("labels")
     add_reference_flags(group, required=False)
-    add_flag(group, "metric", type=str.lower, choices=TARGETS, help="what --ref aims at (default: rouge)")
-    add_bleu_tokenizer_flag(group)
+    add_metric_flags(group, "what --ref aims at (default: rouge)")
     add_flag(group, "scores", metavar="FOLDER", help="in place of --ref: a file of numbers for each member")
-    add_flag(group, "lower_is_better", action="store_true", help="the scores count errors, as MQM and TER do")
+    add_flag(group, "lower_is_better", action="store_true", help="the scores count errors, as MQM does")
     add_flag(group, "docs", metavar="FILE", help="each line's document, which is then held out whole")
     add_flag(group, "lines", type=positive_int, metavar="N", help="use only the first N lines")
     unused = tuple(name for name in OPTIONS if name not in LEARNING_OPTIONS)

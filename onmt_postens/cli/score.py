@@ -1,4 +1,4 @@
-"""`onmt_postens score`: ROUGE for output files, and BLEU and chrF on request."""
+"""`onmt_postens score`: ROUGE for output files, and other metrics on request."""
 
 import contextlib
 import json
@@ -41,8 +41,8 @@ def run(argv: list[str]) -> None:
 def _parser() -> Parser:
     parser = Parser("onmt_postens score", "Score output files against references, in percent.")
     parser.add_argument("files", nargs="+", metavar="FILE", help="one output a line; - is standard input")
-    add_scoring_flags(parser)
+    add_scoring_flags(parser, "one to add to ROUGE; may be repeated")
     add_flag(parser, "input_format", choices=["text"], help="take each line as it is, whatever it looks like")
-    add_flag(parser, "per_line", metavar="FILE", help="also write every line's ROUGE there, as TSV")
+    add_flag(parser, "per_line", metavar="FILE", help="also write every line's scores there, as TSV")
     add_record_flags(parser)
     return parser

@@ -1,7 +1,6 @@
 """The flags that `score`, `compare`, `tune` and `learn` share."""
 
 import argparse
-from dataclasses import replace
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.record_flags import record_settings
@@ -10,8 +9,8 @@ from onmt_postens.evaluation.own_references import system_files
 from onmt_postens.evaluation.references import MetricSettings
 from onmt_postens.files.tables import FORMATS
 from onmt_postens.scorers.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, PAIRED_TESTS
+from onmt_postens.scorers.registry import SCORERS, scorer_options, spellings, switches
 from onmt_postens.scorers.settings import CHOICES, RougeSettings
-from onmt_postens.scorers.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS
 
 _HELP = {
     "tokens": "perl sees only a-z and 0-9, as ROUGE-1.5.5.pl does; unicode sees every script",
@@ -21,7 +20,7 @@ _HELP = {
     "backend": "pyrouge runs the real ROUGE-1.5.5.pl",
 }
 _FLAG_NAMES = {"tokens": "rouge_tokens"}
-_DEFAULTS = {"tokens": "perl, but compare, tune and learn take unicode where the text needs it"}
+_DEFAULTS = {"tokens": "perl, or unicode where the text needs it"}
 
 
 def add_reference_flags(parser: "argparse._ActionsContainer", required: bool = True) -> None:
@@ -31,26 +30,28 @@ def add_reference_flags(parser: "argparse._ActionsContainer", required: bool = T
     add_flag(parser, "encoding", help="the encoding of files that are neither UTF-8 nor UTF-16")
 
 
-def add_scoring_flags(parser: Parser, needs_references: bool = True) -> None:
-    """Add the references, the output's form and every metric's settings."""
+def add_scoring_flags(parser: Parser, purpose: str, needs_references: bool = True) -> None:
+    """Add the references, the output's form and every metric's settings. `purpose` is that of --metric."""
     add_reference_flags(parser, needs_references)
     add_flag(parser, "output", default="-", metavar="FILE", help="where to write (default: standard output)")
     add_flag(parser, "format", type=str.lower, choices=FORMATS, help="default: by --output's suffix, or text")
     add_flag(parser, "json", action="store_true", help="the same as --format json")
     add_rouge_flags(parser)
-    group = parser.add_argument_group("other metrics, from sacrebleu")
-    for name, title in TRANSLATION_METRICS.items():
-        add_flag(group, name, action="store_true", help=f"add corpus {title}")
-    add_bleu_tokenizer_flag(group)
+    group = parser.add_argument_group("metrics")
+    add_metric_flags(group, purpose)
+    for name in switches():
+        add_flag(group, name, action="store_true", help=f"add corpus {SCORERS[name].title}")
+
+
+def add_metric_flags(parser: "argparse._ActionsContainer", purpose: str) -> None:
+    add_flag(parser, "metric", action="append", metavar="NAME", help=f"{purpose}: {spellings()}")
+    for name, option in scorer_options().items():
+        add_flag(parser, name, type=str.lower, choices=option.choices, help=option.help)
 
 
 def add_keep_flag(parser: Parser) -> None:
     purpose = "keep the best K members, and show what each number scores"
     add_flag(parser, "keep", type=positive_int, metavar="K", help=purpose)
-
-
-def add_bleu_tokenizer_flag(parser: "argparse._ActionsContainer") -> None:
-    add_flag(parser, "bleu_tokenizer", choices=BLEU_TOKENIZERS, help="default: by the references' script")
 
 
 def add_test_flags(parser: "argparse._ActionsContainer") -> None:
@@ -59,11 +60,11 @@ def add_test_flags(parser: "argparse._ActionsContainer") -> None:
         "paired_test",
         type=str.lower,
         choices=PAIRED_TESTS,
-        help="for BLEU and chrF: sacrebleu's paired bootstrap (default) or approximate randomisation",
+        help="not for ROUGE: sacrebleu's paired bootstrap (default) or approximate randomisation",
     )
     add_flag(parser, "resamples", type=_resamples, metavar="N", help="default: 1000, or 10000 trials of ar")
     add_flag(
-        parser, "seed", type=_seed, metavar="N", help="default: 0; for BLEU and chrF, SACREBLEU_SEED or 12345"
+        parser, "seed", type=_seed, metavar="N", help="default: 0 for ROUGE, else SACREBLEU_SEED or 12345"
     )
 
 
@@ -80,12 +81,17 @@ def add_rouge_flags(parser: Parser) -> None:
         group, "rouge_dir", metavar="DIR", help="the script's folder (default: the rouge-metric package's)"
     )
     group = parser.add_argument_group("markup to take out before any metric")
-    add_flag(group, "strip_tags", action="store_true", help="remove tags such as <t>, </s> and [SEP]")
+    add_flag(
+        group,
+        "strip_tags",
+        action="store_true",
+        help="remove all tags, such as <b>, and not only </s> and its like",
+    )
     add_flag(
         group,
         "join_subwords",
         action="store_true",
-        help="join BPE, SentencePiece, WordPiece or joiner pieces",
+        help="join subword pieces, even where they are too few to be found",
     )
 
 
@@ -96,23 +102,8 @@ def parse_judging(parser: Parser, argv: list[str]) -> argparse.Namespace:
     return options
 
 
-def metric_settings(options: argparse.Namespace, lead: str | None = None) -> MetricSettings:
-    """From the flags of `add_scoring_flags`. `lead` is the command's --metric, if it has one."""
-    others = tuple(name for name in TRANSLATION_METRICS if getattr(options, name))
-    settings = replace(rouge_metric_settings(options), others=others, bleu_tokenizer=options.bleu_tokenizer)
-    settings.refuse_idle_tokenizer(lead, "--bleu")
-    return settings
-
-
-def target_settings(options: argparse.Namespace) -> MetricSettings:
-    """For a command that aims at one --metric."""
-    settings = replace(rouge_metric_settings(options), bleu_tokenizer=options.bleu_tokenizer)
-    settings.refuse_idle_tokenizer(options.metric, "--metric bleu")
-    return settings
-
-
-def rouge_metric_settings(options: argparse.Namespace) -> MetricSettings:
-    """From the flags of `add_rouge_flags` alone."""
+def metric_settings(options: argparse.Namespace) -> MetricSettings:
+    """From the flags of `add_metric_flags` and `add_rouge_flags`, and any switches."""
     rouge = RougeSettings(
         **{name: value for name in CHOICES if (value := getattr(options, _FLAG_NAMES.get(name, name)))},
         byte_limit=options.byte_limit,
@@ -121,13 +112,17 @@ def rouge_metric_settings(options: argparse.Namespace) -> MetricSettings:
         join_subwords=options.join_subwords,
         rouge_dir=options.rouge_dir,
     )
-    return MetricSettings(rouge, tokens_given=options.rouge_tokens is not None)
+    added = tuple(name for name in switches() if getattr(options, name, False))
+    given = {name: value for name in scorer_options() if (value := getattr(options, name))}
+    return MetricSettings(
+        rouge, tuple(options.metric or ()), added, given, tokens_given=options.rouge_tokens is not None
+    )
 
 
 def table_format(options: argparse.Namespace) -> str:
     if options.json and options.format not in (None, "json"):
         raise UsageError(f"--json and --format {options.format} disagree; give one of them")
-    by_suffix = {"md": "markdown", "tsv": "tsv", "json": "json"}.get(
+    by_suffix = {"md": "markdown", "tsv": "tsv", "json": "json", "tex": "latex"}.get(
         options.output.lower().rpartition(".")[2]
     )
     return "json" if options.json else options.format or by_suffix or "text"

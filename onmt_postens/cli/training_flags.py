@@ -6,8 +6,8 @@ from pathlib import Path
 from onmt_postens.cli.flags import add_flag, positive_int
 from onmt_postens.decoder.devices import parse_devices
 from onmt_postens.errors import UsageError
-from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.runtime.pool import Machine
+from onmt_postens.scorers.registry import SCORERS
 from onmt_postens.training.designs import DESIGNS
 from onmt_postens.training.pairs import Pair, read_pairs
 
@@ -51,7 +51,7 @@ def add_raw_text_flags(parser: "argparse._ActionsContainer") -> None:
         parser, "preset", choices=DESIGNS, help="the model (default: what suits the text and the device)"
     )
     add_flag(
-        parser, "metric", type=str.lower, choices=TARGETS, help="leads the closing table (default: chrf)"
+        parser, "metric", type=str.lower, choices=SCORERS, help="leads the closing table (default: chrf)"
     )
 
 

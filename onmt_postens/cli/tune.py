@@ -3,17 +3,16 @@
 from onmt_postens.cli.flags import Parser, add_flag, positive_int, prints_to_stderr
 from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, open_pool
 from onmt_postens.cli.scoring_flags import (
-    add_bleu_tokenizer_flag,
     add_keep_flag,
+    add_metric_flags,
     add_reference_flags,
     add_rouge_flags,
     add_test_flags,
+    metric_settings,
     parse_judging,
-    target_settings,
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
-from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.references import LabelledFiles
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.tuning import NOT_TUNED, TUNABLE, check_tunable, tune
@@ -30,7 +29,7 @@ def run(argv: list[str]) -> None:
     check_tunable(selection.method)
     if options.output == "-":
         raise UsageError("--output needs a file, because the report goes to standard output")
-    metrics = target_settings(options)
+    metrics = metric_settings(options)
     resampling = Resampling(options.resamples, options.seed, options.paired_test)
     others = [*options.ref, *selector_files(options)]
     pool = open_pool(options, others)
@@ -39,7 +38,7 @@ def run(argv: list[str]) -> None:
     refuse_replacing({"--output": (options.output, Kind.WEIGHTS)})
     with atomic_text(options.output) as output, prints_to_stderr():
         labelled = LabelledFiles(pool, options.ref, options.src).read(options.lines)
-        tuning = tune(labelled, selection, options.metric, metrics, resampling, options.keep)
+        tuning = tune(labelled, selection, metrics, resampling, options.keep)
         output.write(tuning.fitted.to_json(tuning.report))
     with atomic_text("-") as printed:
         printed.write(render(tuning.table()))
@@ -51,11 +50,10 @@ def _parser() -> Parser:
     add_reference_flags(parser)
     add_flag(parser, "output", required=True, metavar="FILE.json", help="the weights, for --weights")
     add_flag(parser, "method", help=f"{', '.join(TUNABLE)} (default: {DEFAULT_METHOD})")
-    add_flag(parser, "metric", type=str.lower, choices=TARGETS, default="rouge", help="default: rouge")
+    add_metric_flags(parser, "what to aim at (default: rouge)")
     add_flag(parser, "lines", type=positive_int, metavar="N", help="use only the first N lines")
     add_keep_flag(parser)
-    group = parser.add_argument_group("with --metric bleu or chrf")
-    add_bleu_tokenizer_flag(group)
+    group = parser.add_argument_group("with another --metric than rouge")
     add_test_flags(group)
     add_selection_flags(parser.add_argument_group("selection"), without=NOT_TUNED)
     add_rouge_flags(parser)

@@ -4,10 +4,12 @@ import functools
 from collections.abc import Iterable, Sequence
 
 from onmt_postens.errors import InputError
-from onmt_postens.evaluation.checks import NamedLines
 from onmt_postens.scorers.markup import running_text
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.tokens import clean, invisible_share, word_stream
+
+#: A file's name, and its lines.
+NamedLines = tuple[str, Sequence[str]]
 
 _WINDOW = 20
 _FARTHEST = 5_000

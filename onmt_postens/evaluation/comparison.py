@@ -8,12 +8,11 @@ from logging.handlers import BufferingHandler
 from typing import TypeVar
 
 from onmt_postens.candidates import Candidate, member_order
-from onmt_postens.errors import UsageError, first_few
+from onmt_postens.errors import InputError, UsageError, first_few
 from onmt_postens.evaluation.fitted import fitted_parts
 from onmt_postens.evaluation.given_scores import GivenScores
-from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.methods import compared_methods
-from onmt_postens.evaluation.references import LabelledFiles, LabelledPool, MetricSettings, build_rouge
+from onmt_postens.evaluation.references import Judge, LabelledFiles, LabelledPool, MetricSettings
 from onmt_postens.evaluation.report.analysis import Analysis
 from onmt_postens.evaluation.report.page import report_page
 from onmt_postens.evaluation.report.subsets import Run
@@ -21,11 +20,11 @@ from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard, named_row
 from onmt_postens.evaluation.side_by_side import side_by_side
 from onmt_postens.evaluation.table_metrics.base import Resampling, TableMetric
+from onmt_postens.evaluation.table_metrics.corpus import CorpusMetric
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
-from onmt_postens.evaluation.table_metrics.translation import CorpusMetric
 from onmt_postens.files.names import member_names
+from onmt_postens.scorers.registry import ROUGE
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.scorers.translation import TRANSLATION_METRICS
 from onmt_postens.selection.settings import SelectionSettings
 
 Item = TypeVar("Item")
@@ -44,20 +43,16 @@ class ComparisonSettings:
     baseline: str | None = None
     #: By default 1,000; or 10,000 trials of approximate randomisation.
     resamples: int | None = None
-    #: By default 0; or sacrebleu's where BLEU or chrF leads.
+    #: By default 0; or sacrebleu's where another metric than ROUGE leads.
     seed: int | None = None
-    #: The metric that leads: "rouge", which is the default, "bleu" or "chrf".
-    metric: str | None = None
-    #: sacrebleu's test for BLEU and chrF: "bs", which is the default, or "ar".
+    #: sacrebleu's test, for other metrics than ROUGE: "bs", which is the default, or "ar".
     paired_test: str | None = None
     #: These lead in place of a metric, and need no references.
     scores: GivenScores | None = None
 
     def __post_init__(self) -> None:
-        if self.metric not in (None, *TARGETS):
-            raise UsageError(f"--metric is one of {', '.join(TARGETS)}; found {self.metric!r}")
-        self.resampling.check(self.metric)
-        if self.scores and self.metric:
+        self.resampling.check(self.metrics.specs[0])
+        if self.scores and self.metrics.named:
             raise UsageError("--scores and --metric cannot both lead; drop --metric, or use --bleu or --chrf")
         if self.scores and self.selection.fuse:
             raise UsageError(
@@ -90,12 +85,19 @@ class Comparison:
             name: [Candidate(text, name) for text in texts]
             for name, (_, texts) in zip(names, labelled.extras, strict=True)
         }
-        metrics = reference_metrics(labelled, settings)
-        judged: Sequence[int] = range(len(labelled.lines))
+        judge = _judge(labelled, settings)
+        metrics = reference_metrics(judge, settings.metrics) if judge else []
+        judged = judge.lines if judge else range(len(labelled.lines))
+        left_out = judge.remarks() if judge else []
         if settings.scores:
             outputs = [[*line, *more] for line, *more in zip(labelled.lines, *extras.values(), strict=True)]
             markup = metrics[0].markup if metrics else RougeSettings()
-            given, judged = settings.scores.metric(outputs, markup)
+            given, rated = settings.scores.metric(outputs, markup)
+            if unrated := len(labelled.lines) - len(rated):
+                count = f"{unrated:,} of the {len(labelled.lines):,}"
+                left_out.append(f"Left out {count} lines, on which an output has no score.")
+            if not (judged := sorted(set(judged) & set(rated))):
+                raise InputError("no line has both a reference and all its scores; leave out --ref")
             metrics.insert(0, given)
         board, *others = (Scoreboard(metric, judged) for metric in metrics)
         self._methods = compared_methods(settings.methods, labelled.lines, settings.selection)
@@ -122,20 +124,11 @@ class Comparison:
         else:
             baseline = max(systems, key=board.merit) if systems else methods[0]
         table = side_by_side(board, others, rows, baseline, settings.resampling)
-        self._other_titles = {
-            key: title
-            for metric in metrics
-            for key, title in metric.titles.items()
-            if key != board.metric.key
-        }
 
         #: On what is left out, and on which metric leads. They head the table's own notes too.
         self.remarks = [*self._methods.notes, *_members_left_out(self._pool, members)]
         self.remarks += [each.caveat() for each in self._fitted if each.seen]
-        if unrated := len(labelled.lines) - len(judged):
-            self.remarks.append(
-                f"Left out {unrated:,} of the {len(labelled.lines):,} lines, on which an output has no score."
-            )
+        self.remarks += left_out
         if others and systems:
             self.remarks.append(_leading_metric(board, others, systems, settings.baseline))
         self.table = replace(table, notes=[*self.remarks, *table.notes])
@@ -146,27 +139,26 @@ class Comparison:
         selector = self._methods.selectors[main]
         run = Run(selector, self._pool, self._sources, self._references, self._method_rows[main])
         analysis = Analysis(self._board, run, self._method_rows, self._verdict_draws)
-        return report_page(self.table, main, analysis, self._other_titles, self._fitted, self._warnings)
+        return report_page(self.table, main, analysis, self._fitted, self._warnings)
 
 
-def reference_metrics(labelled: LabelledPool, settings: ComparisonSettings) -> list[TableMetric]:
-    """The one that was asked to lead comes first."""
+def reference_metrics(judge: Judge, asked: MetricSettings) -> list[TableMetric]:
+    """The one that leads comes first."""
+    rouge, others = RougeMetric(judge.rouge()), [CorpusMetric(judge.metric(spec)) for spec in asked.others]
+    return [rouge, *others] if asked.specs[0] == ROUGE else [*others, rouge]
+
+
+def _judge(labelled: LabelledPool, settings: ComparisonSettings) -> Judge | None:
     asked = settings.metrics
-    if not labelled.references:
-        if not settings.scores:
-            raise UsageError("give --ref with the references, or --scores with a folder of scores")
-        if asked.others:
-            raise UsageError(f"--{asked.others[0]} needs the references; give --ref, or drop it")
-        if asked.rouge != RougeSettings():
-            raise UsageError("--scores are taken as they are, so without --ref ROUGE's flags have no effect")
-        return []
-    rouge_settings = asked.rouge_for(labelled)
-    rouge = RougeMetric(build_rouge(labelled.references, rouge_settings))
-    labelled.warn_if_misleading(rouge_settings)
-    leading = [name for name in TRANSLATION_METRICS if name == settings.metric]
-    asked = replace(asked, rouge=rouge_settings, others=tuple(dict.fromkeys([*leading, *asked.others])))
-    corpus = list(map(CorpusMetric, asked.translation_metrics(labelled.references).values()))
-    return [*corpus, rouge] if leading else [rouge, *corpus]
+    if labelled.references:
+        return labelled.judge(asked)
+    if not settings.scores:
+        raise UsageError("give --ref with the references, or --scores with a folder of scores")
+    if asked.others:
+        raise UsageError(f"--{asked.others[0]} needs the references; give --ref, or drop it")
+    if asked.rouge != RougeSettings():
+        raise UsageError("--scores are taken as they are, so without --ref ROUGE's flags have no effect")
+    return None
 
 
 def _only(by_line: Sequence[Item], lines: Sequence[int]) -> list[Item]:

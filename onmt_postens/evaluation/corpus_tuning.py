@@ -1,4 +1,4 @@
-"""Tuned weights in corpus BLEU or chrF, which is what gets published. The fit aims at lines' scores."""
+"""Tuned weights by a corpus's score, which is what gets published. The fit aims at lines' scores."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,18 +11,22 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
 from onmt_postens.evaluation.table_metrics.base import Resampling
-from onmt_postens.evaluation.table_metrics.translation import CorpusMetric
-from onmt_postens.scorers.translation import TranslationMetric
+from onmt_postens.evaluation.table_metrics.corpus import CorpusMetric
+from onmt_postens.scorers.metric import Metric
 from onmt_postens.selection.learned.weights import FOLDS, LabelledLine, member_weights
 
 
 def corpus_report(
-    pool: Pool, labelled: Sequence[LabelledLine], metric: TranslationMetric, resampling: Resampling
+    pool: Pool,
+    numbers: Sequence[int],
+    labelled: Sequence[LabelledLine],
+    metric: Metric,
+    resampling: Resampling,
 ) -> dict[str, Any]:
-    """`labelled` stands for the lines of `pool` whose candidates all have a member."""
-    numbers = [number for number, line in enumerate(pool) if all(each.member for each in line)]
-    pool = [pool[number] for number in numbers]
-    board = Scoreboard(CorpusMetric(metric), numbers)
+    """`numbers` are those of the pool's lines. `labelled` stands for those whose candidates have members."""
+    places = [place for place, line in enumerate(pool) if all(each.member for each in line)]
+    pool = [pool[place] for place in places]
+    board = Scoreboard(CorpusMetric(metric), [numbers[place] for place in places])
 
     def chosen_row(by_fold: Sequence[np.ndarray]) -> Row:
         lines = enumerate(zip(pool, labelled, strict=True))

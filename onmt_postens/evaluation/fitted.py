@@ -4,10 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from onmt_postens.evaluation.line_scores import TARGETS
+from onmt_postens.evaluation.labels import line_scores_title
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.evaluation.seen_lines import count_seen
 from onmt_postens.files.weights import WeightsFile
+from onmt_postens.scorers.registry import find_scorer
 from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.settings import SelectionSettings
@@ -68,8 +69,9 @@ def _held_out(figures: Any) -> str:
                 f"{low:{style}} to {high:{style}}), where the scores are {labels}."
             )
         case {"expected_gain": float(gain), "standard_error": float(error), "metric": str(metric)}:
+            scorer = find_scorer(metric)
             return (
                 f"On held-out lines they gained {gain:+.2f} over equal weights (standard error {error:.2f}), "
-                f"where the scores are {TARGETS.get(metric, metric)} in percent."
+                f"where the scores are {line_scores_title(scorer) if scorer else metric}."
             )
     return ""

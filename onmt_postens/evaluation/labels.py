@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from onmt_postens.errors import InputError, UsageError
-from onmt_postens.evaluation.line_scores import TARGETS, LineScorer
+from onmt_postens.evaluation.line_scores import LineScorer
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
 from onmt_postens.scorers.aggregate import paired_t_test
-from onmt_postens.scorers.markup import running_text
+from onmt_postens.scorers.scorer import Scorer
 
 _LARGEST_SCORE = 1e15
 #: With so many different references, outputs that match them no better than by chance are not for them.
@@ -25,7 +25,7 @@ class Labels:
     scores: Sequence[np.ndarray]
     #: What they are, in words.
     title: str
-    #: -1 where the user's scores were negated, since lower is better.
+    #: -1 where the scores were negated, since lower is better.
     sign: int = 1
     #: By line, those that are not blank; empty if the scores were given.
     references: Sequence[Sequence[str]] = ()
@@ -42,13 +42,12 @@ def given_labels(scores: Sequence[np.ndarray], folder: str, lower_is_better: boo
     return Labels([sign * each for each in scores], f"those in {folder}, where {better} is better", sign)
 
 
-def reference_labels(pool: LabelledPool, target: str, metrics: MetricSettings) -> Labels:
+def reference_labels(pool: LabelledPool, metrics: MetricSettings) -> Labels:
     """A line whose references are all blank is unrated."""
-    scorer = LineScorer(pool, target, metrics)
+    scorer = LineScorer(pool, metrics)
     texts = [[each.text for each in line] for line in pool.lines]
-    columns = [running_text(lines, metrics.rouge) for _, lines in pool.references]
-    references = [list(filter(str.strip, line)) for line in zip(*columns, strict=True)]
-    scores = scorer.scores(texts, range(len(texts)))
+    references = scorer.judge.references
+    scores = scorer.merits(texts, range(len(texts)))
     scores = [
         own if given else np.full(len(own), np.nan) for own, given in zip(scores, references, strict=True)
     ]
@@ -59,7 +58,12 @@ def reference_labels(pool: LabelledPool, target: str, metrics: MetricSettings) -
         if len(set(map(tuple, references))) >= _ENOUGH_TO_TELL:
             raise InputError(f"{finding}, so there is nothing to learn; {remedy}")
         log.warning("%s, so only the best member is chosen; %s, or give more lines", finding, remedy)
-    return Labels(scores, f"{TARGETS[target]} in percent", 1, references, belong, scorer.signature)
+    title = line_scores_title(type(scorer.metric.scorer))
+    return Labels(scores, title, scorer.metric.sign, references, belong, scorer.signature)
+
+
+def line_scores_title(scorer: type[Scorer]) -> str:
+    return f"{scorer.line_title()} in percent{' (lower is better)' if scorer.lower_is_better else ''}"
 
 
 def _belong_to_the_lines(
@@ -74,7 +78,7 @@ def _belong_to_the_lines(
     others = np.empty_like(rated)
     others[order] = rated[np.roll(order, 1)]
     sampled = [[texts[line][place] for place in places] for line, places in zip(rated, some, strict=True)]
-    elsewhere = np.mean(scorer.scores(sampled, others.tolist()), axis=1)
+    elsewhere = np.mean(scorer.merits(sampled, others.tolist()), axis=1)
     at_home = np.array([scores[line][places].mean() for line, places in zip(rated, some, strict=True)])
     return bool(paired_t_test(at_home, elsewhere) < 0.01)
 

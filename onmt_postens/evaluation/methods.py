@@ -9,6 +9,7 @@ from onmt_postens.candidates import member_order
 from onmt_postens.errors import InputError
 from onmt_postens.evaluation.scoreboard import Pool
 from onmt_postens.files.vectors import VectorFile
+from onmt_postens.scorers.scorer import Cost
 from onmt_postens.selection.building import build_selector, refuse_unused, resolved, warn_if_too_few
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.kernels.custom import load_utility
@@ -47,8 +48,9 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
     most_candidates = max(map(len, pool))
     for name in asked or METHODS:
         remedy = _remedy(name, pool, settings)
+        is_slow = METHODS[name].cost is Cost.CHARACTER_PAIRS and most_candidates > _MOST_FOR_CHRF
         # Weights may have been fitted for it.
-        if name == "PostChrf" and most_candidates > _MOST_FOR_CHRF and not asked and not settings.weights:
+        if is_slow and not asked and not settings.weights:
             remedy = f"it is slow on over {_MOST_FOR_CHRF} candidates a line; name it with --method"
         if remedy and asked:
             raise InputError(f"{name} cannot run on this input: {remedy}")

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from onmt_postens.candidates import Candidate, member_order
-from onmt_postens.evaluation.checks import NamedLines
+from onmt_postens.evaluation.alignment import NamedLines
 from onmt_postens.files.names import member_names
 from onmt_postens.files.records.answers import other_fields
 from onmt_postens.files.records.record_file import TEXT, RecordFile

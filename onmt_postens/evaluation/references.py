@@ -2,30 +2,27 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError, UsageError
-from onmt_postens.evaluation import checks
-from onmt_postens.evaluation.alignment import refuse_shifted_lines
-from onmt_postens.evaluation.checks import NamedLines
+from onmt_postens.evaluation.alignment import NamedLines, refuse_shifted_lines
 from onmt_postens.evaluation.own_references import reference_members
 from onmt_postens.files.beside import Watcher, read_beside
 from onmt_postens.files.pool import Beside, Pool
 from onmt_postens.files.streams import display_name
+from onmt_postens.scorers.adapting import adapted
 from onmt_postens.scorers.markup import running_text
-from onmt_postens.scorers.reasoning import all_without_reasoning
+from onmt_postens.scorers.metric import Metric
+from onmt_postens.scorers.registry import ROUGE, SCORERS, canonical_spec, scorer_class
 from onmt_postens.scorers.rouge import Rouge
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.scorers.tokens import clean, invisible_share
-from onmt_postens.scorers.translation import TranslationMetric
+from onmt_postens.scorers.tokens import clean
 from onmt_postens.selection.batch import MAX_CANDIDATES
 from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.silence import SilentMembers
-
-#: The share of letters outside a-z that calls for Unicode tokens. German has more, and English far less.
-_NOT_ENGLISH = 0.01
 
 log = logging.getLogger(__name__)
 
@@ -33,33 +30,88 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class MetricSettings:
     rouge: RougeSettings
-    #: Those of `TRANSLATION_METRICS` that are wanted too.
-    others: tuple[str, ...] = ()
-    #: By default, the one that the references' script needs.
-    bleu_tokenizer: str | None = None
+    #: What `--metric` names. The first leads.
+    named: tuple[str, ...] = ()
+    #: Those that a switch such as `--bleu` adds.
+    added: tuple[str, ...] = ()
+    #: The values of the scorers' own options.
+    options: Mapping[str, str] = field(default_factory=dict)
     #: Whether the user chose ROUGE's tokens.
     tokens_given: bool = True
 
-    def refuse_idle_tokenizer(self, leading: str | None, remedy: str) -> None:
-        """`remedy` is the flag that asks for BLEU."""
-        if self.bleu_tokenizer and "bleu" not in (*self.others, leading):
-            raise UsageError(f"--bleu_tokenizer is only for BLEU; add {remedy}, or drop it")
+    def __post_init__(self) -> None:
+        asked = list(map(scorer_class, self.specs))
+        if twice := [scorer.name for scorer in asked if asked.count(scorer) > 1]:
+            raise UsageError(f"--metric names {twice[0]} twice, and a table has one column for it; drop one")
+        for scorer in SCORERS.values():
+            if scorer not in asked and (idle := [name for name in scorer.options if name in self.options]):
+                remedy = f"add --metric {scorer.name}, or drop it"
+                raise UsageError(f"--{idle[0]} is only for {scorer.title}; {remedy}")
 
-    def translation_metrics(self, references: Sequence[NamedLines]) -> dict[str, TranslationMetric]:
-        columns = [lines for _, lines in references]
-        return {
-            name: TranslationMetric(name, columns, self.bleu_tokenizer, self.rouge) for name in self.others
-        }
+    @property
+    def specs(self) -> list[str]:
+        """All that were asked for, from the one that leads."""
+        return list(dict.fromkeys(map(canonical_spec, [*(self.named or [ROUGE]), *self.added])))
 
-    def rouge_for(self, pool: "LabelledPool") -> RougeSettings:
-        """With tokens that see the pool's text, unless others were asked for."""
-        texts = [("the outputs", [each.text for line in pool.lines for each in line]), *pool.references]
-        texts = [(name, all_without_reasoning(lines)) for name, lines in texts]
-        if self.tokens_given or self.rouge.backend == "pyrouge":
-            checks.warn_of_invisible_letters(texts, self.rouge)
-        elif any(invisible_share(lines) >= _NOT_ENGLISH for _, lines in texts):
-            return replace(self.rouge, tokens="unicode")
-        return self.rouge
+    @property
+    def others(self) -> list[str]:
+        """Those of `specs` beside ROUGE."""
+        return [spec for spec in self.specs if spec != ROUGE]
+
+    def only_one(self) -> str:
+        """For a command that aims at one metric."""
+        if len(self.specs) > 1:
+            raise UsageError(f"--metric names the one to aim at; found {' and '.join(self.specs)}")
+        return self.specs[0]
+
+
+class Judge:
+    """References, with the settings that suit them and the outputs. It refuses what cannot be scored."""
+
+    def __init__(
+        self,
+        outputs: Sequence[NamedLines],
+        references: Sequence[NamedLines],
+        asked: MetricSettings,
+        sources: Sequence[str] | None = None,
+        *,
+        may_be_shifted: bool,
+    ) -> None:
+        for name, lines in references:
+            if not lines:
+                raise InputError(f"{name} has no lines, so there is nothing to score")
+        self._columns = [lines for _, lines in references]
+        self._options, self._sources = asked.options, sources
+        texts = [lines for _, lines in outputs]
+        self.settings = adapted(asked.rouge, texts, self._columns, tokens_given=asked.tokens_given)
+        plain = [running_text(lines, self.settings) for lines in self._columns]
+        for (name, _), lines in zip(references, plain, strict=True):
+            if not any(map(str.strip, lines)):
+                raise InputError(f"{name} has only blank lines; --ref needs one reference a line")
+        #: By line, those that are not blank, without markup.
+        self.references = [list(filter(str.strip, line)) for line in zip(*plain, strict=True)]
+        #: The lines that are scored, from 0: those with a reference, or all for the Perl script.
+        self.lines = [
+            number for number, own in enumerate(self.references) if own or self.settings.backend == "pyrouge"
+        ]
+        separator = self.settings.sentence_separator
+        if separator and not any(separator in line for line in itertools.chain(*self._columns)):
+            log.warning("--sentence_separator %r is in no reference, so each is one sentence", separator)
+        if may_be_shifted:
+            refuse_shifted_lines(outputs, self._columns[0], self.settings)
+
+    def rouge(self) -> Rouge:
+        return Rouge(self._columns, self.settings)
+
+    def metric(self, spec: str) -> Metric:
+        return Metric(spec, self._columns, self._options, self.settings, self._sources)
+
+    def remarks(self) -> list[str]:
+        count = len(self.references)
+        blank = count - len(self.lines)
+        return (
+            [f"Left out {blank:,} of the {count:,} lines, on which there is no reference."] if blank else []
+        )
 
 
 @dataclass(frozen=True)
@@ -106,8 +158,7 @@ class LabelledPool:
     #: False where the lines are known to belong together, or the user has said to take them as they are.
     may_be_shifted: bool = False
 
-    def warn_if_misleading(self, settings: RougeSettings) -> None:
-        """Of markup that would be scored. Lines that are out of step are refused."""
+    def judge(self, metrics: MetricSettings) -> Judge:
         systems: dict[str, dict[int, str]] = {}
         for number, line in enumerate(self.lines):
             for each in line:
@@ -115,9 +166,18 @@ class LabelledPool:
                 systems.setdefault(name or "a member", {}).setdefault(number, each.text)
         systems.update((name, dict(enumerate(lines))) for name, lines in self.extras)
         outputs: list[NamedLines] = [(name, list(texts.values())) for name, texts in systems.items()]
-        checks.warn_of_markup([*self.references, *outputs], settings)
-        if self.may_be_shifted:
-            refuse_shifted_lines(outputs, self.references[0][1], settings)
+        return Judge(outputs, self.references, metrics, self.sources, may_be_shifted=self.may_be_shifted)
+
+    def only(self, numbers: Sequence[int]) -> "LabelledPool":
+        """These lines, from 0."""
+
+        def kept(by_line: Any) -> Any:
+            return None if by_line is None else [by_line[number] for number in numbers]
+
+        references, extras = (
+            [(name, kept(lines)) for name, lines in each] for each in (self.references, self.extras)
+        )
+        return LabelledPool(kept(self.lines), references, kept(self.sources), extras, kept(self.documents))
 
 
 def _document_names(path: str, lines: Sequence[str]) -> list[str]:
@@ -125,26 +185,3 @@ def _document_names(path: str, lines: Sequence[str]) -> list[str]:
     if "" in names:
         raise InputError(f"{display_name(path)}, line {names.index('') + 1}: is blank; name its document")
     return names
-
-
-def build_rouge(references: Sequence[NamedLines], settings: RougeSettings) -> Rouge:
-    """The scorer, after a look at its references."""
-    for name, lines in references:
-        if not lines:
-            raise InputError(f"{name} has no lines, so there is nothing to score")
-        if not any(map(str.strip, lines)):
-            raise InputError(f"{name} has only blank lines; --ref needs one reference a line")
-    checks.warn_of_blank_references([(name, running_text(lines, settings)) for name, lines in references])
-    columns = [lines for _, lines in references]
-    separator = settings.sentence_separator
-    if separator and not any(separator in line for line in itertools.chain(*columns)):
-        log.warning("--sentence_separator %r is in no reference, so each is one sentence", separator)
-    return Rouge(columns, settings)
-
-
-def warn_if_misread(texts: Sequence[NamedLines], settings: RougeSettings) -> None:
-    """Warn if the metrics would not see the files' words: for their letters, their tags or their pieces."""
-    checks.warn_of_invisible_letters(
-        [(name, all_without_reasoning(lines)) for name, lines in texts], settings
-    )
-    checks.warn_of_markup(texts, settings)

@@ -137,6 +137,7 @@ class Scoreboard:
             )
         if any(row.kind == "measurement" for row in rows):
             notes.append(f"Rows marked * use {metric.truth}: they are measurements, not methods.")
+        notes += metric.direction_notes()
         columns = [Column("label", "Name", is_data=False), Column("name"), Column("kind"), *metric.columns()]
         columns += [Column("length", "Words", ".2f"), *map(Column, shared)]
         return Table(columns, records, [*notes, *signatures.values()])
@@ -147,8 +148,9 @@ class Scoreboard:
         for row in rows:
             self.metric.warn_if_misread(row)
         records = [dict(zip(titles, self._totals(row).tolist(), strict=True)) | signatures for row in rows]
-        columns = [Column(key, title, ".2f") for key, title in titles.items()]
-        return Table([*columns, *map(Column, signatures)], records, list(signatures.values()))
+        columns = [Column(key, title, ".2f", sign=self.metric.sign) for key, title in titles.items()]
+        notes = [*self.metric.direction_notes(), *signatures.values()]
+        return Table([*columns, *map(Column, signatures)], records, notes)
 
     def differs_too_little(self, row: Row, baseline: Row) -> bool:
         """Whether the row has a p that the metric's test cannot vouch for."""

@@ -1,14 +1,14 @@
 """Output files against references."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TextIO
 
 import numpy as np
 
-from onmt_postens.evaluation.alignment import refuse_shifted_lines
-from onmt_postens.evaluation.checks import NamedLines
-from onmt_postens.evaluation.references import MetricSettings, build_rouge, warn_if_misread
+from onmt_postens.evaluation.alignment import NamedLines
+from onmt_postens.evaluation.references import Judge, MetricSettings
 from onmt_postens.files.lines import aligned_lines
 from onmt_postens.files.records.labelled import LabelledRecords
 from onmt_postens.files.records.systems import RecordSettings
@@ -16,18 +16,25 @@ from onmt_postens.files.streams import display_name, refuse_missing
 from onmt_postens.files.tables import Column, Table, tsv_cell
 from onmt_postens.files.texts import read_texts
 from onmt_postens.scorers.aggregate import corpus_score
+from onmt_postens.scorers.registry import SCORERS
 from onmt_postens.scorers.rouge import METRICS, TITLES
-from onmt_postens.scorers.translation import TRANSLATION_METRICS
 
 #: The names of a [3, 3] block of scores, flattened. F has the metric's bare name.
 _KEYS = [metric + part for metric in METRICS for part in ("_precision", "_recall", "")]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class FileScores:
     #: The file's name, its corpus scores in percent, and their signatures.
     record: dict[str, Any]
-    by_line: np.ndarray  # [lines, _KEYS]
+    #: The lines that were scored, from 0, and their own scores under the keys of `record`.
+    lines: Sequence[int]
+    by_line: dict[str, np.ndarray]
+
+    def rows(self) -> Iterator[tuple[int, list[float]]]:
+        return zip(self.lines, np.column_stack(list(self.by_line.values())).tolist(), strict=True)
 
 
 def score_files(
@@ -71,23 +78,26 @@ def score_texts(
 ) -> list[FileScores]:
     """All have the same number of lines."""
     shown = [(display_name(path), lines) for path, lines in (*outputs, *references)]
-    references = shown[len(outputs) :]
-    rouge = build_rouge(references, metrics.rouge)
-    warn_if_misread(shown, metrics.rouge)
-    if not as_is:
-        refuse_shifted_lines(shown[: len(outputs)], references[0][1], metrics.rouge)
-    others = metrics.translation_metrics(references)
+    judge = Judge(shown[: len(outputs)], shown[len(outputs) :], metrics, may_be_shifted=not as_is)
+    for remark in judge.remarks():
+        log.info("%s", remark)
+    rouge, lines = judge.rouge(), judge.lines
+    systems = [[texts[line] for line in lines] for _, texts in outputs]
     results = []
-    for path, lines in outputs:
-        by_line = 100 * rouge.score(lines).reshape(-1, len(_KEYS))
+    for (path, _), texts in zip(outputs, systems, strict=True):
+        by_line = 100 * rouge.score(texts, lines).reshape(-1, len(_KEYS))
         record: dict[str, Any] = {"file": path}
         record.update(zip(_KEYS, corpus_score(by_line, metrics.rouge.protocol).tolist(), strict=True))
         record.update(lines=len(lines), signature=rouge.signature)
-        for name, metric in others.items():
-            record.update(
-                {name: metric.score(lines, display_name(path)), f"{name}_signature": metric.signature}
-            )
-        results.append(FileScores(record, by_line))
+        results.append(FileScores(record, lines, dict(zip(_KEYS, by_line.T, strict=True))))
+    for metric in map(judge.metric, metrics.others):
+        name = metric.scorer.name
+        # In one call, so that a text that several systems wrote is scored once.
+        statistics = metric.statistics([text for texts in systems for text in texts], lines * len(systems))
+        for result, texts, own in zip(results, systems, np.split(statistics, len(systems)), strict=True):
+            metric.warn_if_misread(texts, display_name(result.record["file"]))
+            result.record.update({name: metric.total(own), f"{name}_signature": metric.signature()})
+            result.by_line[name] = metric.scorer.line_scores(own)
     return results
 
 
@@ -95,18 +105,22 @@ def scores_table(results: Sequence[FileScores]) -> Table:
     rows = [result.record for result in results]
     columns = [Column("file", "File")]
     for metric, title in zip(METRICS, TITLES, strict=True):
-        columns.append(Column(metric, f"{title} F", ".2f"))
+        columns.append(Column(metric, f"{title} F", ".2f", sign=1))
         columns += [Column(f"{metric}_precision", "P", ".2f"), Column(f"{metric}_recall", "R", ".2f")]
-    columns += [Column(name, title, ".2f") for name, title in TRANSLATION_METRICS.items() if name in rows[0]]
+    scorers = [SCORERS[key] for key in rows[0] if key in SCORERS]
+    columns += [
+        Column(each.name, each.title, ".2f", sign=-1 if each.lower_is_better else 1) for each in scorers
+    ]
     signatures = [key for key in rows[0] if key.endswith("signature")]
     return Table([*columns, *map(Column, ["lines", *signatures])], rows, [rows[0][key] for key in signatures])
 
 
 def write_line_scores(stream: TextIO, results: Sequence[FileScores]) -> None:
-    """Every line's ROUGE, as TSV."""
-    stream.write("\t".join(["file", "line", *_KEYS]) + "\n")
-    numbers = "\t%.4f" * len(_KEYS)
+    """Every line's scores, as TSV."""
+    keys = list(results[0].by_line)
+    stream.write("\t".join(["file", "line", *keys]) + "\n")
+    numbers = "\t%.4f" * len(keys)
     for result in results:
         name = tsv_cell(result.record["file"])
-        for line, scores in enumerate(result.by_line.tolist(), 1):
-            stream.write(f"{name}\t{line}{numbers % tuple(scores)}\n")
+        for line, scores in result.rows():
+            stream.write(f"{name}\t{line + 1}{numbers % tuple(scores)}\n")

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -12,14 +13,15 @@ import numpy as np
 from onmt_postens.candidates import member_order
 from onmt_postens.errors import InputError, UsageError
 from onmt_postens.evaluation.corpus_tuning import corpus_notes, corpus_report
-from onmt_postens.evaluation.line_scores import TARGETS, LineScorer
+from onmt_postens.evaluation.labels import line_scores_title
+from onmt_postens.evaluation.line_scores import LineScorer
 from onmt_postens.evaluation.member_choice import ScoredPool, choose_members, kept_members, members_notes
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
 from onmt_postens.evaluation.seen_lines import line_digests
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.files.tables import Column, Table
 from onmt_postens.files.weights import WeightsFile
-from onmt_postens.scorers.translation import TRANSLATION_METRICS
+from onmt_postens.scorers.registry import ROUGE, scorer_class
 from onmt_postens.selection.building import RECORDED_OPTIONS, build_selector
 from onmt_postens.selection.learned.weights import (
     FOLDS,
@@ -38,6 +40,8 @@ TUNABLE = [name for name, method in METHODS.items() if "weights" in method.optio
 #: The options of selection that `tune` has no use for.
 NOT_TUNED = ("weights", "selector", "fuse", "min_gain", "careful_splices")
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -47,6 +51,7 @@ class Tuning:
 
     def table(self) -> Table:
         weights, report = self.fitted.weights, self.report
+        scorer = scorer_class(report["metric"])
         rows = [
             {"name": name, "alone": alone, "weight": weights[name]} for name, alone in report["alone"].items()
         ]
@@ -54,7 +59,7 @@ class Tuning:
             "Kept members that got no weight, and need not run" if self.fitted.dropped else "Members to drop"
         )
         notes = [
-            f"Scores are {TARGETS[report['metric']]} in percent, on {report['lines']:,} lines.",
+            f"Scores are {line_scores_title(scorer)}, on {report['lines']:,} lines.",
             f"{self.fitted.method} with equal weights: {report['equal_weights']:.2f}. "
             f"Expected gain on new lines: {report['expected_gain']:+.2f} "
             f"(standard error {report['standard_error']:.2f}, on held-out lines).",
@@ -68,7 +73,7 @@ class Tuning:
             Column("weight", "Weight", ".2f"),
         ]
         if corpus := report.get("corpus"):
-            title = f"Corpus {TRANSLATION_METRICS[report['metric']]}"
+            title = f"Corpus {scorer.title}"
             columns.append(Column("corpus", title, ".2f"))
             rows = [row | {"corpus": corpus["alone"].get(row["name"])} for row in rows]
             notes += corpus_notes(corpus, title)
@@ -83,26 +88,29 @@ def check_tunable(method: str | None) -> None:
 def tune(
     pool: LabelledPool,
     selection: SelectionSettings,
-    target: str,
     metrics: MetricSettings,
     resampling: Resampling | None = None,
     keep: int | None = None,
 ) -> Tuning:
-    """`selection` names a method that takes weights, and `target` is one of `TARGETS`."""
-    resampling = resampling or Resampling()
+    """`selection` names a method that takes weights."""
+    target, resampling = metrics.only_one(), resampling or Resampling()
     resampling.check(target)
-    if target not in TRANSLATION_METRICS and resampling != Resampling():
-        raise UsageError("tune resamples only BLEU and chrF; add --metric, or drop --resamples and --seed")
+    if target == ROUGE and resampling != Resampling():
+        raise UsageError("tune does not resample ROUGE; add --metric, or drop --resamples and --seed")
     members = member_order(pool.lines)
     if not 2 <= len(members) <= MOST_MEMBERS:
         raise InputError(f"tune needs from 2 to {MOST_MEMBERS} members, and found {len(members):,}")
-    scorer = LineScorer(pool, target, metrics)
+    scorer = LineScorer(pool, metrics)
+    numbers, sign = scorer.judge.lines, scorer.metric.sign
+    for remark in scorer.judge.remarks():
+        log.info("%s", remark)
+    pool = pool.only(numbers)
     texts = [[each.text for each in line] for line in pool.lines]
-    whole = scored = ScoredPool(pool, scorer.scores(texts, range(len(texts))))
+    whole = scored = ScoredPool(pool, scorer.merits(texts, numbers))
     if keep is not None:
         scored = whole.of_members(kept_members(whole, keep))
         members = member_order(scored.pool.lines)
-    labelled = _labelled_lines(scored, selection)
+    labelled = _labelled_lines(scored, selection, sign)
     if len(labelled) < LEAST_LINES:
         raise InputError(
             f"tune needs {LEAST_LINES} lines or more, and found {len(labelled)}; 200 lines are a good start"
@@ -111,44 +119,48 @@ def tune(
     weights = dict(zip(members, fit.weights.tolist(), strict=True))
     given = selection.given()
     recorded = {name: given[name] for name in RECORDED_OPTIONS if name in given}
-    report = _report(target, weights, labelled, fit)
+    report = _report(target, sign, weights, labelled, fit)
     report["line_digests"] = line_digests(scored.pool)
     if scorer.signature:
         report["signature"] = scorer.signature
-    if scorer.translation_metric:
-        report["corpus"] = corpus_report(scored.pool.lines, labelled, scorer.translation_metric, resampling)
+    if target != ROUGE:
+        report["corpus"] = corpus_report(scored.pool.lines, numbers, labelled, scorer.metric, resampling)
     if keep is None:
         return Tuning(WeightsFile(weights, selection.method, recorded), report)
     folds = np.arange(len(texts)) % FOLDS
     choice = choose_members(
-        whole, keep, folds, f"{selection.method} with weights", functools.partial(_held_out_scores, selection)
+        whole,
+        keep,
+        folds,
+        f"{selection.method} with weights",
+        functools.partial(_held_out_scores, selection, sign),
     )
-    report["members"] = choice.report()
+    report["members"] = choice.report(sign)
     return Tuning(
         WeightsFile(weights | dict.fromkeys(choice.dropped, 0.0), selection.method, recorded, choice.dropped),
         report,
     )
 
 
-def _labelled_lines(scored: ScoredPool, selection: SelectionSettings) -> list[LabelledLine]:
+def _labelled_lines(scored: ScoredPool, selection: SelectionSettings, sign: int) -> list[LabelledLine]:
     members = member_order(scored.pool.lines)
     equal = dataclasses.replace(selection, weights=dict.fromkeys(members, 1.0))
     selector = cast(PostEnsemble, build_selector(equal))
-    # A line that none of these members answered has an empty output.
-    scores = list(map(np.nan_to_num, scored.scores))
+    # A line that none of these members answered has an empty output, which scores 0 or errs by 100.
+    scores = [np.nan_to_num(each, nan=0 if sign > 0 else -100) for each in scored.scores]
     return label_lines(selector, members, scored.pool.lines, scores, scored.pool.sources)
 
 
 def _held_out_scores(
-    selection: SelectionSettings, scored: ScoredPool, is_held_out: np.ndarray
+    selection: SelectionSettings, sign: int, scored: ScoredPool, is_held_out: np.ndarray
 ) -> list[float]:
-    lines = _labelled_lines(scored, selection)
+    lines = _labelled_lines(scored, selection, sign)
     weights = member_weights(list(itertools.compress(lines, ~is_held_out)))
     return [line.chosen_score(weights) for line in itertools.compress(lines, is_held_out)]
 
 
 def _report(
-    metric: str, weights: dict[str, float], lines: Sequence[LabelledLine], fit: Fit
+    metric: str, sign: int, weights: dict[str, float], lines: Sequence[LabelledLine], fit: Fit
 ) -> dict[str, Any]:
     alone: dict[int, list[float]] = {}
     for line in lines:
@@ -158,8 +170,8 @@ def _report(
     return {
         "metric": metric,
         "lines": len(lines),
-        "alone": {name: float(np.mean(alone.get(number, [0]))) for number, name in enumerate(weights)},
-        "equal_weights": float(fit.equal_scores.mean()),
+        "alone": {name: sign * float(np.mean(alone.get(number, [0]))) for number, name in enumerate(weights)},
+        "equal_weights": sign * float(fit.equal_scores.mean()),
         "expected_gain": float(gains.mean()),
         "standard_error": float(gains.std(ddof=1) / np.sqrt(len(gains))),
         "drop": [name for name, weight in weights.items() if not weight],

@@ -1,6 +1,7 @@
-"""One table as aligned text, Markdown, TSV, JSON or HTML. Names in it stay text in every format."""
+"""One table as aligned text, Markdown, LaTeX, TSV, JSON or HTML. Names in it stay text in every format."""
 
 import html
+import itertools
 import json
 import math
 import re
@@ -10,10 +11,16 @@ from typing import Any
 
 from onmt_postens.files.escapes import printable
 
-FORMATS = ("text", "markdown", "tsv", "json")
+FORMATS = ("text", "markdown", "latex", "tsv", "json")
 
 # An underscore inside a word marks nothing, and file names are full of them.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|@|(?<=www)\.")
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*"}  # After a row's end, they would be its options.
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "μ": r"$\mu$", "±": r"$\pm$"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +33,8 @@ class Column:
     number_format: str | None = None
     #: False for a column that only dresses up others for reading, which TSV and JSON leave out.
     is_data: bool = True
+    #: For a metric's scores: 1 if higher is better, and -1 if lower is.
+    sign: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +48,7 @@ class Table:
 
 def render(table: Table, style: str = "text") -> str:
     """The table in one of `FORMATS`, ending in a newline. TSV and JSON keep the numbers unrounded."""
-    return {"text": _text, "markdown": _markdown, "tsv": _tsv, "json": _json}[style](table)
+    return {"text": _text, "markdown": _markdown, "latex": _latex, "tsv": _tsv, "json": _json}[style](table)
 
 
 def records(table: Table) -> list[dict[str, Any]]:
@@ -92,6 +101,32 @@ def _markdown(table: Table) -> str:
     lines = [_laid_out(columns, escaped, tablefmt="pipe", headers="firstrow")]
     if table.notes:
         lines += ["", *(f"- {_escaped(printable(note))}" for note in table.notes)]
+    return "\n".join(lines) + "\n"
+
+
+def _latex(table: Table) -> str:
+    """In booktabs' style. Each metric's best is bold, and a rule parts rows of different "kind"."""
+    columns, cells = for_reading(table)
+    heading, *body = [[cell.translate(_LATEX) for cell in row] for row in cells]
+    rivals = [place for place, row in enumerate(table.rows) if row.get("kind") != "measurement"]
+    for index, column in enumerate(columns):
+        if column.sign < 0:
+            heading[index] += r" $\downarrow$"
+        if column.sign and len(rivals) > 1:
+            best = body[max(rivals, key=lambda place: column.sign * table.rows[place][column.key])][index]
+            for place in rivals:
+                if body[place][index] == best:
+                    body[place][index] = rf"\textbf{{{best}}}"
+    sides = "".join("l" if column.number_format is None else "r" for column in columns)
+    lines = [
+        r"% From onmt_postens. Needs \usepackage{booktabs}.",
+        rf"\begin{{tabular}}{{{sides}}}",
+        r"\toprule",
+    ]
+    lines.append(" & ".join(heading) + r" \\")
+    for _, group in itertools.groupby(zip(table.rows, body, strict=True), lambda pair: pair[0].get("kind")):
+        lines += [r"\midrule", *(" & ".join(row) + r" \\" for _, row in group)]
+    lines += [r"\bottomrule", r"\end{tabular}", *(f"% {printable(note)}" for note in table.notes)]
     return "\n".join(lines) + "\n"
 
 

@@ -1,1 +1,1 @@
-"""Scores against references."""
+"""Texts in, numbers out: for judging against references, and for selecting."""

@@ -2,8 +2,7 @@
 
 import re
 import string
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from onmt_postens.scorers.reasoning import all_without_reasoning
 from onmt_postens.scorers.settings import RougeSettings
@@ -11,16 +10,21 @@ from onmt_postens.scorers.settings import RougeSettings
 #: Markup on a smaller share of the lines is taken for the text's own, such as a quoted HTML tag.
 _LEAST_SHARE = 0.02
 
-# An unknown word stands for a word of the text, so it is no tag.
-_TAG = re.compile(
-    r"(?=[<\[\\|_#N¶⏎↵])(?!.(?i:unk|oov)\W)"
-    r"""(?:</?[A-Za-z][\w-]{0,23}(?: [\w:-]+=(?:"[^"<>]*"|'[^'<>]*'|[\w.-]+))*(?: ?/)?>|<\|\w{1,24}\|>"""
-    r"|\[(?:/?[A-Z][A-Z_\d]{0,23}|(?:\w_)?sep|cls|unused\d+)\]"
-    r"|\\n|\|\|\||__[A-Za-z]{1,24}__|##[A-Z]{1,24}##|NEWLINE_CHAR|[¶⏎↵])"
+# What tokenizers and corpora add. An unknown word stands for a word of the text, so it is not among them.
+_SPECIAL = (
+    r"</?(?:[nqst]|(?i:pad|cls|sep|[bes]os|sent|nl|newline)|extra_id_\d+|(?:start|end)_of_turn)>|<\|\w{1,24}\|>"
+    r"|\[(?:PAD|CLS|(?:\w_)?SEP|[BES]OS|/?INST|unused\d+|[a-z]{2}_[A-Z]{2})\]|NEWLINE_CHAR"
+    r"|<seg id=[^<>]{1,40}>|</seg>"
 )
-# Any other tag may be a placeholder such as <url>, unless it stands where sentences meet.
-_KNOWN_TAG = re.compile(
-    r"(?i)[\W_]*(?:[npqst]|br|nl|cls|pad|[bes]os|sent\w*|\w*sep|newline\w*|unused\d+)?[\W_]*"
+# Elsewhere than first, a bare language code is taken for a word.
+_LANGUAGE = (
+    r"^(?:</?s>|\s)*(?:[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}|__[a-z]{2,3}__|>>\w{2,8}<<|<2\w{2,3}>) "
+)
+_SPECIAL_TOKEN = re.compile(f"{_LANGUAGE}|{_SPECIAL}")
+_TAG = re.compile(
+    rf"{_SPECIAL_TOKEN.pattern}|(?!.(?i:unk|oov)\W)"
+    r"""(?:</?[A-Za-z][\w-]{0,23}(?: [\w:-]+=(?:"[^"<>]*"|'[^'<>]*'|[\w.-]+))*(?: ?/)?>"""
+    r"|\\n|\|\|\||__[A-Za-z]{1,24}__|##[A-Z]{1,24}##|[¶⏎↵])"
 )
 _SENTENCE_ENDS = tuple(".!?。！？।؟")
 
@@ -32,18 +36,22 @@ _PIECES = {
     "##": re.compile(rf" ##(?![A-Z]+##)(?=[^\s{re.escape(string.punctuation)}])"),
 }
 _WORD_EDGES = ("▁", "</w>")
+# Code and charts have the marks too, but not in these places.
+_SURELY_PIECES = re.compile(r"\w@@ \w|\w ?￭|\w</w>|▁[^\W_]")
 # Gigaword writes each digit as #, so "##th" and "##kg" are numbers there.
 _NUMBER = re.compile(r" ##(?:st|nd|rd|th|s|ers?|[kmc]?[mg]|bn?|mln|[ap]m)\b")
 
 
 def without_markup(lines: Sequence[str], settings: RougeSettings) -> Sequence[str]:
-    """The lines without reasoning, and after --join_subwords and --strip_tags. The separator stays."""
+    """The lines without reasoning, and without the tags and pieces that the settings name."""
     lines = all_without_reasoning(lines)
+    if settings.strip_special_tokens:
+        lines = _without(_SPECIAL_TOKEN, lines, settings.sentence_separator)
     if settings.join_subwords:
         marks = ["@@", "￭", "##"] if _has_wordpieces(lines) else ["@@", "￭"]
         lines = [_joined(line, marks) for line in lines]
     if settings.strip_tags:
-        lines = [_without_tags(line, settings.sentence_separator) for line in lines]
+        lines = _without(_TAG, lines, settings.sentence_separator)
     return lines
 
 
@@ -81,35 +89,29 @@ def find_subword_mark(lines: Sequence[str]) -> str | None:
     return None
 
 
-def find_tags(lines: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The tags around sentences or lines, and the marks between sentences; the commonest first."""
-    holders: Counter[str] = Counter()
-    at_a_boundary: Counter[str] = Counter()  # Times at a sentence's edge, less times within one.
-    between_texts = set()
-    for line in filter(_TAG.search, lines):
-        tags = _TAG.findall(line)
-        holders.update(dict.fromkeys(tags, 1))
-        texts = [text.strip() for text in _TAG.split(line)]
-        filled = [place for place, text in enumerate(texts) if text]
-        for place, tag in enumerate(tags):
-            is_between = bool(filled) and filled[0] <= place < filled[-1]
-            if is_between:
-                between_texts.add(tag)
-            within = is_between and texts[place] and not texts[place].endswith(_SENTENCE_ENDS)
-            at_a_boundary[tag] += -1 if within else 1
+def has_special_tokens(lines: Iterable[str], separator: str | None) -> bool:
+    """The mark between sentences is not counted."""
+    # Looking for these is many times as fast as the pattern.
+    suspects = (line for line in lines if "<" in line or "[" in line or "_" in line)
+    return any(_SPECIAL_TOKEN.search(line.replace(separator or " ", " ")) for line in suspects)
 
-    def is_paired(tag: str) -> bool:
-        name = tag[1:].removeprefix("/")
-        return tag[0] + name in holders and f"{tag[0]}/{name}" in holders
 
-    found = [
-        tag
-        for tag, count in holders.most_common()
-        if count > _LEAST_SHARE * len(lines)
-        and (_KNOWN_TAG.fullmatch(tag) or is_paired(tag) or at_a_boundary[tag] > 0)
-    ]
-    marks = [tag for tag in found if tag in between_texts and not is_paired(tag)]
-    return [tag for tag in found if tag not in marks], marks
+def any_in_pieces(files: Sequence[Sequence[str]]) -> bool:
+    """Where a mark could be the text's own, joining must make a word that another file has."""
+    for lines in files:
+        if not (mark := has_subword_sign("\n".join(lines)) and find_subword_mark(lines)):
+            continue
+        if any(mark in line and _SURELY_PIECES.search(line) for line in lines):
+            return True
+        made = _words(lines, mark) - _words(lines)
+        if any(made & _words(other, mark) for other in files if other is not lines):
+            return True
+    return False
+
+
+def _words(lines: Sequence[str], mark: str | None = None) -> set[str]:
+    whole = [joined_pieces(line, mark) for line in lines] if mark else lines
+    return set(filter(str.isalpha, " ".join(whole).split()))
 
 
 def _has_wordpieces(lines: Sequence[str]) -> bool:
@@ -127,6 +129,9 @@ def _joined(line: str, marks: Sequence[str]) -> str:
     return line
 
 
-def _without_tags(line: str, separator: str | None) -> str:
-    parts = line.split(separator) if separator else [line]
-    return (separator or "").join(" ".join(_TAG.sub(" ", part).split()) for part in parts)
+def _without(tag: re.Pattern[str], lines: Sequence[str], separator: str | None) -> list[str]:
+    def stripped(line: str) -> str:
+        parts = line.split(separator) if separator else [line]
+        return (separator or "").join(" ".join(tag.sub(" ", part).split()) for part in parts)
+
+    return [stripped(line) if tag.search(line) else line for line in lines]

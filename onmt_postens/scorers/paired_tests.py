@@ -32,7 +32,8 @@ def sacrebleu_seed() -> int | None:
 
 def bootstrap_scores(statistics: np.ndarray, score: Score, resamples: int, seed: int | None) -> np.ndarray:
     """[resamples, systems] from [lines, systems, counts]. All systems get the same draws."""
-    return score(np.rint(bootstrap_means(statistics, resamples, seed) * len(statistics)))
+    # Rounding makes whole counts whole again.
+    return score((bootstrap_means(statistics, resamples, seed) * len(statistics)).round(6))
 
 
 def central_interval(resampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

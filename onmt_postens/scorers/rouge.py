@@ -10,6 +10,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.scorers.markup import running_text, without_markup
 from onmt_postens.scorers.ngrams import ORDERS, Texts, paired_hits
 from onmt_postens.scorers.overlap import lcs_lengths, union_lcs_hits
+from onmt_postens.scorers.scorer import Line, Scorer
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.tokens import END, clean, sentences, term, within_bytes, word_stream
 
@@ -127,6 +128,24 @@ class Rouge:
         is_end = stream < 0
         lengths = np.diff(np.flatnonzero(is_end), prepend=-1) - 1
         return Texts(stream[~is_end], lengths)
+
+
+class RougeMean(Scorer):
+    """ROUGE as one number, to learn or to select by."""
+
+    name, title = "rouge", "ROUGE"
+    reads_markup = True
+
+    def statistics(self, texts: Sequence[str], lines: Sequence[Line]) -> np.ndarray:
+        numbers: dict[Line, int] = {}
+        rows = [numbers.setdefault(line, len(numbers)) for line in lines]
+        columns = list(itertools.zip_longest(*(line.references for line in numbers), fillvalue=""))
+        means = Rouge(columns, self.markup).score(texts, rows)[:, :2, F].mean(axis=1)
+        return np.column_stack([means, np.ones(len(means))])
+
+    @classmethod
+    def line_title(cls) -> str:
+        return "the mean of ROUGE-1 and ROUGE-2 F"
 
 
 class _WordNumbers(dict[bytes, int]):

@@ -29,7 +29,9 @@ class RougeSettings:
     byte_limit: int | None = None
     #: What divides a line into sentences, for the summary-level ROUGE-L.
     sentence_separator: str | None = None
-    #: Remove tags such as <t> and </s> before scoring. BLEU and chrF obey this and the next too.
+    #: Remove a model's special tokens, such as </s>. Every metric obeys this and the next two.
+    strip_special_tokens: bool = False
+    #: Remove other tags too, such as HTML's.
     strip_tags: bool = False
     #: Join the pieces of BPE, SentencePiece, WordPiece and OpenNMT's tokenizer.
     join_subwords: bool = False
@@ -73,7 +75,7 @@ class RougeSettings:
         """What a signature says of the markup that was taken out of the texts."""
         fields = {
             "split": separator and quote(separator, safe="<>/[]"),
-            "tags": self.strip_tags and "stripped",
+            "tags": "stripped" if self.strip_tags else self.strip_special_tokens and "special",
             "subwords": self.join_subwords and "joined",
         }
         return [f"{key}:{value}" for key, value in fields.items() if value]

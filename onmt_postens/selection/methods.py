@@ -9,6 +9,10 @@ from onmt_postens.files.lines import read_lines
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.vectors import VectorFile
 from onmt_postens.files.words import WordVectors
+from onmt_postens.scorers.bleu import Bleu
+from onmt_postens.scorers.rouge import RougeMean
+from onmt_postens.scorers.scorer import Cost
+from onmt_postens.scorers.translation import Chrf
 from onmt_postens.selection.baselines import HighestField
 from onmt_postens.selection.features import BagOfWords, MeanEmbedding
 from onmt_postens.selection.kernels.base import Kernel
@@ -50,6 +54,7 @@ class Method:
     need: Need | None = None
     #: The field of `Candidate` that it ranks by, if it compares no texts.
     field: str | None = None
+    cost: Cost = Cost.PAIRS
 
     def remedy(self, settings: SelectionSettings) -> str | None:
         """What the user must add before it can run, if anything."""
@@ -58,13 +63,19 @@ class Method:
         return self.need.remedy
 
 
-def _post(kernel: Callable[[SelectionSettings], Kernel], *options: str, need: Need | None = None) -> Method:
+def _post(
+    kernel: Callable[[SelectionSettings], Kernel],
+    *options: str,
+    need: Need | None = None,
+    cost: Cost = Cost.PAIRS,
+) -> Method:
     """Algorithm 1 with this kernel, which takes `options` and those that meet its need."""
     own = (*options, *(need.options if need else ()))
     return Method(
         lambda settings: _ensemble(settings, kernel),
         (*own, "weights", "pool_temperature", "fuse", *_PART_OPTIONS),
         need,
+        cost=cost,
     )
 
 
@@ -79,7 +90,7 @@ def _same(settings: SelectionSettings) -> Kernel:
 
 
 def _highest(field: str) -> Method:
-    return Method(lambda settings: HighestField(str(settings.method), field), field=field)
+    return Method(lambda settings: HighestField(str(settings.method), field), field=field, cost=Cost.TEXTS)
 
 
 def _counts(settings: SelectionSettings) -> BagOfWords:
@@ -116,30 +127,36 @@ _MODEL = Need(("sentence_model",), "add --sentence_model with a model's name or 
 _FUNCTION = Need(("utility", "similarity"), "add --utility FILE.py:NAME, your own kernel or reranker")
 
 METHODS = {
-    "PostCosB": _post(lambda settings: Cosine(_counts(settings)), "tokenizer"),
+    "PostCosB": _post(lambda settings: Cosine(_counts(settings)), "tokenizer", cost=Cost.TEXTS),
     "PostVmfB": _post(_vmf(_counts), "tokenizer", "kappa"),
     "PostCosE": _post(lambda settings: Cosine(_vectors(settings)), "tokenizer", need=_VECTORS),
     "PostVmfE": _post(_vmf(_vectors), "tokenizer", "kappa", need=_VECTORS),
     "MajVote": Method(
         lambda settings: _ensemble(settings, _same),
         ("weights", "pool_temperature", *_PART_OPTIONS),
+        cost=Cost.TEXTS,
     ),
     "MaxLik": _highest("log_prob"),
     "LexRank": Method(_lexrank, ("tokenizer", "idf_corpus", "stop_words", *_PART_OPTIONS)),
     "LMRank": _highest("lm_score"),
-    "PostRouge": _post(lambda settings: RougeKernel(f_beta(settings, 1.0)), "f_beta"),
-    "PostChrf": _post(lambda settings: ChrfKernel(f_beta(settings, 2.0)), "f_beta"),
-    "PostBleu": _post(lambda settings: BleuKernel(bleu_tokenizer(settings.tokenizer)), "tokenizer"),
+    "PostRouge": _post(lambda settings: RougeKernel(f_beta(settings, 1.0)), "f_beta", cost=RougeMean.cost),
+    "PostChrf": _post(lambda settings: ChrfKernel(f_beta(settings, 2.0)), "f_beta", cost=Chrf.cost),
+    "PostBleu": _post(
+        lambda settings: BleuKernel(bleu_tokenizer(settings.tokenizer)), "tokenizer", cost=Bleu.cost
+    ),
     "PostSent": _post(
-        lambda settings: SentenceKernel(str(settings.sentence_model), settings.device), need=_MODEL
+        lambda settings: SentenceKernel(str(settings.sentence_model), settings.device),
+        need=_MODEL,
+        cost=Cost.MODEL,
     ),
     "PostCustom": _post(
-        lambda settings: custom_kernel(settings.utility, settings.similarity), need=_FUNCTION
+        lambda settings: custom_kernel(settings.utility, settings.similarity), need=_FUNCTION, cost=Cost.MODEL
     ),
     LEARNED: Method(
         learned_selector,
         ("selector", "utility", "sentence_model", "fuse", "skip_reasoning"),
         Need(("selector",), "add --selector with a file from `onmt_postens learn`"),
+        cost=Cost.WORD_PAIRS,
     ),
 }
 DEFAULT_METHOD = "PostCosB"

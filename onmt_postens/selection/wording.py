@@ -7,21 +7,22 @@ import threading
 from collections.abc import Callable, Iterator
 
 from onmt_postens.errors import InputError
+from onmt_postens.scorers.registry import SCORERS, scorer_options, switches
 from onmt_postens.selection.batch import LineError
 from onmt_postens.selection.settings import OPTIONS
 
-_SWITCHES = "bleu chrf strip_tags join_subwords lower_is_better fuse careful_splices skip_reasoning".split()
+_SWITCHES = switches() + "strip_tags join_subwords lower_is_better fuse skip_reasoning".split()
 _OTHERS = (
     "method metric baseline resamples seed paired_test scores extra docs lines log_probs lm_scores "
-    "outside_scores bleu_tokenizer rouge_tokens stemmer multi_ref protocol backend byte_limit "
+    "outside_scores rouge_tokens stemmer multi_ref protocol backend byte_limit "
     "sentence_separator rouge_dir keep"
 ).split()
-_ARGUMENTS = {name: name for name in (*OPTIONS, *_SWITCHES, *_OTHERS)} | {
+_ARGUMENTS = {name: name for name in (*OPTIONS, *_SWITCHES, *_OTHERS, *scorer_options())} | {
     "ref": "references",
     "src": "sources",
 }
-_VALUES = "unicode|pyrouge|files2rouge|rouge|bleu|chrf"
-_FLAG = re.compile(rf"(?<![\w-])--({'|'.join(_ARGUMENTS)})\b(?: (?:({_VALUES})\b|(\d+\b|'[^']*')))?")
+_VALUES = "|".join(map(re.escape, ["unicode", "pyrouge", "files2rouge", *sorted(SCORERS, reverse=True)]))
+_FLAG = re.compile(rf"(?<![\w-])--({'|'.join(_ARGUMENTS)})\b(?: (?:({_VALUES})(?!\w)|(\d+\b|'[^']*')))?")
 _PHRASES = {
     "--src or `sources`": "--src",
     "--outside_scores and a folder of that name": "--outside_scores",

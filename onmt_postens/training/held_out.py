@@ -5,18 +5,19 @@ from pathlib import Path
 
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.ensemble import Answer, Ensemble
-from onmt_postens.evaluation.comparison import ComparisonSettings, reference_metrics
+from onmt_postens.evaluation.comparison import reference_metrics
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
 from onmt_postens.evaluation.scoreboard import Scoreboard
 from onmt_postens.evaluation.side_by_side import side_by_side
+from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.files.atomic import atomic_text
 from onmt_postens.files.details import details_line
 from onmt_postens.files.tables import Table
 from onmt_postens.members.lineup import separate_members
 from onmt_postens.runtime.call import RunSettings
 from onmt_postens.runtime.plan import Plan
+from onmt_postens.scorers.registry import switches
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.scorers.translation import TRANSLATION_METRICS
 from onmt_postens.selection.methods import DEFAULT_METHOD
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.training.pairs import Pair
@@ -46,11 +47,10 @@ def held_out_table(
     """The members that wrote `answers`, or only the best; and `others`, each tested against the best."""
     pool = [answer.candidates for answer in answers]
     labelled = LabelledPool(pool, [("the validation targets", [target for _, target in pairs])], None, [])
-    metrics = MetricSettings(RougeSettings(), tuple(TRANSLATION_METRICS), tokens_given=False)
-    settings = ComparisonSettings(metrics, SelectionSettings(), metric=metric)
-    board, *beside = map(Scoreboard, reference_metrics(labelled, settings))
+    metrics = MetricSettings(RougeSettings(), (metric,), tuple(switches()), tokens_given=False)
+    board, *beside = map(Scoreboard, reference_metrics(labelled.judge(metrics), metrics))
     members = board.member_rows(pool)
     rows = [board.row(name, [answer.selection.text for answer in own]) for name, own in others.items()]
     best = max(members or rows, key=board.merit)
     shown = members if every_member else [row for row in members if row is best]
-    return side_by_side(board, beside, [*shown, *rows], best, settings.resampling)
+    return side_by_side(board, beside, [*shown, *rows], best, Resampling())

@@ -48,12 +48,12 @@ def test_bleu_and_chrf_are_sacrebleus(command, files, reference):
     assert row["chrf"] == pytest.approx(sacrebleu.corpus_chrf(read(files[1]), [REFERENCES]).score)
 
 
-def test_text_that_perl_cannot_see_draws_a_warning(command, tmp_path):
+def test_perls_tokens_are_blind_only_on_request(command, tmp_path):
     text = write(tmp_path / "ru.txt", ["полиция задержала мужчину"])
-    blind = command("score", text, "--ref", text, "--json")
+    blind = command("score", text, "--ref", text, "--json", "--rouge_tokens", "perl")
     assert json.loads(blind.out)[0]["rouge1"] == 0
     assert "--rouge_tokens unicode" in blind.err
-    seeing = command("score", text, "--ref", text, "--json", "--rouge_tokens", "unicode")
+    seeing = command("score", text, "--ref", text, "--json")
     assert (json.loads(seeing.out)[0]["rouge1"], seeing.err) == (100, "")
 
 

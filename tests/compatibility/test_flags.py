@@ -107,7 +107,8 @@ def test_the_flags_can_be_saved_as_a_config(command, tmp_path, flag):
 
 @pytest.mark.parametrize("line", recorded("reports"))
 def test_json_reports_keep_their_keys_and_figures(command, in_place, line):
-    # The fixture has letters that Perl's tokens miss, which `compare` now counts unless it is told not to.
+    # The fixture has letters that Perl's tokens miss, which now count unless Perl's are asked for.
     # It has punctuation too, which no longer hides a word.
-    corrected = ["--rouge_tokens", "perl", "--tokenizer", "none"] if line.startswith("compare") else []
+    corrected = [] if "rouge_tokens" in line else ["--rouge_tokens", "perl"]
+    corrected += ["--tokenizer", "none"] if line.startswith("compare") else []
     assert_kept(json.loads(command(*line.split(), *corrected).out), recorded("reports")[line])

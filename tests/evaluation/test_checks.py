@@ -10,7 +10,7 @@ import pytest
 import sacrebleu
 
 import onmt_postens
-from onmt_postens.evaluation.references import LabelledFiles, MetricSettings, warn_if_misread
+from onmt_postens.evaluation.references import LabelledFiles, MetricSettings
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.pool import Pool
 from onmt_postens.scorers.settings import RougeSettings
@@ -127,12 +127,11 @@ def test_tunes_chrf_is_sacrebleus_without_blanks_or_markup(tune, tmp_path):
     second = [line if number % 2 else "" for number, line in enumerate(SYSTEMS["b"][::-1])]
     references = write(tmp_path / "r1", map("<s> {} </s>".format, REFERENCES)), write(tmp_path / "r2", second)
     arguments = *write_systems(tmp_path, **SYSTEMS), "--ref", *references, "--metric", "chrf"
-    assert "--strip_tags" in tune(*arguments)[1].err
     expected = [
         sacrebleu.sentence_chrf(output, list(filter(None, given))).score
         for output, *given in zip(SYSTEMS["a"], REFERENCES, second, strict=True)
     ]
-    assert tune(*arguments, "--strip_tags")[0]["alone"]["a"] == pytest.approx(sum(expected) / 40)
+    assert tune(*arguments)[0]["alone"]["a"] == pytest.approx(sum(expected) / 40)
 
 
 @pytest.mark.parametrize("flag", ["--ref", "--src"])
@@ -206,14 +205,10 @@ CLEAN = {
 def test_clean_data_draws_no_warning(shared, caplog, systems):
     outputs, references = (sorted(map(str, shared.glob(each))) for each in (systems, CLEAN[systems]))
     pool = LabelledFiles(Pool(outputs), references).read()
-    metrics = MetricSettings(RougeSettings(), ("bleu",), tokens_given=False)
-    rouge = metrics.rouge_for(pool)
-    assert rouge.tokens == ("unicode" if "-en-" in systems else "perl")
-    pool.warn_if_misleading(rouge)
-    named = [(path, list(read_lines(path))) for path in outputs]
-    warn_if_misread([*named, *pool.references], rouge)
-    bleu = metrics.translation_metrics(pool.references)["bleu"]
-    assert "|tok:13a|" in bleu.signature
-    for name, lines in named:
-        bleu.warn_if_tokenized(lines, name)
+    judge = pool.judge(MetricSettings(RougeSettings(), tokens_given=False))
+    assert judge.settings == RougeSettings(tokens="unicode" if "-en-" in systems else "perl")
+    bleu = judge.metric("bleu")
+    assert "|tok:13a|" in bleu.signature()
+    for path in outputs:
+        bleu.warn_if_misread(list(read_lines(path)), path)
     assert not caplog.messages

@@ -184,7 +184,7 @@ def test_tune_gives_corpus_figures(command, tmp_path, metric):
         ("compare --paired_test ar", "add --metric bleu"),
         ("compare --metric chrf --bleu_tokenizer zh", "only for BLEU"),
         ("tune --metric chrf --bleu_tokenizer zh", "only for BLEU"),
-        ("tune --seed 1", "only BLEU and chrF"),
+        ("tune --seed 1", "does not resample ROUGE"),
     ],
 )
 def test_a_flag_without_effect_is_refused(command, tmp_path, words, cause):

@@ -320,8 +320,8 @@ def test_the_page_carries_the_warnings(opened, tmp_path):
     references = random_lines(30, words=WORDS)
     files = noisy_systems(tmp_path, references, [0.3] * 3)
     assert opened(*files, references=references).is_hidden("#warned")
-    page = opened(*files, references=["", *references[1:]])
-    assert "ref is blank on 1 of 30 lines" in page.inner_text("#warned")
+    page = opened(*files, "--sentence_separator", "<q>", references=references)
+    assert "'<q>' is in no reference" in page.inner_text("#warned")
     assert page.locator("#warned").bounding_box()["y"] < page.locator("#scores").bounding_box()["y"]
 
 

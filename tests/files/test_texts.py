@@ -233,10 +233,9 @@ def test_what_a_program_printed_around_each_text_is_named(command, tmp_path, for
         "{}<|im_end|>",
     ],
 )
-def test_strip_tags_is_named_and_leaves_the_bare_text(score, tmp_path, form):
+def test_special_tokens_are_not_scored(score, tmp_path, form):
     path = write(tmp_path / "out", map(form.format, TEXTS))
-    assert "--strip_tags" in score(path).err
-    result = score(path, "--strip_tags")
+    result = score(path)
     assert (rouge1(result), result.err) == (100, "")
 
 

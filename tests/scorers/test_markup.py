@@ -40,13 +40,10 @@ def assert_rouge(record, outputs, references):
 
 @pytest.mark.parametrize("mark", CUTTERS)
 @pytest.mark.parametrize("cut", ["out", "ref", "out ref"])
-def test_subword_pieces_are_named_and_joined(score, mark, cut):
+def test_subword_pieces_are_joined(score, mark, cut):
     outputs = in_pieces(OUTPUTS, mark) if "out" in cut else OUTPUTS
     references = in_pieces(REFERENCES, mark) if "ref" in cut else REFERENCES
-    (warning,) = score(outputs, references)[1].splitlines()
-    assert f"/{cut[:3]} is cut into subword pieces ({mark})" in warning
-    assert "--join_subwords" in warning
-    record, warnings = score(outputs, references, "--join_subwords", "--bleu", "--chrf")
+    record, warnings = score(outputs, references, "--bleu", "--chrf")
     assert record["bleu"] == pytest.approx(sacrebleu.corpus_bleu(OUTPUTS, [REFERENCES]).score)
     assert record["chrf"] == pytest.approx(sacrebleu.corpus_chrf(OUTPUTS, [REFERENCES]).score)
     assert_rouge(record, OUTPUTS, REFERENCES)
@@ -57,17 +54,15 @@ def test_subword_pieces_are_named_and_joined(score, mark, cut):
 def test_masked_digits_are_no_wordpieces(score):
     references = ["rower wins ##th title in ##kg class", "hits of the ##s sell #.# million"]
     outputs = ["row@@ er wins ##th title", "hits of the ##s"]
-    assert not score(references, references)[1]
-    record, _ = score(outputs, references, "--join_subwords")
+    assert "subwords" not in score(references, references)[0]["signature"]
+    record, _ = score(outputs, references)
     assert_rouge(record, ["rower wins ##th title", "hits of the ##s"], references)
 
 
 @pytest.mark.parametrize("layout", ["<t> {} </t>", "<s>{}</s>", "<SENT> {} </SENT>", "<line> {} </line>"])
 @pytest.mark.parametrize("backend", ["native", "pyrouge"])
-def test_sentence_tags_are_named_and_stripped(score, layout, backend):
+def test_sentence_tags_are_stripped(score, layout, backend):
     texts = [[" ".join(map(layout.format, sentences))] for sentences in (SUMMARY, REORDERED)]
-    (warning,) = score(*texts)[1].splitlines()
-    assert "--strip_tags" in warning
     script_or_skip()
     record, warnings = score(*texts, "--strip_tags", "--backend", backend)
     assert_rouge(record, [" ".join(SUMMARY)], [" ".join(REORDERED)])
@@ -77,33 +72,51 @@ def test_sentence_tags_are_named_and_stripped(score, layout, backend):
 @pytest.mark.parametrize("separator", ["</t>", "</t> <t>"])
 def test_a_tag_can_part_the_sentences(score, separator):
     texts = [[" ".join(map("<t> {} </t>".format, sentences))] for sentences in (SUMMARY, REORDERED)]
-    assert "--strip_tags" in score(*texts, "--sentence_separator", separator)[1]
-    record, warnings = score(*texts, "--sentence_separator", separator, "--strip_tags")
+    record, warnings = score(*texts, "--sentence_separator", separator)
     assert_rouge(record, ["\n".join(SUMMARY)], ["\n".join(REORDERED)])
     assert not warnings
 
 
-@pytest.mark.parametrize("layout", ["<pad> {}</s>", "[CLS] {} [SEP]", "{}<|endoftext|>"])
-def test_special_tokens_around_a_line_are_tags(score, layout):
-    outputs = [layout.format(f"<unk> {line}") for line in OUTPUTS]
-    assert "--strip_tags" in score(outputs, REFERENCES)[1]
-    assert_rouge(score(outputs, REFERENCES, "--strip_tags")[0], [f"unk {o}" for o in OUTPUTS], REFERENCES)
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *("<pad> {}</s>", "[CLS] {} [SEP]", "{}<|endoftext|>", "<s> {} </s>", "{}[en_XX]"),
+        *("</s> eng_Latn {}", "en_XX {}", "__en__ {}", ">>eng<< {}", "{}<end_of_turn>"),
+    ],
+)
+def test_special_tokens_count_in_no_metric(score, layout):
+    plain = [f"<unk> {line}." for line in OUTPUTS]
+    record, _ = score(list(map(layout.format, plain)), REFERENCES, "--bleu")
+    assert_rouge(record, plain, REFERENCES)
+    assert record["bleu"] == pytest.approx(sacrebleu.corpus_bleu(plain, [REFERENCES]).score)
+    assert "tags:special" in record["signature"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--strip_tags"]])
+def test_capitals_in_brackets_are_text(score, flags):
+    record, _ = score(["<s> [WHO] warns towns </s>"], ["[FAO] warns towns"], *flags)
+    assert record["rouge1"] == pytest.approx(200 / 3)
+
+
+def test_the_perl_script_gets_the_texts_as_they_are(score):
+    script_or_skip()
+    outputs, references = ["<s> or@@ chards bloom </s>", "rain"], ["orchards bloom", ""]
+    record, _ = score(outputs, references, "--backend", "pyrouge")
+    assert (record["rouge1_precision"], record["lines"]) == (pytest.approx(100 / 5 / 2), 2)
 
 
 @pytest.mark.parametrize("mark", ["<n>", "<q>", " [X_SEP] ", "\\n", " </s> ", "<br />", " ||| ", " <stop> "])
-def test_a_mark_between_sentences_is_named(score, mark):
+def test_a_mark_between_sentences_can_be_named(score, mark):
     texts = [mark.join(SUMMARY)], [mark.join(REORDERED)]
-    (warning,) = score(*texts)[1].splitlines()
-    assert warning.endswith(f"--sentence_separator '{mark.strip()}'")
     record, warnings = score(*texts, "--sentence_separator", mark.strip(), "--bleu")
     assert_rouge(record, ["\n".join(SUMMARY)], ["\n".join(REORDERED)])
     expected = sacrebleu.corpus_bleu([" ".join(SUMMARY)], [[" ".join(REORDERED)]])
     assert (record["bleu"], warnings) == (pytest.approx(expected.score), "")
 
 
-def test_a_second_mark_is_named(score):
-    _, warnings = score(["<n>".join(SUMMARY)], ["<q>".join(REORDERED)], "--sentence_separator", "<q>")
-    assert "out has <n> between sentences" in warnings
+def test_a_known_mark_between_sentences_is_no_word(score):
+    record, _ = score(["<n>".join(SUMMARY)], ["<q>".join(REORDERED)])
+    assert_rouge(record, [" ".join(SUMMARY)], [" ".join(REORDERED)])
 
 
 @pytest.mark.parametrize(
@@ -112,11 +125,15 @@ def test_a_second_mark_is_named(score):
         ["<unk> wins . <unk> loses [UNK]"],
         ["see <url> or ask [NAME] about it [sic]"],
         ["## Heading", "@@ -1 +1 @@", "a < b and c > d"],
-        ["close it with </p> ."] + ["plain words"] * 99,
+        ["close it with </p> .", "a List<T> has __len__ and get_Name", "set it to en_US"],
+        ["count = @@count + 1", "sales ▁ ▂ ▃ rose", "tagged ##1"],
     ],
 )
-def test_what_only_resembles_markup_draws_no_warning(score, lines):
-    assert not score(lines, lines)[1]
+def test_what_only_resembles_markup_stays(score, lines):
+    outputs = [f"{line} again" for line in lines]
+    record, warnings = score(outputs, lines, "--chrf")
+    assert record["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, [lines]).score)
+    assert ("tags" in record["signature"], "subwords" in record["signature"], warnings) == (False, False, "")
 
 
 def test_compare_finds_the_one_member_in_pieces(command, tmp_path):

@@ -4,6 +4,7 @@ import sys
 import pytest
 import sacrebleu
 
+import onmt_postens
 from tests.helpers import assert_refused, write
 from tests.scorers.perl import perl_scores
 
@@ -39,17 +40,33 @@ def test_a_blank_reference_is_a_missing_one(score, backend):
     assert record["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, missing).score)
     assert record["rouge1_precision"] == pytest.approx(rouge, abs=0.01)
     assert all("nrefs:var" in record[key] for key in record if key.endswith("signature"))
-    assert "ref0 is blank on 2 of 3 lines" in warnings
+    assert not warnings
 
 
-def test_a_line_without_any_reference_matches_nothing(score):
-    outputs = ["snow shuts every school today", "the bakery opens"]
-    references = [[outputs[0], ""], [outputs[0], ""]]
-    record, warnings = score(outputs, references, "--bleu", "--chrf")
-    assert record["bleu"] == pytest.approx(sacrebleu.corpus_bleu(outputs, references).score)
-    assert record["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, references).score)
-    assert record["rouge1"] == 50
-    assert "every reference is blank on 1 of 2 lines, first on line 2" in warnings
+def test_a_line_without_any_reference_is_left_out(score):
+    outputs = ["the bakery opens", "snow shuts every school today"]
+    references = [["", outputs[1]], [" ", outputs[1]]]
+    record, said = score(outputs, references, "--bleu", "--chrf")
+    assert [record[key] for key in ("rouge1", "bleu", "chrf", "lines")] == pytest.approx([100, 100, 100, 1])
+    assert "Left out 1 of the 2 lines" in said
+
+
+@pytest.mark.parametrize(
+    ("outputs", "references", "expected"),
+    [
+        (["мост открыт в 2021 году", "снег идёт"], ["мост открыт в 2021 году", "снег идёт"], 100),
+        (["桥梁今天开放"], ["桥梁明天开放"], 500 / 6),
+        (
+            ["a long and plain line of english"] * 99 + ["雪"],
+            ["a long and plain line of english"] * 99 + ["雪"],
+            100,
+        ),
+    ],
+)
+def test_rouge_sees_every_script(score, outputs, references, expected):
+    record, warnings = score(outputs, [references])
+    assert record["rouge1"] == onmt_postens.score(outputs, references)["rouge1"] == pytest.approx(expected)
+    assert ("tokens:unicode" in record["signature"], warnings) == (True, "")
 
 
 @pytest.mark.usefixtures("no_mecab")

@@ -13,7 +13,6 @@ from onmt_postens.evaluation.given_scores import GivenScores
 from onmt_postens.evaluation.labels import given_labels, reference_labels, refuse_idle_lower_is_better
 from onmt_postens.evaluation.learning_lines import SizeLimit
 from onmt_postens.evaluation.learning_report import learning_report
-from onmt_postens.evaluation.line_scores import TARGETS
 from onmt_postens.evaluation.own_references import without_reference_columns
 from onmt_postens.evaluation.scoring import score_texts
 from onmt_postens.scorers.settings import RougeSettings
@@ -27,7 +26,7 @@ from onmt_postens.selection.wording import python_wording
 
 
 def score(outputs: Any, references: Any = None, **options: Any) -> Scores:
-    """ROUGE in percent, and corpus BLEU and chrF with `bleu=True` and `chrf=True`.
+    """ROUGE in percent, and other metrics with `metric="wer"`, a list of such, or `bleu=True`.
 
     `outputs` are one system's texts, or a dict or DataFrame of several systems'. `references` are one list
     of texts, or several. `options` are the flags of `onmt_postens score` without their dashes.
@@ -36,7 +35,6 @@ def score(outputs: Any, references: Any = None, **options: Any) -> Scores:
         given = Options("score", options)
         metrics = given.metrics(with_others=True)
         given.finish()
-        metrics.refuse_idle_tokenizer(None, "--bleu")
         grids = _lined_up("score", outputs, references=references)
         ids = next((run.ids for grid in grids.values() for run in grid.runs if run.ids), None)
         systems = systems_of(grids["outputs"])
@@ -65,10 +63,9 @@ def compare(
         metrics, selection = given.metrics(with_others=True), given.selection(OPTIONS).with_files_read()
         lower_is_better = given.switch("lower_is_better")
         baseline = given.take("baseline")
-        leading, resampling = given.choice("metric", TARGETS), given.resampling()
+        resampling = given.resampling()
         given.finish()
         check_fitted(selection, numbers)
-        metrics.refuse_idle_tokenizer(leading, "--bleu")
         refuse_idle_lower_is_better(lower_is_better, has_scores=scores is not None)
         grids = _lined_up(
             "compare", outputs, references=references, scores=scores, sources=sources, extra=extra, **numbers
@@ -82,7 +79,6 @@ def compare(
             baseline=None if baseline is None else str(baseline),
             resamples=resampling.resamples,
             seed=resampling.seed,
-            metric=leading,
             paired_test=resampling.test,
             scores=None if scores is None else judge,
         )
@@ -99,7 +95,7 @@ def tune(
     with python_wording():
         numbers = number_arguments(options)
         given = Options("tune", options)
-        metrics, target = given.metrics(with_others=False), given.choice("metric", TARGETS) or "rouge"
+        metrics = given.metrics(with_others=False)
         selection = resolved(
             given.selection([name for name in OPTIONS if name not in tuning.NOT_TUNED], method)
         )
@@ -107,10 +103,9 @@ def tune(
         keep = given.count("keep", 1)
         given.finish()
         check_fitted(selection, numbers)
-        metrics.refuse_idle_tokenizer(target, "--metric bleu")
         tuning.check_tunable(selection.method)
         grids = _lined_up("tune", outputs, references=references, sources=sources, **numbers)
-        return Tuned(tuning.tune(held_files(grids).read(first), selection, target, metrics, resampling, keep))
+        return Tuned(tuning.tune(held_files(grids).read(first), selection, metrics, resampling, keep))
 
 
 def learn(
@@ -130,13 +125,14 @@ def learn(
     with python_wording():
         numbers = number_arguments(options)
         given = Options("learn", options)
-        metrics, target = given.metrics(with_others=False), given.choice("metric", TARGETS)
+        metrics = given.metrics(with_others=False)
         selection = given.selection(LEARNING_OPTIONS)
         first, lower_is_better = given.count("lines", 1), given.switch("lower_is_better")
         keep = given.count("keep", 1)
         given.finish()
-        metrics.refuse_idle_tokenizer(target, "--metric bleu")
-        if scores is not None and (references is not None or target or metrics.rouge != RougeSettings()):
+        if scores is not None and (
+            references is not None or metrics.named or metrics.rouge != RougeSettings()
+        ):
             raise InputError(
                 "`scores` are learned as they are; leave out `references`, `metric` and its settings"
             )
@@ -146,7 +142,7 @@ def learn(
         )
         labelled = held_files(grids).read(first, SizeLimit().watch)
         if scores is None:
-            labels = reference_labels(labelled, target or "rouge", metrics)
+            labels = reference_labels(labelled, metrics)
         else:
             labels = given_labels(numbers_of(grids["scores"], labelled.lines), "scores", lower_is_better)
         learned = learning.learn(labelled, labels, selection, keep)

@@ -7,7 +7,7 @@ from typing import Any
 
 from onmt_postens.candidates import Candidates, member_order
 from onmt_postens.errors import InputError
-from onmt_postens.evaluation.checks import NamedLines
+from onmt_postens.evaluation.alignment import NamedLines
 from onmt_postens.evaluation.references import LabelledFiles
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.streams import FilePath

@@ -12,8 +12,8 @@ from onmt_postens.evaluation.references import MetricSettings
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.files.validation import validated
 from onmt_postens.scorers.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, PAIRED_TESTS
+from onmt_postens.scorers.registry import scorer_options, switches
 from onmt_postens.scorers.settings import CHOICES, RougeSettings
-from onmt_postens.scorers.translation import BLEU_TOKENIZERS, TRANSLATION_METRICS
 from onmt_postens.selection.building import RECORDED_OPTIONS
 from onmt_postens.selection.settings import SelectionSettings
 
@@ -60,7 +60,7 @@ class Options:
         return value.lower()
 
     def metrics(self, *, with_others: bool) -> MetricSettings:
-        """`with_others` takes `bleu` and `chrf` too."""
+        """`with_others` takes switches such as `bleu` too."""
         names = {name: "rouge_tokens" if name == "tokens" else name for name in CHOICES}
         chosen: dict[str, Any] = {name: self.choice(names[name], CHOICES[name]) for name in CHOICES}
         folder = self.take("rouge_dir", pathlib.Path)
@@ -72,9 +72,12 @@ class Options:
             join_subwords=self.switch("join_subwords"),
             rouge_dir=folder and str(folder),
         )
-        others = tuple(name for name in TRANSLATION_METRICS if with_others and self.switch(name))
-        tokenizer = self.choice("bleu_tokenizer", BLEU_TOKENIZERS)
-        return MetricSettings(rouge, others, tokenizer, tokens_given=chosen["tokens"] is not None)
+        metric = self.take("metric")
+        named = tuple(metric) if isinstance(metric, list | tuple) else () if metric is None else (metric,)
+        added = tuple(name for name in switches() if with_others and self.switch(name))
+        given = {name: self.choice(name, option.choices) for name, option in scorer_options().items()}
+        options = {name: value for name, value in given.items() if value}
+        return MetricSettings(rouge, named, added, options, tokens_given=chosen["tokens"] is not None)
 
     def resampling(self) -> Resampling:
         test = self.choice("paired_test", PAIRED_TESTS)

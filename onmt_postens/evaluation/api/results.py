@@ -16,7 +16,6 @@ from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.tables import Column, Table, html_table, records, render
 from onmt_postens.files.weights import WeightsFile
-from onmt_postens.scorers.rouge import METRICS
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.wording import for_python, python_wording
 
@@ -74,14 +73,13 @@ class Scores(Result):
         return super().__getitem__(name)
 
     def per_line(self) -> list[dict[str, Any]]:
-        """Every line's ROUGE, with its system's "name", its "line" from 1, and its "id" if it has one."""
-        keys = [key for key in self._systems[0].record if key.startswith(METRICS)]
+        """Every line's scores, with its system's "name", its "line" from 1, and its "id" if it has one."""
         return [
             {"name": row["name"], "line": index + 1}
             | ({} if self._ids is None else {"id": self._ids[index]})
-            | dict(zip(keys, scores, strict=True))
+            | dict(zip(system.by_line, scores, strict=True))
             for row, system in zip(self, self._systems, strict=True)
-            for index, scores in enumerate(system.by_line.tolist())
+            for index, scores in system.rows()
         ]
 
 

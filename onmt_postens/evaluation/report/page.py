@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from string import Template
 
@@ -21,14 +21,10 @@ def report_page(
     table: Table,
     method: str,
     analysis: Analysis,
-    others: Mapping[str, str],
     fitted: Sequence[Fitted],
     warnings: Sequence[str],
 ) -> str:
-    """`others` are the keys and titles of the table's metrics that do not lead.
-
-    Users' text travels only as JSON, and the script only ever shows it as text.
-    """
+    """Users' text travels only as JSON, and the script only ever shows it as text."""
     metric = analysis.metric
     columns, (heading, *cells) = for_reading(table)
     members, best, without = analysis.members(), analysis.against_best(method), analysis.without()
@@ -36,7 +32,7 @@ def report_page(
     data = {
         "method": method,
         "metric": {name: getattr(metric, name) for name in _METRIC_FIELDS},
-        "verdict": verdict.of(analysis.against_best, without["changes"], others),
+        "verdict": verdict.of(analysis.against_best, without["changes"]),
         "columns": [
             {"title": title, "is_number": column.number_format is not None, "is_figure": column.is_data}
             for title, column in zip(heading, columns, strict=True)

@@ -10,19 +10,18 @@ import numpy as np
 
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
+from onmt_postens.scorers.scorer import Cost
 from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.learned.selector import LEARNED
+from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.selector import Selector
 
 #: In characters read by PostCosB, as are the costs below.
 _BUDGET = 300_000_000
 _FUSION_COST = 60
-#: These call a model or the user's code, which may take any time.
-_COSTLY_METHODS, _MODEL_COST = ("PostSent", "PostCustom"), 1000
-#: These never compare pairs of candidates.
-_LINEAR_METHODS = ("PostCosB", "MajVote", "MaxLik", "LMRank")
-#: It grows with the candidates as those do, but does more with each.
+_MODEL_COST = 1000
+#: It grows with the candidates as PostCosB does, but does more with each.
 _LEARNED_COST = 30
 #: Fewer lines give no interval worth reading.
 _FEWEST_LINES = 20
@@ -71,10 +70,11 @@ class Subsets:
 
 def _line_cost(selector: Selector, pool: Pool) -> float:
     characters = sum(len(each.text) + 1 for line in pool for each in line) / len(pool)
-    cost = 1 if selector.name in _LINEAR_METHODS else max(map(len, pool))
+    kind = METHODS[selector.name].cost
+    cost = 1 if kind is Cost.TEXTS else max(map(len, pool))
     if selector.name == LEARNED:
         cost = _LEARNED_COST
-    if selector.name in _COSTLY_METHODS:
+    if kind is Cost.MODEL:
         cost += _MODEL_COST
     if isinstance(selector, Fuser):
         cost += _FUSION_COST

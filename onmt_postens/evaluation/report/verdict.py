@@ -29,6 +29,7 @@ class Verdict:
         self._ours = next(row for row in methods if row["name"] == method)
         self._members = table.rows[:member_count]
         self._metric = metric
+        self._other_columns = [each for each in table.columns if each.sign and each.key != metric.key]
         self._fitted = [each for each in fitted if each.is_in(method)]
         fair = [row for row in methods if not any(each.seen and each.is_in(row["name"]) for each in fitted)]
         leader = max(fair, key=self._merit, default=self._ours)
@@ -36,13 +37,8 @@ class Verdict:
         #: The best method that has not seen these lines, if it is better than ours.
         self._leader = leader if is_ahead else None
 
-    def of(
-        self,
-        against_best: Callable[[str], Record | None],
-        changes: Sequence[Record],
-        others: Mapping[str, str],
-    ) -> dict[str, Any]:
-        """The first two are `Analysis.against_best` and the changes of `Analysis.without`."""
+    def of(self, against_best: Callable[[str], Record | None], changes: Sequence[Record]) -> dict[str, Any]:
+        """They are `Analysis.against_best` and the changes of `Analysis.without`."""
         best = against_best(self._ours["name"])
         caveats = [each.caveat() for each in self._fitted if each.seen]
         if best is None:
@@ -66,7 +62,7 @@ class Verdict:
         return {
             "outcome": outcome,
             "sentences": sentences,
-            "remarks": self._remarks(others),
+            "remarks": self._remarks(),
             "advice": advice,
         }
 
@@ -103,12 +99,12 @@ class Verdict:
             f"{metric.shown(best['gain_low'], '+')} to {metric.shown(best['gain_high'], '+')})"
         )
 
-    def _remarks(self, others: Mapping[str, str]) -> list[str]:
-        ours = self._ours
-        gaps = [
-            f"{title} {ours[key] - max(member[key] for member in self._members):+.2f}"
-            for key, title in others.items()
-        ]
+    def _remarks(self) -> list[str]:
+        ours, gaps = self._ours, []
+        for column in self._other_columns:
+            best = (max if column.sign > 0 else min)(member[column.key] for member in self._members)
+            direction = "" if column.sign > 0 else " (lower is better)"
+            gaps.append(f"{column.title} {ours[column.key] - best:+.2f}{direction}")
         remarks = ["Lower is better.", _RULE] if self._metric.sign < 0 else [_RULE]
         if gaps:
             remarks.append(

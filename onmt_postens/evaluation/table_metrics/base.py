@@ -11,8 +11,8 @@ from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.files.tables import Column
 from onmt_postens.scorers.paired_tests import PAIRED_TESTS
+from onmt_postens.scorers.registry import ROUGE
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.scorers.translation import TRANSLATION_METRICS
 from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.selector import Selector
 
@@ -28,16 +28,16 @@ class Resampling:
 
     resamples: int | None = None
     seed: int | None = None
-    #: One of `PAIRED_TESTS`, for BLEU and chrF.
+    #: One of `PAIRED_TESTS`, for all metrics but ROUGE.
     test: str | None = None
 
-    def check(self, metric: str | None) -> None:
-        """`metric` is the name of the one that leads."""
+    def check(self, metric: str) -> None:
+        """`metric` is the one that leads."""
         if self.test not in (None, *PAIRED_TESTS):
             raise UsageError(f"--paired_test is one of {', '.join(PAIRED_TESTS)}; found {self.test!r}")
-        if self.test and metric not in TRANSLATION_METRICS:
+        if self.test and metric == ROUGE:
             raise UsageError(
-                "--paired_test chooses among sacrebleu's tests; add --metric bleu or --metric chrf"
+                "--paired_test chooses among sacrebleu's tests; add --metric bleu or another than ROUGE"
             )
 
 
@@ -134,7 +134,7 @@ class TableMetric(abc.ABC):
         columns = []
         for key, title in self.titles.items():
             columns += [
-                Column(key, title, f".{self.digits}f"),
+                Column(key, title, f".{self.digits}f", sign=self.sign),
                 Column(f"{key}_interval", self.interval_title, "", is_data=False),
                 Column(f"{key}_p_label", "p", ".3f", is_data=False),
                 *(Column(key + suffix) for suffix in (*self.interval_figures, *TESTED)),
@@ -148,6 +148,10 @@ class TableMetric(abc.ABC):
     @abc.abstractmethod
     def signature(self, resampling: Resampling | None = None) -> str | None:
         """With `resampling`, that of tested figures."""
+
+    def direction_notes(self) -> list[str]:
+        """For a table's notes, where `notes` do not say which way is better."""
+        return []
 
     def warn_if_misread(self, row: Row) -> None:  # noqa: B027
         """Of texts that this metric alone would score wrongly."""

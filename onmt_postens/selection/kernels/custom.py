@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from onmt_postens.errors import InputError, line_count
+from onmt_postens.scorers.registry import canonical_spec, find_scorer
 from onmt_postens.selection.batch import Batch, LineError
 from onmt_postens.selection.kernels.base import Kernel, TextKernel
+from onmt_postens.selection.kernels.named import NamedUtility
 from onmt_postens.user_code.failures import FAILURES, as_list, described
 from onmt_postens.user_code.loading import FunctionName, UserFunction
 
@@ -133,6 +135,8 @@ def custom_kernel(utility: Utility | str | None, similarity: Similarity | str | 
 
 
 def load_utility(utility: Utility | str) -> UserFunction:
+    if isinstance(utility, str) and find_scorer(utility):
+        return UserFunction(NamedUtility(utility), canonical_spec(utility))
     return _loaded("--utility", utility, "lines, sources")
 
 

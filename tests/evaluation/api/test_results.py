@@ -49,11 +49,11 @@ def test_without_pandas_torch_or_logging_set_up():
 import sys
 sys.modules["pandas"] = sys.modules["torch"] = None
 from onmt_postens import compare
-print(compare({"a": ["<t> x y </t>"], "b": ["x z"], "c": ["x y z"]}, ["x y"]))
+print(compare({"a": ["x y"], "b": ["x z"], "c": ["x y z"]}, ["x y"], sentence_separator="<q>"))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stderr.count("add `strip_tags=True`") == 1
+    assert done.stderr.count("`sentence_separator='<q>'` is in no reference") == 1
     assert "add `embeddings`" in done.stdout
     assert not re.search(r"--\w", done.stdout + done.stderr)
 

@@ -86,12 +86,12 @@ def test_lists_are_never_misread_in_silence(systems, sets, count, layouts):
     assert figures(found) == figures(score(*named)) or (layouts[0] == 1 and systems == count)
 
 
-def test_a_line_may_have_fewer_references(caplog):
+def test_a_line_may_have_fewer_references():
     blank = score(A, [REF, ["", *REF2[1:]]])
     for missing in (None, float("nan"), pd.NA):
         assert figures(score(A, [REF, [missing, *REF2[1:]]])) == figures(blank)
     assert figures(score(A, [REF[0], *transposed([REF, REF2])[1:]])) == figures(blank)
-    assert "references[1] is blank on 1 of 5 lines" in caplog.text
+    assert "nrefs:var" in blank["signature"]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,7 @@ def test_what_is_likely_right_gets_a_warning(outputs, references, warning, caplo
         (lambda: score(A, ref=REF), "give `references`"),
         (lambda: score(A, REF, blue=True), "did you mean bleu"),
         (lambda: score(A, REF, bleu="sure"), "bleu: expected a valid boolean"),
-        (lambda: score(A, REF, bleu_tokenizer="zh"), "bleu=True"),
+        (lambda: score(A, REF, bleu_tokenizer="zh"), 'metric="bleu"'),
         (lambda: score(A, REF, rouge_tokens="unicode", backend="pyrouge"), 'drop `backend="pyrouge"`'),
         (lambda: select_many(FRAME.melt(var_name="system", value_name="text")), "a row for each candidate"),
         (lambda: compare({"a": A}, REF, extra={"a": B}), "extra: 'a' needs a name"),

@@ -40,9 +40,7 @@ NEW = labelled(60, seed=1, pool_size=2)
 def every_family(lines, sources, references, folder):
     """The path of a selector of each family, whichever cross-validation would keep."""
     pool = LabelledPool(lines, [("references", references)], sources, ())
-    learning = learn(
-        pool, reference_labels(pool, "rouge", MetricSettings(RougeSettings())), SelectionSettings()
-    )
+    learning = learn(pool, reference_labels(pool, MetricSettings(RougeSettings())), SelectionSettings())
     offered = Needs(True, ("log_prob",) if lines[0][0].log_prob is not None else ())
     paths = {}
     for family in FAMILIES:

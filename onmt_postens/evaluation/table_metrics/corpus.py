@@ -1,4 +1,4 @@
-"""Corpus BLEU or chrF, with sacrebleu's intervals and tests."""
+"""A scorer's corpus score, with sacrebleu's intervals and tests."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,6 +8,7 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.errors import line_count
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.table_metrics.base import Figures, Resampling, TableMetric
+from onmt_postens.scorers.metric import Metric
 from onmt_postens.scorers.paired_tests import (
     PAIRED_TESTS,
     bootstrap_p,
@@ -16,7 +17,6 @@ from onmt_postens.scorers.paired_tests import (
     randomisation_p,
     sacrebleu_seed,
 )
-from onmt_postens.scorers.translation import TRANSLATION_METRICS, TranslationMetric
 
 _RESAMPLES = PAIRED_TESTS["bs"][1]
 
@@ -29,32 +29,33 @@ class CorpusMetric(TableMetric):
     # sacrebleu's tests count only the samples above the real difference, so one line can give p = 0.001.
     fewest_differing_lines = 10
 
-    def __init__(self, metric: TranslationMetric) -> None:
+    def __init__(self, metric: Metric) -> None:
         super().__init__(metric.line_count, metric.markup)
-        self._metric = metric
-        self.name = self.short_name = self.unit = TRANSLATION_METRICS[metric.name]
-        self.line_name = f"sentence {self.name}"
-        self.learning_command = f"onmt_postens learn --metric {metric.name}"
-        self.titles = {metric.name: self.name}
-        self.signature_key = f"{metric.name}_signature"
+        scorer = metric.scorer
+        self._metric, self._scorer, self.sign = metric, scorer, metric.sign
+        self.name = self.short_name = self.unit = scorer.title
+        self.line_name = scorer.line_title()
+        self.learning_command = f"onmt_postens learn --metric {metric.spec}"
+        self.titles = {scorer.name: scorer.title}
+        self.signature_key = f"{scorer.name}_signature"
 
     def statistics(self, answers: Sequence[Candidate], lines: Sequence[int]) -> np.ndarray:
         return self._metric.statistics([each.text for each in answers], lines)
 
     def line_scores(self, statistics: np.ndarray) -> np.ndarray:
-        return self._metric.line_scores(statistics)
+        return self._scorer.line_scores(statistics)
 
     def totals(self, statistics: np.ndarray) -> np.ndarray:
-        return self._metric.corpus_scores(statistics.sum(axis=0, keepdims=True))
+        return self._scorer.corpus_scores(statistics.sum(axis=0, keepdims=True))
 
     def change_intervals(self, runs: Sequence[np.ndarray], before: np.ndarray) -> np.ndarray:
         statistics = np.stack([*runs, before], axis=1)
-        resampled = bootstrap_scores(statistics, self._metric.corpus_scores, _RESAMPLES, seed=0)
+        resampled = bootstrap_scores(statistics, self._scorer.corpus_scores, _RESAMPLES, seed=0)
         return np.stack(central_interval(resampled[:, :-1] - resampled[:, -1:]), axis=1)
 
     def figures(self, rows: Sequence[Row], baseline: Row, resampling: Resampling) -> Figures:
         test, samples, seed = _settled(resampling)
-        score, every = self._metric.corpus_scores, [*rows, baseline]
+        score, every = self._scorer.corpus_scores, [*rows, baseline]
         # A corpus score is no mean over lines, so an average of rows goes by its parts' scores.
         systems = list(dict.fromkeys(part for row in every for part in row.parts or [row]))
         groups = [[systems.index(part) for part in row.parts or [row]] for row in every]
@@ -63,7 +64,9 @@ class CorpusMetric(TableMetric):
         both = np.vstack([score(statistics.sum(axis=0)), drawn])
         both = np.stack([both[:, group].mean(axis=1) for group in groups], axis=1)
         real, resampled = both[0], both[1:]
-        gains, resampled_gains = real - real[-1], resampled - resampled[:, -1:]
+        # Adding 0 turns a negated zero into a plain one.
+        gains = self.sign * (real - real[-1]) + 0.0
+        resampled_gains = self.sign * (resampled - resampled[:, -1:]) + 0.0
 
         # sacrebleu would give its least p to a row that is the baseline's equal on every line.
         tested = [
@@ -106,15 +109,18 @@ class CorpusMetric(TableMetric):
             )
         return notes
 
+    def direction_notes(self) -> list[str]:
+        return [f"For {self.name}, lower is better."] if self.sign < 0 else []
+
     def signature(self, resampling: Resampling | None = None) -> str:
         if resampling is None:
-            return self._metric.signature
+            return self._metric.signature()
         test, samples, seed = _settled(resampling)
-        return self._metric.signature_with({test: samples, "seed": str(seed).lower()})
+        return self._metric.signature({test: samples, "seed": str(seed).lower()})
 
     def warn_if_misread(self, row: Row) -> None:
         if row.texts is not None:
-            self._metric.warn_if_tokenized(row.texts, row.name)
+            self._metric.warn_if_misread(row.texts, row.name)
 
 
 def _settled(resampling: Resampling) -> tuple[str, int, int | None]:
