@@ -113,7 +113,7 @@ def test_three_flags_give_the_hosts_text(trio, translate, tmp_path):
 def test_a_source_longer_than_the_model_takes_is_refused_unless_the_entry_allows_cutting(
     candidates, kinds, kind, monkeypatch
 ):
-    for place in ("search.token_member", "host.member"):
+    for place in ("decoder.token_member", "host.member"):
         monkeypatch.setattr(f"onmt_postens.{place}.MAX_TRANSFORMER_TOKENS", 20)
     kinds["transformer"] = {"model": kinds["ctranslate2"]["model"], "engine": "host"}
     limit = 5000 if kind == "folder" else 20
