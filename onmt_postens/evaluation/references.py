@@ -90,9 +90,9 @@ class Judge:
                 raise InputError(f"{name} has only blank lines; --ref needs one reference a line")
         #: By line, those that are not blank, without markup.
         self.references = [list(filter(str.strip, line)) for line in zip(*plain, strict=True)]
-        #: The lines that are scored, from 0: those with a reference, or all for the Perl script.
+        #: The lines that are scored, from 0: those with a reference, or all if another tool would.
         self.lines = [
-            number for number, own in enumerate(self.references) if own or self.settings.backend == "pyrouge"
+            number for number, own in enumerate(self.references) if own or self.settings.follows_a_tool
         ]
         separator = self.settings.sentence_separator
         if separator and not any(separator in line for line in itertools.chain(*self._columns)):

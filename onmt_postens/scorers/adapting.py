@@ -22,13 +22,9 @@ def adapted(
     *,
     tokens_given: bool,
 ) -> RougeSettings:
-    """From each file's lines. One reading serves all the files, so that their scores can be compared.
-
-    The Perl script gets the texts as they are.
-    """
-    is_script = settings.backend == "pyrouge"
+    """From each file's lines. One reading serves all the files, so that their scores can be compared."""
     files = list(map(all_without_reasoning, [*outputs, *references]))
-    if not is_script:
+    if not settings.follows_a_tool:
         has_special = any(has_special_tokens(lines, settings.sentence_separator) for lines in files)
         in_pieces = settings.join_subwords or any_in_pieces(list(map(sample, files)))
         settings = replace(settings, strip_special_tokens=has_special, join_subwords=in_pieces)
@@ -41,7 +37,7 @@ def adapted(
     foreign = (invisible_share([line]) > 0.5 for lines in plain for line in lines if not line.isascii())
     if share < _NOT_ENGLISH and not any(foreign):
         return settings
-    if not (tokens_given or is_script):
+    if not (tokens_given or settings.backend == "pyrouge"):
         return replace(settings, tokens="unicode")
     log.warning(
         "ROUGE-1.5.5 sees only a-z and 0-9, and drops up to %.1f%% of a file's letters here; "

@@ -56,6 +56,11 @@ class RougeSettings:
         if self.rouge_dir is not None and self.backend != "pyrouge":
             raise InputError("--rouge_dir is only read with --backend pyrouge; add that, or drop it")
 
+    @property
+    def follows_a_tool(self) -> bool:
+        """Whether the score is to be another tool's, which reads every line as it is."""
+        return self.backend == "pyrouge" or self.protocol == "files2rouge"
+
     def signature(self, reference_count: int | str) -> str:
         """Two scores can be compared when their signatures agree."""
         fields = [

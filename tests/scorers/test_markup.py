@@ -98,11 +98,12 @@ def test_capitals_in_brackets_are_text(score, flags):
     assert record["rouge1"] == pytest.approx(200 / 3)
 
 
-def test_the_perl_script_gets_the_texts_as_they_are(score):
+@pytest.mark.parametrize("flags", [["--backend", "pyrouge"], ["--protocol", "files2rouge"]])
+def test_other_tools_get_the_texts_as_they_are(score, flags):
     script_or_skip()
-    outputs, references = ["<s> or@@ chards bloom </s>", "rain"], ["orchards bloom", ""]
-    record, _ = score(outputs, references, "--backend", "pyrouge")
-    assert (record["rouge1_precision"], record["lines"]) == (pytest.approx(100 / 5 / 2), 2)
+    record, _ = score(["[CLS] or@@ chards bloom [SEP]", "rain"], ["orchards bloom", ""], *flags)
+    # files2rouge's figure is an estimate of the mean.
+    assert (record["rouge1_precision"], record["lines"]) == (pytest.approx(100 / 5 / 2, abs=1), 2)
 
 
 @pytest.mark.parametrize("mark", ["<n>", "<q>", " [X_SEP] ", "\\n", " </s> ", "<br />", " ||| ", " <stop> "])

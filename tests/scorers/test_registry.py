@@ -12,6 +12,7 @@ from sacrebleu.significance import PairedTest
 
 import onmt_postens
 from onmt_postens.scorers.registry import SCORERS
+from onmt_postens.scorers.scorer import Scorer
 from tests.helpers import assert_refused, read, write, write_systems
 from tests.labelled import MEMBERS, by_member, labelled, write_labelled
 
@@ -193,9 +194,30 @@ def test_a_scorer_is_one_file_and_one_line(command, data, tmp_path, monkeypatch)
         assert "sentence Gap in percent (lower is better)" in result.out, result.err
     assert onmt_postens.select(["a", "b c d e f", "g h"], utility="gap=10").index == 2
 
+    assert_refused(command("select", *data.systems, "--utility", "gaps"), "gap=SCALE", "'gaps'")
     assert_refused(command("score", *files[:-1], "gap"), "gap=SCALE")
     assert_refused(command("score", *files[:-2], "--gap_unit", "words"), "--gap_unit", "--metric gap")
     assert_refused(command("score", *files[:-1], "gaps"), "wer, gap=SCALE", "'gaps'")
+
+
+def test_a_scorer_without_references_reranks_and_sees_each_text_once(monkeypatch):
+    seen = []
+
+    class Shared(Scorer):
+        name, title = "shared", "Shared"
+        needs_source, needs_references = True, False
+
+        def statistics(self, texts, lines):
+            seen.extend(texts)
+            return np.array(
+                [(text in line.source, 1) for text, line in zip(texts, lines, strict=True)], float
+            )
+
+    monkeypatch.setitem(SCORERS, "shared", Shared)
+    assert onmt_postens.select(["x", "x", "x", "b c"], utility="shared", source="a b c").text == "b c"
+    assert seen == ["x", "b c"]
+    with pytest.raises(onmt_postens.PostEnsembleError, match="needs the sources"):
+        onmt_postens.select(["x", "y", "z"], utility="shared")
 
 
 def test_a_latex_table(command, tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from onmt_postens.errors import InputError, line_count
-from onmt_postens.scorers.registry import canonical_spec, find_scorer
+from onmt_postens.scorers.registry import canonical_spec, find_scorer, spellings
 from onmt_postens.selection.batch import Batch, LineError
 from onmt_postens.selection.kernels.base import Kernel, TextKernel
 from onmt_postens.selection.kernels.named import NamedUtility
@@ -137,6 +137,8 @@ def custom_kernel(utility: Utility | str | None, similarity: Similarity | str | 
 def load_utility(utility: Utility | str) -> UserFunction:
     if isinstance(utility, str) and find_scorer(utility):
         return UserFunction(NamedUtility(utility), canonical_spec(utility))
+    if isinstance(utility, str) and ":" not in utility and not utility.endswith(".py"):
+        raise InputError(f"--utility: expected FILE.py:NAME, MODULE:NAME or {spellings()}; found {utility!r}")
     return _loaded("--utility", utility, "lines, sources")
 
 
