@@ -99,6 +99,8 @@ class Parser(configargparse.ArgumentParser):
         return flags, rest
 
     def error(self, message: str) -> NoReturn:
+        if message.endswith("required: FILE"):
+            message += "; --ref takes all the files after it, so put the systems' files first"
         raise UsageError(f"{' '.join(message.split())} (see {self.prog} --help)")
 
 

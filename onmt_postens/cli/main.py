@@ -1,5 +1,6 @@
 """The entry points: find the command, and turn errors and signals into one line and an exit status."""
 
+import errno
 import importlib
 import io
 import logging
@@ -74,6 +75,7 @@ def onmt_translate() -> NoReturn:
 
 def run(argv: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     handler = logging.StreamHandler()
@@ -88,11 +90,20 @@ def run(argv: Sequence[str]) -> int:
         log.error("%s", error)
         return 2 if isinstance(error, UsageError) else 1
     except BrokenPipeError:
-        # The reader has had enough, as with `| head`; keep the flush at exit quiet too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()  # The reader has had enough, as with `| head`.
         return 141
     except OSError as error:
-        log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        if error.errno == errno.EBADF and error.filename in (None, "standard output"):
+            log.error("standard output is closed; send it somewhere, or give --output a file")
+        else:
+            log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
+        return 1
+    except MemoryError:
+        log.error("out of memory; give smaller files, or fewer at a time")
         return 1
     except KeyboardInterrupt as interrupt:
         log.error("interrupted")
@@ -100,6 +111,19 @@ def run(argv: Sequence[str]) -> int:
     finally:
         log.removeHandler(handler)
     return 0
+
+
+def _fill_closed_streams() -> None:
+    """A file opened later would get a closed stream's number. Writing results there must still fail."""
+    streams = (("stdin", os.O_RDONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w"))
+    for name, access, mode in streams:
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+
+
+def _discard_output() -> None:
+    """Keeps the flush at exit quiet."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(argv: Sequence[str]) -> None:

@@ -1,10 +1,12 @@
 """The flags that say where the candidates are, shared by the commands that read them from files."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.record_flags import add_record_flags, record_settings
@@ -12,8 +14,8 @@ from onmt_postens.errors import InputError, UsageError
 from onmt_postens.files.outside_scores import score_names
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.pool_file import FORMATS
+from onmt_postens.files.record_pool import RecordPool
 from onmt_postens.files.records.labelled import LabelledRecords
-from onmt_postens.files.records.pool import RecordPool
 from onmt_postens.files.streams import FilePath, display_name, file_identity, refuse_missing
 from onmt_postens.runtime.saved import SavedRun, is_saved_run
 from onmt_postens.selection.batch import MAX_CANDIDATES
@@ -66,8 +68,8 @@ def open_pool(
 
     `keeps_others` keeps the other fields of records.
     """
-    if not options.files and (sys.stdin is None or sys.stdin.isatty()):
-        raise UsageError("give one output file a system, or pipe JSON Lines in (see --help)")
+    if not options.files:
+        _require_piped_input(options)
     other_inputs = [*other_inputs, *filter(None, [options.src])]
     numbers = {name: files for name, flag in NUMBER_FLAGS.items() if (files := getattr(options, flag))}
     given, records = options.files or ["-"], record_settings(options, options.n_best)
@@ -116,6 +118,16 @@ def open_pool(
     pool = Pool(paths, options.input_format, options.n_best, numbers, options.encoding, options.src, folders)
     refuse_missing([*pool.files, *other_inputs])
     return pool
+
+
+def _require_piped_input(options: argparse.Namespace) -> None:
+    is_typed = sys.stdin is None or sys.stdin.isatty()
+    for flag in ("ref", "extra", *NUMBER_FLAGS.values()):
+        files = getattr(options, flag, None) or ()
+        if len(files) > 1 and (is_typed or not cast(io.BufferedReader, sys.stdin.buffer).peek(1)):
+            raise UsageError(f"--{flag} took all {len(files)} files after it; put the systems' files first")
+    if is_typed:
+        raise UsageError("give one output file a system, or pipe JSON Lines in (see --help)")
 
 
 def distinct_systems(paths: Sequence[str], source: str | None) -> list[int]:

@@ -6,6 +6,7 @@ from onmt_postens.cli.flags import Parser, add_flag
 from onmt_postens.errors import UsageError
 from onmt_postens.files.records.fields import RecordFields
 from onmt_postens.files.records.systems import RecordSettings
+from onmt_postens.files.records.unnamed import fields_shown
 
 
 def add_record_flags(parser: Parser) -> None:
@@ -25,7 +26,7 @@ def add_record_flags(parser: Parser) -> None:
 
 
 def record_settings(options: argparse.Namespace, most_records: int = 1) -> RecordSettings | None:
-    """None if no flag asks for records."""
+    """None if no flag asks for records, and no file is plainly made of them."""
     fields = RecordFields(
         options.id_field,
         _names(options.text_field),
@@ -33,11 +34,19 @@ def record_settings(options: argparse.Namespace, most_records: int = 1) -> Recor
         _names(options.ref_field),
         options.src_field,
     )
-    needs_ids = {"member_field": fields.member, "n_best": fields.names and most_records > 1}
+    is_by_lines = (
+        options.input_format or getattr(options, "log_probs", None) or getattr(options, "lm_scores", None)
+    )
+    shown = None
+    if not (fields.names or is_by_lines):
+        references, source = getattr(options, "ref", None) or (), getattr(options, "src", None)
+        shown = fields_shown(options.files, references, source, options.encoding)
+        fields = shown or fields
+    needs_ids = {"member_field": fields.member, "n_best": (fields.names or shown) and most_records > 1}
     for flag, is_given in needs_ids.items():
         if is_given and not fields.id:
             raise UsageError(f"with records, --{flag} needs --id_field, to tell which belong together")
-    if not fields.names:
+    if not (fields.names or shown):
         if options.allow_missing:
             raise UsageError("--allow_missing is for records; add --id_field")
         return None

@@ -11,14 +11,19 @@ from onmt_postens.files.lines import aligned_lines, write_lines
 from onmt_postens.files.records.fields import RecordFields
 from onmt_postens.files.records.sources import read_source_records
 from onmt_postens.files.records.writing import RecordWriter, output_format, winner_row
-from onmt_postens.files.texts import read_sources
+from onmt_postens.files.shapes import peek
+from onmt_postens.files.texts import holds_source_records, read_sources
 
 log = logging.getLogger(__name__)
 
 
+def _has_records(flags: argparse.Namespace) -> bool:
+    return bool(flags.id_field or flags.src_field or holds_source_records(peek(flags.src, flags.encoding)))
+
+
 def output_style(flags: argparse.Namespace, n_best: int) -> str:
     """ "text", or a format of records."""
-    has_records = bool(flags.id_field or flags.src_field)
+    has_records = _has_records(flags)
     style = output_format(flags.output, [flags.src] if has_records else [])
     if not (flags.tgt or flags.with_score or n_best > 1):
         return style
@@ -39,7 +44,7 @@ class TranslateFiles:
         self._ids: Sequence[Any] | None = None
         self._records: RecordWriter | None = None
         fields = RecordFields(id=flags.id_field, source=flags.src_field)
-        if not fields.names:
+        if not _has_records(flags):
             paths = [flags.src, flags.tgt] if flags.tgt else [flags.src]
             self.rows: Iterable[tuple[str, ...]] = aligned_lines(paths, flags.encoding, read_sources)
         else:

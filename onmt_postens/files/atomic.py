@@ -28,6 +28,31 @@ _PACKERS: dict[str, Callable[[BinaryIO], Any]] = {
 }
 
 
+class _NamedWriter(io.BufferedWriter):
+    """Its errors name it, since a command may have several outputs open."""
+
+    def __init__(self, stream: Any, name: str) -> None:
+        super().__init__(stream.raw)
+        self._stream = stream  # It would close the file if it were collected.
+        self._name = "standard output" if name == "-" else name
+
+    def write(self, data: Any) -> int:
+        with self._naming_errors():
+            return super().write(data)
+
+    def flush(self) -> None:
+        with self._naming_errors():
+            super().flush()
+
+    @contextlib.contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            error.filename = self._name
+            raise
+
+
 def write_text_file(path: FilePath, lines: Iterable[str]) -> None:
     with atomic_text(path) as stream:
         stream.writelines(f"{line}\n" for line in lines)
@@ -69,6 +94,7 @@ def atomic_bytes(path: FilePath) -> Iterator[BinaryIO]:
         except OSError as error:
             reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror
             raise InputError(f"cannot write {name or 'a file with an empty name'}: {reason}") from None
+        stream = _NamedWriter(stream, name)
         try:
             yield stream
             if temporary and not stream.closed:

@@ -1,7 +1,6 @@
 """A pool's lines together with those of files that go with it, such as sources and references."""
 
 import itertools
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import cast
 
@@ -15,8 +14,6 @@ Lines = Sequence[Sequence[Candidate | str]]
 Watcher = Callable[[Sequence[Sequence[Candidate]]], None]
 
 _BLOCK_LINES = 100
-
-log = logging.getLogger(__name__)
 
 
 def blocks_beside(
@@ -62,7 +59,7 @@ def read_beside(
 ) -> tuple[list[Sequence[Candidate]], list[list[str]]]:
     """All of `blocks_beside` at once, with members' names.
 
-    With `first`, only so many lines are kept, and a difference in length after them is a warning.
+    With `first`, only so many lines are kept, but a file that goes on must be as long as the outputs.
     `watch` sees each block as it is read, and may refuse it.
     """
     inputs = itertools.chain.from_iterable(pool.blocks(named=True))
@@ -80,14 +77,11 @@ def read_beside(
         for column, piece in zip(columns, pieces, strict=True):
             column += piece
     if len(lines) == first:
-        try:
-            _warn_if_shifted(first, map(_joined_texts, inputs), paths, readers)
-        except InputError as error:
-            log.warning("past --lines %d, %s", first, error)
+        _refuse_shifted(first, map(_joined_texts, inputs), paths, readers)
     return lines, columns
 
 
-def _warn_if_shifted(
+def _refuse_shifted(
     first: int, outputs: Iterable[str], paths: Sequence[FilePath], readers: Sequence[Iterable[str]]
 ) -> None:
     """Counts what is left of each. A file that ends with the `first` lines was made for them."""
@@ -98,10 +92,10 @@ def _warn_if_shifted(
     outputs_filled, outputs_total = _lengths(outputs)
     for path, filled, total in longer:
         if filled > outputs_total or outputs_filled > total:
-            log.warning(
-                "%s has %d lines and the outputs have %d, so the first %d may not belong together; "
-                "look for a title or a lost line, or cut it to the length of --lines",
-                *(display_name(path), first + filled, first + outputs_filled, first),
+            raise InputError(
+                f"{display_name(path)} has {first + filled} lines and the outputs have "
+                f"{first + outputs_filled}, so the first {first} may not belong together; "
+                "look for a title or a lost line, or cut it to the length of --lines"
             )
 
 

@@ -1,23 +1,18 @@
 """A file that holds one JSON value."""
 
+import itertools
 import json
 from typing import Any
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import read_blocks
+from onmt_postens.files.lines import read_held_blocks
 from onmt_postens.files.streams import FilePath, display_name
 
 
 def read_json(path: FilePath, encoding: str | None, most_characters: int, shape: str) -> Any:
     """Every number is a float, and no key may come twice. `shape` ends a message, saying what is expected."""
     name = display_name(path)
-    lines: list[str] = []
-    size = 0
-    for block in read_blocks(path, encoding, limit=most_characters):
-        lines += block
-        size += sum(map(len, block)) + len(block)
-        if size > most_characters:
-            raise InputError(f"{name} is over {most_characters:,} characters long; {shape}")
+    lines = list(itertools.chain.from_iterable(read_held_blocks(path, encoding, most_characters)))
     try:
         return json.loads("\n".join(lines), object_pairs_hook=_without_repeats, parse_int=float)
     except json.JSONDecodeError as error:

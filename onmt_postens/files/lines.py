@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import re
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -9,11 +10,15 @@ from typing import TextIO
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.decode import decode_chunks
-from onmt_postens.files.streams import FilePath, display_name, is_regular, read_chunks, refuse_missing
+from onmt_postens.files.streams import FilePath, display_name, is_regular, read_chunks, refuse_missing, suffix
 
 MAX_LINE_CHARACTERS = 1_000_000
 #: The longest line in the formats that hold many candidates on one.
 MAX_RECORD_CHARACTERS = 16_000_000
+#: In a row. No pool has so many blank lines.
+MAX_WHITE_SPACE = 4_000_000
+#: A file that is held in memory may unpack to so many times its size, or else to so many characters.
+_MOST_GROWTH, _ALWAYS_HELD = 200, 100_000_000
 
 #: A file's lines, in non-empty lists.
 Blocks = Generator[list[str], None, None]
@@ -72,12 +77,18 @@ def read_blocks(
     count = 0
     # The line that has begun and not yet ended. It may be a whole JSON array, too long to copy at each read.
     pieces: list[str] = []
-    held = 0
+    held = white_space = 0
     end = ""  # The file's line end, once it is known.
     try:
         for text in decode_chunks(read_chunks(path, chunk), name, encoding):
             pieces.append(text)
             held += len(text)
+            white_space = white_space + len(text) if text.isspace() else 0
+            if white_space > MAX_WHITE_SPACE:
+                raise InputError(
+                    f"{name}, line {count + 1}: past the limit of {MAX_WHITE_SPACE:,} blank lines or spaces "
+                    "in a row; remove them"
+                )
             if not end and "\n" in text:
                 end = "\n"
             elif not end and held > limit and "\r" in "".join(pieces)[:-1]:
@@ -106,6 +117,26 @@ def read_blocks(
         lines.pop()
     if lines:
         yield _cleaned(lines, rest, name, count, limit)
+
+
+def line_limit(path: FilePath) -> int:
+    """For a file that may hold records. A JSON array may be all on one line."""
+    return _held_limit(path) if suffix(path) == "json" or not is_regular(path) else MAX_RECORD_CHARACTERS
+
+
+def read_held_blocks(path: FilePath, encoding: str | None, most_characters: int | None = None) -> Blocks:
+    """`read_blocks` for a reader that keeps all it reads, so that a small file cannot fill the memory."""
+    left = most = most_characters or _held_limit(path)
+    for lines in read_blocks(path, encoding, limit=most_characters or line_limit(path)):
+        left -= sum(map(len, lines)) + len(lines)
+        if left < 0:
+            advice = "" if most_characters else f", {_MOST_GROWTH} times its size; unpack it if it is meant"
+            raise InputError(f"{display_name(path)} is longer than the limit of {most:,} characters{advice}")
+        yield lines
+
+
+def _held_limit(path: FilePath) -> int:
+    return max(_ALWAYS_HELD, _MOST_GROWTH * os.path.getsize(path)) if is_regular(path) else 2_000_000_000
 
 
 def aligned_blocks(

@@ -1,6 +1,5 @@
 """Each input's candidates, gathered from systems' output files."""
 
-import contextlib
 import dataclasses
 import itertools
 import logging
@@ -14,7 +13,6 @@ from onmt_postens.files import tsv
 from onmt_postens.files.details import parse_candidates
 from onmt_postens.files.lines import (
     MAX_LINE_CHARACTERS,
-    MAX_RECORD_CHARACTERS,
     UnequalLengths,
     aligned_blocks,
     allow_open_files,
@@ -25,13 +23,14 @@ from onmt_postens.files.lines import (
 from onmt_postens.files.names import member_names
 from onmt_postens.files.numbers import parse_number
 from onmt_postens.files.outside_scores import with_outside_scores
-from onmt_postens.files.pool_file import PoolFile
+from onmt_postens.files.pool_file import PoolFile, has_host_scores
+from onmt_postens.files.records.sources import source_texts
 from onmt_postens.files.score_folder import score_files
+from onmt_postens.files.shapes import peek
 from onmt_postens.files.streams import FilePath, display_name, is_regular
-from onmt_postens.files.texts import read_sources, read_texts, sampled
+from onmt_postens.files.texts import read_texts
 from onmt_postens.files.toolkits.formats import READERS, TOOLKIT_FORMATS, toolkit_of
 from onmt_postens.files.toolkits.lists import NBest
-from onmt_postens.files.toolkits.with_score import has_host_scores
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +62,7 @@ class Pool:
     source: FilePath | None = None
     #: Folders that each give the candidates one of their `outside_scores`.
     outside_scores: Sequence[FilePath] = ()
-    #: The file that names each input's document. Ids and columns belong there, so it draws no warning.
+    #: The file that names each input's document. Ids and columns belong there, so it is read as it is.
     documents: FilePath | None = None
 
     @property
@@ -83,7 +82,7 @@ class Pool:
     def place(self, number: int) -> str:
         """Where input `number` (from 1) begins, for messages."""
         source = f"{display_name(self.paths[0])}, " if len(self.paths) == 1 else ""
-        if self.paths and (self.format or toolkit_of(self._sample(self.paths[0]))) in READERS:
+        if self.paths and (self.format or toolkit_of(peek(self.paths[0], self.encoding).lines)) in READERS:
             return f"{source}input {number}"
         return f"{source}line {(number - 1) * self.lines_per_input + 1}"
 
@@ -92,12 +91,12 @@ class Pool:
         return files
 
     def lines_beside(self, path: FilePath) -> Iterator[str]:
-        """The lines of the source, or the texts of a reference or another system, with warnings at most."""
+        """The lines of the source, or the texts of a reference or another system."""
         if self.format == "text" or path == self.documents:
             return read_lines(path, self.encoding)
         if path == self.source:
-            return itertools.chain.from_iterable(read_sources(path, self.encoding))
-        return itertools.chain.from_iterable(read_texts(path, self.encoding, refuse=False))
+            return source_texts(path, self.encoding)
+        return itertools.chain.from_iterable(read_texts(path, self.encoding))
 
     def score_lines(self, path: FilePath, member: str) -> Iterable[str]:
         """The lines of a member's file in a folder of scores."""
@@ -135,21 +134,14 @@ class Pool:
                 raise self._unequal_inputs(files, error.lengths) from None
             raise
 
-    def _sample(self, path: FilePath) -> list[str]:
-        """A file's first lines. A pipe has none to spare."""
-        if not is_regular(path):
-            return []
-        with contextlib.closing(read_blocks(path, self.encoding, limit=MAX_RECORD_CHARACTERS)) as blocks:
-            return sampled(path, blocks)[0]
-
     def _files_without_lists(self) -> list[FilePath]:
         """The plain files that have one line an input, beside the n-best lists of `-with_score`."""
         size = self.lines_per_input
         if size == 1 or self.format or self.numbers:
             return []
-        scored = [path for path in self.paths if has_host_scores(self._sample(path))]
+        scored = [path for path in self.paths if has_host_scores(peek(path, self.encoding))]
         plain = [path for path in self.paths if path not in scored and is_regular(path)]
-        plain = [path for path in plain if scored and not toolkit_of(self._sample(path))]
+        plain = [path for path in plain if scored and not toolkit_of(peek(path, self.encoding).lines)]
         if not plain:
             return []
         listed = length_without_blank_end(read_lines(scored[0], self.encoding))

@@ -4,25 +4,20 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 
-from onmt_postens.errors import InputError
-from onmt_postens.files.layouts import (
-    are_ids,
-    are_texts_beside_numbers,
-    has_record_id,
-    is_column_name,
-    is_details,
-    score_columns,
-)
+from onmt_postens.errors import InputError, first_few
+from onmt_postens.files import columns, shapes, tsv
+from onmt_postens.files.headers import Evidence, Table, split_by, table_in
 from onmt_postens.files.lines import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS, Blocks, read_blocks
+from onmt_postens.files.shapes import Head, sampled
 from onmt_postens.files.streams import FilePath, display_name, is_regular, suffix
-from onmt_postens.files.texts import sampled, texts_in
+from onmt_postens.files.texts import texts_in
 from onmt_postens.files.toolkits.formats import READERS, TOOLKIT_FORMATS, toolkit_of
-from onmt_postens.files.toolkits.with_score import has_host_scores, scored_rows
-from onmt_postens.files.tsv import TsvFile
+from onmt_postens.files.toolkits.with_score import scored_rows
 
 FORMATS = ("text", "jsonl", "tsv", "tsv_header", *TOOLKIT_FORMATS)
 
-_BY_SUFFIX = {"jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "tsv": "tsv"}
+_JSON_START = re.compile(r"""\s*({\s*("|$)|\[$|\[\s*(["{]|]$))""")
+_ALL_VOTE = "--input_format tsv takes every cell as a candidate"
 
 log = logging.getLogger(__name__)
 
@@ -51,44 +46,37 @@ class PoolFile:
 
     def read(self, path: FilePath, encoding: str | None, *, chunk: int) -> Blocks:
         """A `BlockReader`."""
-        expected = self._declared or _BY_SUFFIX.get(suffix(path))
-        # A file that comes alone may be a pipe, with no suffix to show that it holds records.
-        holds_records = expected != "text" if expected else self._is_alone
-        limit = MAX_RECORD_CHARACTERS if holds_records else MAX_LINE_CHARACTERS
+        name, declared = display_name(path), self._declared
+        is_named = suffix(path) in (*shapes.JSON_SUFFIXES, "tsv")
+        # A file that comes alone may be a pipe, with no suffix to show that it holds many texts a line.
+        has_long_lines = declared != "text" if declared else is_named or self._is_alone
+        limit = MAX_RECORD_CHARACTERS if has_long_lines else MAX_LINE_CHARACTERS
         unread = read_blocks(path, encoding, limit=limit, chunk=chunk)
-        sample, blocks = sampled(path, unread)
+        head, blocks = sampled(path, unread)
         # A pipe may begin with blank lines, which show nothing.
         has_begun = False
-        while not sample and not expected and not is_regular(path) and (blank := next(blocks, None)):
+        while not (head.lines or declared or is_named or is_regular(path)) and (blank := next(blocks, None)):
             yield blank
             has_begun = True
-            sample, blocks = sampled(path, unread)
-        has_header = self._declared == "tsv_header"
-        self.format = "tsv" if has_header else self._declared or self._guess(path, expected, sample)
+            head, blocks = sampled(path, unread)
+        self.format = "tsv" if declared == "tsv_header" else declared or self._format_of(head)
         if self.format == "tsv":
-            table = TsvFile(path, sample, blocks)
-            self.members = table.header() if has_header else ()
-            table.warn_of_other_content(has_header=has_header)
-            yield from table.rows()
-            return
-        name = display_name(path)
-        if self.format == "jsonl" and sample and has_record_id(sample[0]):
-            log.warning("%s has ids, but is read by its lines; give --id_field id to keep them", name)
-        if reader := READERS.get(self.format):
+            blocks = self._table_rows(head, blocks)
+        elif reader := READERS.get(self.format):
             if has_begun:
                 raise InputError(
                     f"{name} is {reader.title}, but the blank lines at its start were taken for inputs; "
                     f"say --input_format {self.format}"
                 )
-            if not self._declared:
+            if not declared:
                 log.info("reading %s as %s", name, reader.title)
-            blocks = reader(name, sample).rows(blocks)
+            blocks = reader(name, head.lines).rows(blocks)
         elif self.format == "with_score":
-            if not self._declared:
+            if not declared:
                 log.info("reading %s as texts with their scores, as -with_score writes them", name)
-            blocks = scored_rows(name, blocks, self._n_best, strict=bool(self._declared))
-        elif self.format == "text" and not self._declared:
-            blocks = texts_in(path, sample, blocks)
+            blocks = scored_rows(name, blocks, 1 if declared else self._n_best)
+        elif self.format == "text" and not declared:
+            blocks = texts_in(head, blocks)
         yield from self._padded(blocks) if self.is_padded and self._n_best > 1 else blocks
 
     def _padded(self, blocks: Iterator[list[str]]) -> Blocks:
@@ -97,31 +85,81 @@ class PoolFile:
             rows[:: self._n_best] = lines
             yield rows
 
-    def _guess(self, path: FilePath, by_suffix: str | None, sample: Sequence[str]) -> str:
-        if toolkit := toolkit_of(sample):
+    def _format_of(self, head: Head) -> str:
+        first = head.lines[0] if head.lines else ""
+        if toolkit := toolkit_of(head.lines):
             return toolkit
-        line = sample[0].strip(" ") if sample else ""
-        if by_suffix == "jsonl" or (is_details(line) if by_suffix else self._is_json(line)):
+        if head.shape in (shapes.RECORDS, shapes.MAYBE_WRAPPED):
+            raise head.refusal()
+        # Systems do write brackets, so a list is JSON only where it could not be one system's text.
+        is_json = head.suffix in shapes.JSON_SUFFIXES or (self._is_alone and _JSON_START.match(first))
+        if head.shape is shapes.CANDIDATES or is_json:
             return "jsonl"
-        is_piped_table = self._is_alone and "\t" in line and not is_regular(path)
-        if not (by_suffix or is_piped_table) or _is_one_system(sample):
-            return "with_score" if has_host_scores(sample) else "text"
-        if not by_suffix:
-            log.info("reading %s as one candidate a tab-separated column", display_name(path))
-        return "tsv"
+        if has_host_scores(head):
+            return "with_score"
+        is_piped_table = self._is_alone and "\t" in first and not is_regular(head.path)
+        if head.suffix == "tsv" and head.shape in (shapes.TABLE, shapes.TEXT):
+            return "tsv"
+        is_table = self._is_alone and head.shape is shapes.TABLE
+        return "tsv" if is_table or (is_piped_table and head.shape is not shapes.SCORED) else "text"
 
-    def _is_json(self, line: str) -> bool:
-        """Systems do write brackets, so a list is JSON only where it could not be one system's text."""
-        if line.startswith("{") and '"candidates"' in line:
-            return True
-        return self._is_alone and bool(re.match(r"""{\s*("|$)|\[$|\[\s*(["{]|]$)""", line))
+    def _table_rows(self, head: Head, blocks: Iterator[list[str]]) -> Iterator[list[str]]:
+        if not head.lines:
+            return blocks
+        name = display_name(head.path)
+        table = head.table or table_in(head.lines, "tsv") or split_by("\t", head.lines)
+        if self._declared == "tsv":
+            return tsv.TableFile(head, blocks, table.separator).rows()
+        if not self._declared and table.evidence is Evidence.WEAK:
+            raise InputError(
+                f"{name}: the row {first_few(table.names)} may be a header, or candidates.\n"
+                f"--input_format tsv_header takes it as the members' names, and {_ALL_VOTE}."
+            )
+        if not (self._declared or table.evidence):
+            _refuse_other_columns(name, table)
+            if head.suffix != "tsv" or table.separator != "\t":
+                log.info("reading %s as a table with a column for each system", name)
+            return tsv.TableFile(head, blocks, table.separator).rows()
+        before, blocks = tsv.from_line(table.first_line, blocks)
+        below_title = Head(head.path, head.lines[head.lines.index(table.first_line) :])
+        file = tsv.TableFile(below_title, blocks, table.separator, before)
+        self.members = file.header()
+        if unfit := columns.first_no_system(self.members):
+            raise columns.no_system_error(name, unfit, self.members)
+        _refuse_other_columns(name, table, has_header=True)
+        if not self._declared:
+            log.info("reading %s as a table of the systems %s", name, first_few(self.members, 12))
+        return file.rows()
 
 
-def _is_one_system(sample: Sequence[str]) -> bool:
-    """Whether the tabs in these lines only set a score or an id beside each text."""
-    rows = [line.split("\t") for line in sample]
-    if {len(row) for row in rows} != {2}:
-        return False
-    body = rows[1:] if any(map(is_column_name, rows[0])) else rows
-    has_words = are_texts_beside_numbers(list(zip(*body, strict=True)))
-    return has_words and bool(score_columns(list(map("\t".join, body))) or are_ids([row[0] for row in body]))
+def has_host_scores(head: Head) -> bool:
+    """Whether it is as `-with_score` writes."""
+    return head.shape is shapes.SCORED and head.scores == shapes.ScoreColumns("\t", 2, 0, True)
+
+
+def _refuse_other_columns(name: str, table: Table, *, has_header: bool = False) -> None:
+    """Each cell becomes a candidate, so ids, scores and sources must not be among them."""
+    rows = table.below if has_header else [table.names, *table.below]
+    cells = list(zip(*(row for row in rows if len(row) == len(table.names)), strict=True))
+    # Among short answers, 7 may be a system's own beside "seven".
+    has_texts = any(map(columns.are_sentences, cells)) or (len(cells) == 2 and not has_header)
+    has_words = any(not any(columns.are_numbers([cell]) for cell in column) for column in cells)
+    for place, column in enumerate(cells):
+        if has_texts and has_words and (columns.are_numbers(column) or columns.are_ids(column)):
+            found = "ids or scores"
+        elif not place and not has_header and _leads_by_length(cells):
+            found = "the sources"
+        else:
+            continue
+        if has_header:
+            raise columns.no_system_error(name, table.names[place], table.names)
+        raise InputError(
+            f"{name}: column {place + 1} ({column[0][:40]!r}) looks like {found}, and no system's output; "
+            f"`cut` it off, or add a header and give --text_field.\n{_ALL_VOTE}, and {shapes.AS_IT_IS}."
+        )
+
+
+def _leads_by_length(cells: Sequence[Sequence[str]]) -> bool:
+    """As an article does beside its summaries, in every row."""
+    rows = list(zip(*cells, strict=True))
+    return len(rows) > 2 and all(len(first) > 1.5 * max(20, *map(len, rest), 0) for first, *rest in rows)

@@ -1,68 +1,67 @@
-"""Tab-separated files with one column a system, saved with or without a spreadsheet's quoting."""
+"""Tables with one column a system, saved with or without a spreadsheet's quoting."""
 
 import collections
 import contextlib
 import csv
 import itertools
 import logging
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.layouts import (
-    are_ids,
-    are_numbers,
-    are_texts_beside_numbers,
-    is_column_name,
-    other_layout,
-)
 from onmt_postens.files.lines import Blocks
-from onmt_postens.files.streams import FilePath, display_name, is_regular
+from onmt_postens.files.shapes import Head
+from onmt_postens.files.streams import display_name, is_regular
 
+#: For a table of one column.
+NO_SEPARATOR = "\x1f"
 #: Stands for a tab inside a cell while rows travel as lines. No text may hold it.
 _INNER_TAB = "\0"
 _BLOCK_ROWS = 4096
-_NO_SYSTEM = re.compile(r"id|source|src|input|ref(erence)?s?[_ ]?\d*|target|tgt|gold", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
 
 def cells(row: str) -> list[str]:
-    """The texts in one of `TsvFile.rows`."""
+    """The texts in one of `TableFile.rows`."""
     texts = row.split("\t")
     return [text.replace(_INNER_TAB, "\t") for text in texts] if _INNER_TAB in row else texts
 
 
-class TsvFile:
-    """Texts begin and end with quotes of their own, so quoting is undone only where the file shows it."""
+def from_line(line: str, blocks: Iterator[list[str]]) -> tuple[int, Iterator[list[str]]]:
+    """How many lines come before this one, and the blocks from it on."""
+    before = 0
+    while line not in (lines := next(blocks)):
+        before += len(lines)
+    place = lines.index(line)
+    return before + place, itertools.chain([lines[place:]], blocks)
+
+
+class TableFile:
+    """Texts begin and end with quotes of their own, so a TSV's are undone only where it shows quoting."""
 
     def __init__(
-        self, path: FilePath, sample: Sequence[str], blocks: Iterator[list[str]], lines_before: int = 0
+        self, head: Head, blocks: Iterator[list[str]], separator: str, lines_before: int = 0
     ) -> None:
-        self._name = display_name(path)
-        self._is_regular = is_regular(path)
+        self._name = display_name(head.path)
+        self._is_regular = is_regular(head.path)
+        self._separator, sample = separator, head.lines
         self._blocks = blocks
         self._waiting: collections.deque[str] = collections.deque()
         self._number = lines_before
-        self._has_warned = False
-        plain = [line.split("\t") for line in sample]
+        plain = [line.split(separator) for line in sample]
         ahead = self._ahead(wait=self._is_regular) if self._has_more() else ()
-        rows = list(itertools.islice(_quoted_rows(ahead), len(sample)))
+        rows = list(itertools.islice(_quoted_rows(ahead, separator), len(sample)))
         quoted = [row for row, _ in rows if row]
         # Quotes that open on one line and close on a later one may be the texts' own.
         fits_sample = _are_even(quoted) and rows[-1][1] >= len(sample)
         is_valid = fits_sample or (bool(quoted) and not _are_even(plain))
-        self._sample = quoted if is_valid else plain
-        self._width = len(self._sample[0]) if sample else None
+        self._width = len((quoted if is_valid else plain)[0]) if sample else None
         is_all_quoted = len(sample) > 2 and all(map(_is_in_quotes, itertools.chain(*plain)))
         is_uneven = any(len(row) != self._width for row in plain)
         shows_quoting = is_uneven or any(map(_doubles_quotes, sample))
-        self._is_quoted = fits_sample and (is_all_quoted or shows_quoting)
-        if self._is_quoted and not shows_quoting:
-            log.warning(
-                "%s: the quotes around every cell are removed; to keep them, give one file a system",
-                self._name,
-            )
+        self._is_quoted = separator != "\t" or (fits_sample and (is_all_quoted or shows_quoting))
+        if separator == "\t" and self._is_quoted and not shows_quoting:
+            log.info("reading %s without the quotes that are around every cell", self._name)
 
     def header(self) -> list[str]:
         """Takes the first row as the columns' names."""
@@ -72,34 +71,6 @@ class TsvFile:
         if not all(names) or len(set(names)) < len(names):
             raise InputError(f"{self._name}, line 1: a header needs a name of its own for each column")
         return names
-
-    def warn_of_other_content(self, *, has_header: bool) -> None:
-        """Each cell becomes a candidate, so say if the first row or a column seems to be something else."""
-        if not self._sample:
-            return
-        first, *rest = self._sample
-        if self._width == 1 and (
-            finding := other_layout(["".join(row) or " " for row in self._sample], is_named_csv=False)
-        ):
-            log.warning("%s has no tabs, so is one column, but it looks like %s", self._name, finding.found)
-            return
-        looks_like_header = has_header or _looks_like_header(first, rest)
-        if looks_like_header and not has_header:
-            log.warning(
-                "%s, line 1: %s looks like a header, but is read as candidates; "
-                "--input_format tsv_header takes it as the members' names",
-                *(self._name, ", ".join(first)[:60]),
-            )
-        columns = list(zip(*(rest if looks_like_header else self._sample), strict=False))
-        has_words = are_texts_beside_numbers(columns)
-        for place, column in enumerate(columns):
-            is_named = looks_like_header and _NO_SYSTEM.fullmatch(first[place].strip())
-            if is_named or (has_words and (are_numbers(column) or are_ids(column))):
-                log.warning(
-                    "%s: column %d (%r) looks like no system's output, but votes as one; `cut` removes it",
-                    *(self._name, place + 1, first[place][:40]),
-                )
-                break
 
     def rows(self) -> Blocks:
         """One string a row, for `cells`."""
@@ -117,12 +88,11 @@ class TsvFile:
     def _next_row(self) -> str:
         number = self._number + 1
         row = self._waiting[0]
-        if '"' not in row and row.count("\t") + 1 == self._width:  # Most rows, so they skip the rest.
+        if '"' not in row and row.count(self._separator) + 1 == self._width:  # Most rows skip the rest.
             self._number = number
-            return self._waiting.popleft()
-        line_count = 1
-        if row.startswith('"') or '\t"' in row:
-            row, line_count = self._unquoted(row)
+            return self._with_tabs(self._waiting.popleft())
+        may_be_quoted = row.startswith('"') or f'{self._separator}"' in row
+        row, line_count = (may_be_quoted and self._unquoted(row)) or (self._with_tabs(row), 1)
         for _ in range(line_count):
             self._waiting.popleft()
         self._number += line_count
@@ -132,30 +102,28 @@ class TsvFile:
             if width != self._width:
                 raise InputError(
                     f"{self._name}, line {number}: has {width} columns where other lines have {self._width}; "
-                    "remove any title, and put a text that holds a tab or a line break in quotes"
+                    "remove any title, and put a text that holds a separator or a line break in quotes"
                 )
         return row
 
-    def _unquoted(self, line: str) -> tuple[str, int]:
-        """The row that begins with this line, and how many lines it takes."""
+    def _with_tabs(self, line: str) -> str:
+        return (
+            line if self._separator == "\t" else line.replace("\t", _INNER_TAB).replace(self._separator, "\t")
+        )
+
+    def _unquoted(self, line: str) -> tuple[str, int] | None:
+        """The row that begins with this line, and how many lines it takes. None if the quotes are text."""
         # A pipe's writer may wait for the answer to a line that is whole.
         wait = self._is_regular or self._is_quoted or line.count("\t") + 1 != self._width
-        row, line_count = next(_quoted_rows(self._ahead(wait=wait)), ([], 0))
+        row, line_count = next(_quoted_rows(self._ahead(wait=wait), self._separator), ([], 0))
         if len(row) != self._width:
-            return line, 1
+            return None
         lines = list(itertools.islice(self._waiting, line_count))
         is_uneven = any(each.count("\t") + 1 != self._width for each in lines)
         self._is_quoted = self._is_quoted or is_uneven or _doubles_quotes(line)
         if self._is_quoted:
             return "\t".join(cell.replace("\t", _INNER_TAB) for cell in row), line_count
-        if not self._has_warned:
-            self._has_warned = True
-            log.warning(
-                "%s, line %d: quotes around a text are kept, since they may be its own; "
-                "if they are not, save the file without quoting, or as JSON Lines",
-                *(self._name, self._number + 1),
-            )
-        return line, 1
+        return None
 
     def _ahead(self, *, wait: bool) -> Iterator[str]:
         """The lines from the next on, which stay waiting."""
@@ -166,9 +134,9 @@ class TsvFile:
                 yield from lines
 
 
-def _quoted_rows(lines: Iterable[str]) -> Iterator[tuple[list[str], int]]:
+def _quoted_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], int]]:
     """Rows as spreadsheets write them, each with its last line's number, up to the first that is not so."""
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter="\t", strict=True)
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, strict=True)
     with contextlib.suppress(csv.Error):
         for row in reader:
             yield row, reader.line_num
@@ -184,24 +152,3 @@ def _is_in_quotes(cell: str) -> bool:
 
 def _doubles_quotes(line: str) -> bool:
     return any(_is_in_quotes(cell) and cell.count('""') > (cell == '""') for cell in line.split("\t"))
-
-
-def _looks_like_header(first: Sequence[str], rest: Sequence[Sequence[str]]) -> bool:
-    """Short names, all different, that are like systems' names or unlike the texts below them."""
-    names = [name.strip() for name in first if name.strip()]
-    are_short = all(len(name.split()) <= 3 and len(name) <= 50 and name[-1] not in ".!?。" for name in names)
-    if not (rest and are_short and len(set(names)) == len(names) and not are_numbers(names)):
-        return False
-    if any(map(is_column_name, names)) or _marked_share(names) > 0.5 > _marked_share(rest[0]):
-        return True
-    below = [cell for row in rest for cell in row]
-    longer = sum(" " in cell or len(cell) > 2 * max(map(len, names)) for cell in below)
-    shared_words = set(" ".join(names).split())
-    are_unrelated = len(shared_words) == sum(len(name.split()) for name in names)
-    return are_unrelated and 2 * longer > len(below)
-
-
-def _marked_share(row: Sequence[str]) -> float:
-    """The share of cells such as m1, sys_b, C or "System A"."""
-    mark = r"(?i)[a-z][ -]?\d|\d[a-z]|_|^[a-z]$|^(sys|system|model|member|run) "
-    return sum(len(cell.split()) <= 3 and bool(re.search(mark, cell)) for cell in row) / len(row)

@@ -1,16 +1,33 @@
 """Reads a YAML file that a person wrote."""
 
+import functools
+import itertools
 from typing import Any
 
 import yaml
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import EncodingError, read_lines
+from onmt_postens.files.lines import EncodingError, read_held_blocks
 from onmt_postens.files.streams import FilePath
+
+#: Of a file, and of its values with each alias written out.
+MAX_CHARACTERS = 1_000_000
 
 
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key: PyYAML would keep the last, and a forgotten dash would lose a member."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        @functools.cache
+        def size(node: yaml.Node) -> int:
+            if isinstance(node, yaml.ScalarNode):
+                return len(node.value) + 1
+            is_mapping = isinstance(node, yaml.MappingNode)
+            return 1 + sum(map(size, itertools.chain(*node.value) if is_mapping else node.value))
+
+        if size(node) > MAX_CHARACTERS:
+            raise ValueError(f"its aliases make it longer than the limit of {MAX_CHARACTERS:,} characters")
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -30,7 +47,7 @@ def read_yaml(path: FilePath) -> Any:
 
 def read_yaml_text(path: FilePath) -> str:
     try:
-        return "\n".join(read_lines(path))
+        return "\n".join(itertools.chain.from_iterable(read_held_blocks(path, None, MAX_CHARACTERS)))
     except EncodingError as error:
         raise InputError(f"{error.problem}; save the file as UTF-8") from None
 

@@ -8,10 +8,14 @@ from decimal import Decimal
 from typing import Any
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.records.fields import field_value
 from onmt_postens.files.words import fold
 
-#: Gives a text's answer, or "" if it has none.
+#: Gives a text's answer, or "" if it has none. It raises TimeoutError past `PATTERN_SECONDS`.
 AnswerFinder = Callable[[str], str]
+
+#: A pattern with a repeat inside a repeat may take years on one text.
+PATTERN_SECONDS = 2
 
 _OBJECT_START = re.compile(r'\{\s*"')
 # Language models often leave line breaks raw in a string.
@@ -42,24 +46,29 @@ def answer_key(answer: str) -> Hashable:
     return Decimal(bare.replace(",", "")) if _NUMBER.fullmatch(bare) else bare
 
 
-def _compiled(pattern: object) -> re.Pattern[str]:
-    if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str):
-        return pattern
+def _compiled(pattern: object) -> Any:
+    import regex  # Unlike `re`, it can be given a time limit.
+
+    flags = regex.MULTILINE
+    if isinstance(pattern, re.Pattern):
+        names = ("ASCII", "DOTALL", "IGNORECASE", "MULTILINE", "VERBOSE")
+        flags = sum(getattr(regex, name) for name in names if pattern.flags & getattr(re, name))
+        pattern = pattern.pattern
     if not (isinstance(pattern, str) and pattern):
         raise InputError(f"--answer_pattern: found {pattern!r}; expected a regular expression")
     try:
-        return re.compile(pattern, re.MULTILINE)
-    except (re.error, OverflowError) as error:
+        return regex.compile(pattern, flags)
+    except (regex.error, OverflowError) as error:
         raise InputError(
             f"--answer_pattern: '{pattern}' is no regular expression ({error}); "
             "put a backslash before a sign that stands for itself"
         ) from None
 
 
-def _last_match(pattern: re.Pattern[str], text: str) -> str:
+def _last_match(pattern: Any, text: str) -> str:
     """Among alternatives with a group each, the first group is that of the one that matched."""
     answer = ""
-    for match in pattern.finditer(text.replace("\r\n", "\n")):
+    for match in pattern.finditer(text.replace("\r\n", "\n"), timeout=PATTERN_SECONDS):
         groups = [group for group in match.groups() or [match[0]] if group is not None]
         if groups and groups[0].strip():
             answer = groups[0].strip()
@@ -69,7 +78,7 @@ def _last_match(pattern: re.Pattern[str], text: str) -> str:
 def _last_field(name: str, text: str) -> str:
     answer = ""
     for record in _json_objects(text):
-        if (value := _field(record, name)) is not None:
+        if (value := field_value(record, name)) is not None:
             is_text = isinstance(value, str)
             answer = value.strip() if is_text else json.dumps(value, ensure_ascii=False, sort_keys=True)
     return answer
@@ -88,14 +97,3 @@ def _json_objects(text: str) -> Iterator[dict[str, Any]]:
             return
         else:
             yield record
-
-
-def _field(value: Any, name: str) -> Any:
-    """None if it is absent. A number in a dotted name is a place in a list."""
-    if name in value:
-        return value[name]
-    for key in name.split("."):
-        if isinstance(value, list):
-            value = {str(place): item for place, item in enumerate(value)}
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

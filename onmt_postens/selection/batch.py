@@ -9,7 +9,7 @@ import numpy as np
 from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.scorers.reasoning import all_without_reasoning
-from onmt_postens.selection.answers import AnswerFinder
+from onmt_postens.selection.answers import PATTERN_SECONDS, AnswerFinder
 
 MAX_CANDIDATES = 4096
 
@@ -122,7 +122,17 @@ class Batch:
         """What a cut text said last is no final answer, and counts only if none on its line finished."""
         is_finished = _are_filled(self.replies) & ~self.is_cut_off
         counts = is_finished | ~np.logical_or.reduceat(is_finished, self.bounds[:-1])[self.line_of]
-        return [find(text) if own else "" for text, own in zip(self.replies, counts.tolist(), strict=True)]
+        answers: list[str] = []
+        try:
+            for text, own in zip(self.replies, counts.tolist(), strict=True):
+                answers.append(find(text) if own else "")
+        except TimeoutError:
+            raise self.error(
+                len(answers),
+                f"takes --answer_pattern past its limit of {PATTERN_SECONDS} seconds; "
+                r"avoid a repeat inside a repeat, such as (\w+ ?)+",
+            ) from None
+        return answers
 
     def _or_else(self, parts: list[str], wholes: list[str]) -> list[str]:
         """The parts, but the wholes on a line where all parts are blank."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from onmt_postens.candidates import Candidate, Candidates, Selection, member_order
 from onmt_postens.errors import InputError, first_few
+from onmt_postens.files.columns import REFERENCE_NAME, first_no_system
 from onmt_postens.selection.given import candidate_lines, named_by_place, of_member
 from onmt_postens.selection.grids import Grid, Run, is_frame, is_nested, run_of
 
@@ -21,9 +22,6 @@ from onmt_postens.selection.grids import Grid, Run, is_frame, is_nested, run_of
 _FIELDS = {"log_probs": "log_prob", "lm_scores": "lm_score"}
 #: `outside_scores={"qe": ...}` is the argument "outside_scores.qe".
 OUTSIDE = "outside_scores"
-#: Columns that a table often has beside its references, and beside its systems.
-_NOT_REFERENCES = "id idx index source src input prompt instruction question member system model".split()
-_NOT_SYSTEMS = [*_NOT_REFERENCES, "reference", "references", "ref", "target", "tgt", "gold"]
 _LONGEST_WORD = 30
 
 log = logging.getLogger(__name__)
@@ -52,8 +50,10 @@ def candidates_of(grid: Grid, others: Mapping[str, Grid]) -> Candidates:
     else:
         columns = [_column_of_member(name, run) for name, run in grid.columns.items()]
         lines = list(map(list, zip(*columns, strict=True)))
-    if odd := _odd_name(member_order(lines[:1]), _NOT_SYSTEMS):
-        log.warning("%s: the column %r counts as a system; if it is none, leave it out", grid.label, odd)
+    # A column that is given alone is meant, whatever its name.
+    names = member_order(lines[:1])
+    if len(names) > 1 and (odd := first_no_system(names)):
+        raise InputError(f"{grid.label}: {odd!r} looks like no system's output; leave it out, or rename it")
     for label, other in others.items():
         if label in _FIELDS or label.startswith(f"{OUTSIDE}."):
             lines = [
@@ -65,13 +65,10 @@ def candidates_of(grid: Grid, others: Mapping[str, Grid]) -> Candidates:
 
 def texts_of(run: Run, *, may_miss: bool = False) -> list[str]:
     """With `may_miss`, None and NaN are blank."""
-    texts = [
+    return [
         value if type(value) is str else _text(value, run.place(index), may_miss)
         for index, value in enumerate(run.values)
     ]
-    if all(map(os.path.isfile, texts)):
-        raise InputError(f"{run.label} holds the names of files, such as {texts[0]!r}; give their lines")
-    return texts
 
 
 def only_column(grid: Grid) -> Run:
@@ -83,7 +80,9 @@ def only_column(grid: Grid) -> Run:
 def reference_sets(grid: Grid) -> list[tuple[str, list[str]]]:
     """Each under its name for messages. A set is blank where a line has fewer references than others."""
     first = grid.lines.values[0] if grid.lines else grid.columns
-    if isinstance(first, Mapping) and is_nested(first) and (odd := _odd_name(list(first), _NOT_REFERENCES)):
+    names = list(map(str, first)) if isinstance(first, Mapping) and is_nested(first) else []
+    others = [name for name in names if not REFERENCE_NAME.fullmatch(name)]
+    if len(names) > 1 and (odd := first_no_system(others)):
         raise InputError(f"{grid.label}: {odd!r} would count as a reference too; give the references alone")
     if not grid.lines:
         return [(run.label, texts_of(run, may_miss=True)) for run in grid.runs]
@@ -124,11 +123,6 @@ def is_missing(value: Any) -> bool:
     if isinstance(value, float | np.floating):
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def _odd_name(names: Sequence[Any], unlikely: Sequence[str]) -> str | None:
-    """A column that was given alone is meant, whatever its name."""
-    return next((name for name in names if len(names) > 1 and str(name).lower() in unlikely), None)
 
 
 def _text(value: Any, place: str, may_miss: bool = False) -> str:

@@ -8,7 +8,7 @@ from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.files.details import details_line
 from onmt_postens.files.lines import write_lines
 from onmt_postens.files.pool import Pool
-from onmt_postens.files.records.pool import RecordPool
+from onmt_postens.files.record_pool import RecordPool
 from onmt_postens.files.records.writing import RecordWriter, winner_row
 from onmt_postens.selection.batch import Line, Sources
 from onmt_postens.selection.selector import Selector

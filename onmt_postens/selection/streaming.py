@@ -7,7 +7,7 @@ from onmt_postens.candidates import Candidate, member_order
 from onmt_postens.errors import InputError
 from onmt_postens.files.beside import blocks_beside
 from onmt_postens.files.pool import Beside, Pool
-from onmt_postens.files.records.pool import RecordPool
+from onmt_postens.files.record_pool import RecordPool
 from onmt_postens.selection.baselines import MissingField
 from onmt_postens.selection.batch import Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, warn_if_too_few

@@ -94,7 +94,6 @@ def test_what_may_be_a_misread_is_said(command, tmp_path):
     )
     assert blank.out == "a\n\nb\n"
     assert "p.jsonl, line 2: a blank line" in blank.err
-    assert "line 1: quotes around a text" in command("select", write(tmp_path / "p.tsv", ['"a"\t"b"'])).err
     assert_refused(command("select", write(tmp_path / "p.tsv", ["a\tb\tc", "a\tb"])), "line 2: has 2 columns")
 
 

@@ -14,7 +14,7 @@ from onmt_postens.evaluation.references import LabelledFiles, MetricSettings
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.pool import Pool
 from onmt_postens.scorers.settings import RougeSettings
-from tests.helpers import OURS, random_lines, read, write, write_systems
+from tests.helpers import OURS, assert_refused, random_lines, read, write, write_systems
 from tests.labelled import labelled, write_labelled
 
 REFERENCES = [f"Café {line}." for line in random_lines(40, words=["north", "wind", "rain", "cold", "sun"])]
@@ -145,17 +145,20 @@ def test_tunes_chrf_is_sacrebleus_without_blanks_or_markup(tune, tmp_path):
         (REFERENCES[:25], None),
     ],
 )
-def test_tune_looks_past_its_lines_for_a_shift(tune, tmp_path, flag, lines, count):
+def test_tune_looks_past_its_lines_for_a_shift(command, tmp_path, flag, lines, count):
     arguments = *write_systems(tmp_path, **SYSTEMS), "--ref", write(tmp_path / "ref", REFERENCES[:25])
-    report, result = tune(*arguments, flag, write(tmp_path / "more", lines), "--lines", 25)
-    assert report["lines"] == 25
-    assert f"more has {count} lines and the outputs have 40" in result.err if count else not result.err
+    more = write(tmp_path / "more", lines)
+    result = command("tune", *arguments, flag, more, "--lines", 25, "--output", tmp_path / "w.json")
+    if count:
+        assert_refused(result, f"more has {count} lines and the outputs have 40")
+    else:
+        assert json.loads((tmp_path / "w.json").read_bytes())["tuning"]["lines"] == 25
 
 
-def test_outputs_that_differ_past_tunes_lines_draw_a_warning(tune, tmp_path):
+def test_outputs_that_differ_past_tunes_lines_are_refused(command, tmp_path):
     files = write_systems(tmp_path, **SYSTEMS, long=random_lines(41))
-    _, result = tune(*files, "--ref", write(tmp_path / "ref", REFERENCES), "--lines", 25)
-    assert "long.txt has 41" in result.err
+    flags = ["--ref", write(tmp_path / "ref", REFERENCES), "--lines", 25, "--output", tmp_path / "w.json"]
+    assert_refused(command("tune", *files, *flags), "long.txt has 41")
 
 
 def test_tune_prints_any_name_whatever_the_terminals_encoding(tmp_path):

@@ -230,7 +230,11 @@ def test_every_choice_of_a_batch_result(command, winners, tmp_path, choices):
 def test_a_missing_or_repeated_id_is_named_or_left_to_the_others(command, files, tmp_path, fault, faulty):
     name = list(SYSTEMS)[faulty]
     rows = records(SYSTEMS[name])
-    rows[7:8] = {"absent": [], "null": [{"id": "q7", "output": None}], "repeated": [rows[7]] * 2}[fault]
+    rows[7:8] = {
+        "absent": [],
+        "null": [{"id": "q7", "output": None}],
+        "repeated": [rows[7], {"id": "q7", "output": "x"}],
+    }[fault]
     saved(files[faulty], rows)
     output = write(tmp_path / "best.txt", ["earlier"])
     assert_refused(command("select", *files, *FLAGS, "--output", output), "'q7'", name, "--allow_missing")
@@ -276,7 +280,7 @@ def test_ids_are_equal_across_formats_and_keep_their_type(command, tmp_path):
     assert_refused(command("select", *paths, other, *FLAGS, "--allow_missing"), "no id in common", "'q0'")
 
 
-def test_plain_text_goes_by_the_first_files_order_with_a_warning(command, files, aligned, tmp_path):
+def test_plain_text_goes_by_the_first_files_order(command, files, aligned, tmp_path):
     result = command("select", files[0], aligned[1], files[2], *FLAGS, "--output_format", "text")
     assert result.out.splitlines() == BEST
     assert "llama.txt has no ids" in result.err
@@ -324,7 +328,7 @@ def test_any_texts_come_back_whole(tmp_path_factory, style, texts):
         ("a.tsv", "Title\n\nid\toutput\nq1\ta\nq2\tb\tc\n", ["line 5", "3 columns"]),
         ("a.csv", 'id,output\nq1,"a\nq2,b\n', ["line 2", "never closes"]),
         ("a.csv", "id,output,output\nq1,a,b\n", ["two columns named 'output'"]),
-        ("a.csv", "ID;Output\nq1;a\n", ["'id'", "ID, Output"]),
+        ("a.csv", "Key;Output\nq1;a\n", ["'id'", "Key, Output"]),
         ("a.csv", "id,output\nq1,a\n,b\n", ["record 2", "has no 'id'"]),
         ("a.csv", "id,output\n", ["no records"]),
         ("a.jsonl", "", ["no records"]),
@@ -348,7 +352,6 @@ def test_a_bad_file_is_refused_with_its_cause(command, tmp_path, name, content, 
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--allow_missing"], "--id_field"),
         (["--member_field", "model"], "--id_field"),
         ([*FLAGS, "--member_field", "modle"], "'modle'"),
         ([*FLAGS, "--text_field", "outptu"], "'outptu'"),
@@ -490,20 +493,21 @@ def test_a_blank_line_in_a_lone_column_keeps_its_place(command, winners, tmp_pat
     assert winners(first, second, "--text_field", "output") == ["a", "b", "c"]
 
 
-def test_shuffled_records_without_id_field_draw_a_warning(command, files, gold, tmp_path):
-    advice = "has its 'id' in another order"
-    assert f"llama.jsonl {advice}" in command("select", *files, "--text_field", "output").err
-    assert (
-        f"gold.csv {advice}"
-        in command("score", files[0], "--text_field", "output", "--ref", gold, "--ref_field", "answer").err
-    )
+def test_shuffled_records_are_joined_without_flags(command, winners, files, gold, aligned, tmp_path):
+    expected = [each["rouge2"] for each in json.loads(command("score", *aligned, "--json").out)]
+    for flags in ([], ["--text_field", "output"]):
+        assert winners(*files, *flags) == BEST
+        found = json.loads(command("score", *files, *flags, "--ref", gold, "--json").out)
+        assert [each["rouge2"] for each in found] == expected
+    others = saved(tmp_path / "others.csv", shuffled(records(BEST, ["new", *IDS[1:]])))
+    assert_refused(command("select", *files, others, "--text_field", "output"), "others.csv", "--id_field")
     same_order = saved(tmp_path / "same.csv", records(BEST))
     own_ids = saved(tmp_path / "own.csv", records(BEST, range(40)))
     assert command("select", files[0], same_order, own_ids, "--text_field", "output").err == ""
 
 
 @pytest.mark.parametrize(
-    ("record", "field", "is_warned"),
+    ("record", "field", "is_refused"),
     [
         ({"data": records("ab", "12")}, "data.output", True),
         ({"output": ["a", "b"]}, "output", True),
@@ -511,9 +515,9 @@ def test_shuffled_records_without_id_field_draw_a_warning(command, files, gold, 
         ({"output": "a", "usage": {"tokens": 1}}, "output", False),
     ],
 )
-def test_a_table_in_one_object_is_not_one_input_in_silence(command, tmp_path, record, field, is_warned):
-    result = command("select", saved(tmp_path / "a.jsonl", [record]), "--text_field", field)
-    assert ("is one JSON object" in result.err) == is_warned
+def test_a_table_in_one_object_is_not_one_input_in_silence(command, tmp_path, record, field, is_refused):
+    result = command("select", write(tmp_path / "a.json", [json.dumps(record)]), "--text_field", field)
+    assert ("is one JSON object" in result.err) == is_refused
 
 
 def test_a_first_request_that_failed_does_not_make_its_error_the_text(command, tmp_path):
@@ -536,11 +540,10 @@ def test_details_come_back_with_their_ids_and_members(command, files, gold, tmp_
     judged = ["--id_field", "id", "--ref", gold, "--ref_field", "answer", "--method", "PostCosB"]
     direct = command("compare", *files, *judged, "--text_field", "output")
     assert "PostCosB" in direct.out and command("compare", details, *judged).out == direct.out
-    assert "give --id_field id" in command("select", details).err
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
-def test_scores_are_joined_by_id_and_plain_ones_draw_a_warning(command, files, aligned, tmp_path, suffix):
+def test_scores_are_joined_by_id_and_plain_ones_by_order(command, files, aligned, tmp_path, suffix):
     plain, by_id = tmp_path / "plain" / "judge", tmp_path / "by_id" / "judge"
     for folder in (plain, by_id):
         folder.mkdir(parents=True)
@@ -569,5 +572,69 @@ def test_scores_are_joined_by_id_and_plain_ones_draw_a_warning(command, files, a
     )
 
 
-def test_records_without_the_flags_are_told_of_them(command, tmp_path):
-    assert_refused(command("select", saved(tmp_path / "a.json", records(BEST))), "--text_field")
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl"])
+def test_its_own_output_is_read_back_as_one_system(command, winners, files, gold, tmp_path, suffix):
+    best = tmp_path / f"best{suffix}"
+    command("select", *files, *FLAGS, "--output", best)
+    for flags in ([], ["--id_field", "id"]):
+        assert winners(best, *flags) == BEST
+    plain = write_systems(tmp_path, o=BEST, r=REFERENCES)
+    scores = (command("score", out, "--ref", ref, "--json").out for out, ref in ((best, gold), plain))
+    assert len({json.loads(each)[0]["rouge2"] for each in scores}) == 1
+
+
+def test_the_records_of_one_id_compete_without_flags(winners, tmp_path):
+    rows = [row for texts in SYSTEMS.values() for row in records(texts, name="text")]
+    assert winners(saved(tmp_path / "a.jsonl", rows)) == BEST
+
+
+def test_a_header_matches_in_any_case(winners, files, tmp_path):
+    write(files[2], ["ID,Output", *map("{},{}".format, IDS, SYSTEMS["mistral"])])
+    assert winners(*files, *FLAGS) == BEST
+
+
+THOUGHT = {"type": "thinking", "thinking": "hm"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "field"),
+    [
+        (
+            {"content": [THOUGHT, {"type": "text", "text": "a "}, {"type": "text", "text": "b"}]},
+            "content.text",
+        ),
+        ({"content": [{"type": "text", "text": "a "}, THOUGHT, {"type": "text", "text": "b"}]}, "content"),
+        ({"parts": [{"text": "hm", "thought": True}, {"text": "a "}, {"text": "b"}]}, "parts.text"),
+    ],
+)
+def test_the_parts_of_a_reply_are_joined(winners, tmp_path, reply, field):
+    assert winners(saved(tmp_path / "a.jsonl", [{"id": 1, **reply}]), "--text_field", field) == ["a b"]
+
+
+def test_equal_copies_of_a_record_count_once(winners, files):
+    saved(files[1], [{**row, "filter": name} for name in "ab" for row in records(SYSTEMS["llama"])])
+    assert winners(*files, *FLAGS) == BEST
+
+
+@pytest.mark.parametrize("printed", [str, json.dumps, lambda texts: f"[{texts[0]!r} {texts[1]!r}]"])
+def test_a_printed_list_of_references_is_several(command, tmp_path, printed):
+    gold = saved(tmp_path / "gold.csv", records(map(printed, zip_lists(noisy(4), REFERENCES)), name="refs"))
+    out = saved(tmp_path / "out.csv", records(REFERENCES))
+    result = command("score", out, *FLAGS, "--ref", gold, "--ref_field", "refs", "--bleu", "--json")
+    assert json.loads(result.out)[0]["bleu"] == pytest.approx(100)
+
+
+def zip_lists(*columns):
+    return map(list, zip(*columns, strict=True))
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl"])
+def test_translate_sends_no_raw_rows(command, tmp_path, suffix):
+    write(tmp_path / "own.py", ["def upper(): return lambda lines: [line.upper() for line in lines]"])
+    members = write(tmp_path / "members.yaml", ["- python: own.py:upper"])
+    flags = ["translate", "--members", members, "--post_ensemble", "-output", tmp_path / "out.txt", "-src"]
+    rows = [{**row, "topic": "any"} for row in records(REFERENCES, name="prompt")]
+    assert command(*flags, saved(tmp_path / f"a{suffix}", rows)).status == 0
+    assert read(tmp_path / "out.txt") == list(map(str.upper, REFERENCES))
+    rows = [{**row, "topic": "any"} for row in records(REFERENCES, name="english")]
+    assert_refused(command(*flags, saved(tmp_path / f"b{suffix}", rows)), "--src_field", "english")

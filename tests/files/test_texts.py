@@ -37,18 +37,18 @@ def table(rows, separator):
 
 
 @pytest.mark.parametrize("name", ["out.txt", "out.tsv"])
-@pytest.mark.parametrize("form", ["{t}\t{s}", "{s}\t{t}", "{t}\ttensor({s})", "{t}\t87", "{t}\tNone"])
+@pytest.mark.parametrize("form", ["{t}\t{s}", "{s}\t{t}", "{t}\ttensor({s})"])
 def test_a_column_of_scores_is_left_out(command, score, tmp_path, name, form):
     path = write(tmp_path / name, [form.format(t=t, s=s) for t, s in zip(TEXTS, SCORES, strict=True)])
     result = score(path)
     assert rouge1(result) == 100
-    assert f"{name} has a column of scores" in result.err
+    assert name in result.err and "warning" not in result.err
     assert rouge1(score(path, "--input_format", "text")) < 100
     assert command("select", path, path, path).out.splitlines() == TEXTS
     assert command("select", path, path, path, "--input_format", "text").out.splitlines() == read(path)
 
 
-@pytest.mark.parametrize("form", ["{s}\t{t}\t{s}", "{t}\t{s}\t3,5", "{t} ||| {s}"])
+@pytest.mark.parametrize("form", ["{s}\t{t}\t{s}", "{t} ||| {s}"])
 def test_scores_beside_a_reference_and_an_empty_text(tmp_path, form):
     texts = ["", *TEXTS[1:]]
     path = write(tmp_path / "r", [form.format(t=t, s=s) for t, s in zip(texts, SCORES, strict=True)])
@@ -56,9 +56,9 @@ def test_scores_beside_a_reference_and_an_empty_text(tmp_path, form):
 
 
 @pytest.mark.parametrize("odd", ["\tn/a", "\t", "", "\t#DIV/0!"])
-def test_one_missing_score_does_not_hide_the_column(score, tmp_path, odd):
+def test_a_line_that_lacks_its_score_is_refused(score, tmp_path, odd):
     path = write(tmp_path / "out", [TEXTS[0] + odd, *(f"{text}\t-0.5" for text in TEXTS[1:])])
-    assert rouge1(score(path)) == 100
+    assert_refused(score(path), "out, line 1")
 
 
 def test_scores_beside_answers_that_are_numbers(tmp_path):
@@ -84,47 +84,73 @@ def test_a_damaged_line_of_details_is_named(score, tmp_path):
     assert_refused(score(path), "d, line 2: not valid JSON")
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.txt"])
-@pytest.mark.parametrize("separator", ",;\t|")
-@pytest.mark.parametrize(
-    "rows",
-    [
-        [["seg_id", "hypothesis"], *zip("dcba", TEXTS, strict=True)],
-        [["", "text"], *enumerate(TEXTS)],
-        list(zip(["doc-7", "doc-2", "doc-9", "doc-1"], TEXTS, strict=True)),
-        list(zip([3, 1, 2, 0], TEXTS, SCORES, strict=True)),
-    ],
-)
-def test_a_table_is_refused(command, score, tmp_path, name, separator, rows):
-    path = write(tmp_path / name, table(rows, separator))
-    for result in (score(path), command("select", path, path, path)):
-        assert_refused(result, name, "a table", "--input_format text")
-    assert command("select", path, path, path, "--input_format", "text").out.splitlines() == read(path)
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.txt"])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("header", [["seg_id", "hypothesis"], ["", "text"], ["ID", "Output"]])
+def test_a_table_with_a_header_needs_no_flag(command, score, tmp_path, name, separator, header):
+    path = write(tmp_path / name, table([header, *enumerate(TEXTS)], separator))
+    assert rouge1(score(path)) == 100
+    assert command("select", path, "--output_format", "text").out.splitlines() == TEXTS
+    assert command("select", path, "--input_format", "text").out.splitlines() == read(path)
 
 
-def test_a_tsv_of_ids_and_texts_is_not_two_systems(command, tmp_path):
-    path = write(tmp_path / "t.tsv", table(enumerate(TEXTS), "\t"))
-    assert_refused(command("select", path, path, path), "t.tsv", "ids")
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.txt"])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("ids", [["doc-7", "doc-2", "doc-9", "doc-1"], [3, 1, 2, 0]])
+def test_ids_without_a_header_are_refused(command, score, tmp_path, name, separator, ids):
+    path = write(tmp_path / name, table(zip(ids, TEXTS, strict=True), separator))
+    for result in (score(path), command("select", path)):
+        assert_refused(result, name, "header", "--input_format text")
 
 
 @pytest.mark.parametrize(
-    ("name", "lines", "found"),
+    ("lines", "remedy"),
     [
-        ("o.txt", [f"{text} -0.{number}1" for number, text in enumerate(TEXTS)], "a score"),
-        ("o.txt", [f"(0.{number}1) {text}" for number, text in enumerate(TEXTS)], "a score"),
-        ("o.txt", [json.dumps({"id": 1, "output": text}) for text in TEXTS], "JSON"),
-        ("o.txt", table(zip(TEXTS, TEXTS, strict=True), ";"), "semicolons"),
-        ("o.txt", ["Prediction", *TEXTS[1:]], "header"),
-        ("o.txt", [f'"{text}"' for text in TEXTS], "CSV"),
-        ("o.csv", TEXTS, "CSV"),
-        ("o.txt", [f"\x1b[32m{text}\x1b[0m" for text in TEXTS], "colour codes"),
+        ([f"{text} -0.{number}1" for number, text in enumerate(TEXTS)], "with a tab"),
+        ([f"(0.{number}15) {text}" for number, text in enumerate(TEXTS)], "with a tab"),
+        ([f"{text}\t{number}.5" for number, text in enumerate(TEXTS)], "--input_format with_score"),
+        ([f"{TEXTS[number]}\t{number}" for number in (2, 0, 3, 1)], "header"),
+        (["Summary", *TEXTS[1:]], "--text_field Summary"),
+        ([f"PRED {number}: {text}" for number, text in enumerate(TEXTS)], "texts alone"),
+        ([f"utt000{number} {text}" for number, text in enumerate(TEXTS)], "texts alone"),
+        ([str([{"summary_text": text}]) for text in TEXTS], "texts alone"),
+        ([str(text.encode()) for text in TEXTS], "texts alone"),
     ],
 )
-def test_what_may_be_plain_text_gets_a_warning(score, tmp_path, name, lines, found):
-    path = write(tmp_path / name, lines)
-    warned, forced = score(path), score(path, "--input_format", "text")
-    assert found in warned.err and "--input_format text" in warned.err
-    assert (rouge1(warned), forced.err) == (rouge1(forced), "")
+def test_what_is_ambiguous_is_refused_with_each_reading(command, score, tmp_path, lines, remedy):
+    path = write(tmp_path / "o.txt", lines)
+    for result in (score(path), command("select", path)):
+        assert_refused(result, "o.txt", remedy, "--input_format text")
+    assert command("select", path, "--input_format", "text").out.splitlines() == lines
+
+
+@pytest.mark.parametrize("title", ["prediction", "system_a", "gpt-4o", "output"])
+def test_a_title_is_no_text(command, tmp_path, title):
+    files = write_systems(tmp_path, a=[title, *TEXTS], b=[title, *TEXTS], c=["x y"] * 4)
+    source = write(tmp_path / "src", ["source", *TEXTS])
+    assert command("select", *files, "--src", source).out.splitlines() == TEXTS
+    assert rouge1(command("score", files[2], "--ref", files[0], "--json")) == 0
+
+
+def test_the_flag_for_a_doubtful_title_reads_below_it(score, tmp_path):
+    assert rouge1(score(write(tmp_path / "o.txt", ["Summary", *TEXTS]), "--text_field", "Summary")) == 100
+
+
+@pytest.mark.parametrize("form", ["{}\t{}", "{1}\t{0}", "{} ||| {}"])
+def test_years_are_part_of_the_text(command, tmp_path, form):
+    cities = [f"city{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    lines, others = (
+        [form.format(city, first + at) for at, city in enumerate(cities)] for first in (1890, 1700)
+    )
+    out, ref = write_systems(tmp_path, out=lines, ref=others)
+    assert rouge1(command("score", out, "--ref", ref, "--json")) == 50
+    assert command("select", ref, out, write(tmp_path / "copy", lines)).out.splitlines() == lines
+
+
+@pytest.mark.parametrize("title", [[], [["text"]], [["Translation"]]])
+def test_a_csv_of_one_column_loses_its_quoting(command, tmp_path, title):
+    path = write(tmp_path / "o.csv", table([*title, *zip(TEXTS)], ","))
+    assert command("select", path, "--output_format", "text").out.splitlines() == TEXTS
 
 
 @pytest.mark.parametrize(
@@ -137,6 +163,11 @@ def test_what_may_be_plain_text_gets_a_warning(score, tmp_path, name, lines, fou
         ["the price is 3.5", "it costs 12.99"],
         ["Input, output", "a line\twith a tab", "and one without"],
         ["{name} wins", "[applause]"],
+        ["model", "zebra", "giraffe"],
+        [f"{number}. {text}" for number, text in enumerate(TEXTS * 2, 1)],
+        [f'"{text}"' for text in TEXTS],
+        [json.dumps({"answer": text}) for text in TEXTS],
+        ["Oslo\t-3", "Rome\t-1", "Bern\t-8"],
     ],
 )
 def test_plain_text_is_left_alone(tmp_path, caplog, lines):
@@ -144,12 +175,9 @@ def test_plain_text_is_left_alone(tmp_path, caplog, lines):
     assert not caplog.records
 
 
-def test_beside_a_pool_nothing_is_refused_and_a_source_is_not_cut(tmp_path, caplog):
-    source = write(tmp_path / "src", [f"{text}\t5" for text in TEXTS])
-    rows = write(tmp_path / "ref", table(enumerate(TEXTS), ","))
-    for path in (source, rows):
-        assert list(Pool([], source=source).lines_beside(path)) == read(path)
-        assert f"{path} looks like" in caplog.text
+def test_a_source_is_not_cut(tmp_path):
+    source = write(tmp_path / "src", [f"{text}\t-0.5" for text in TEXTS])
+    assert list(Pool([], source=source).lines_beside(source)) == read(source)
 
 
 def test_scores_in_a_pipe(tmp_path):
@@ -189,13 +217,6 @@ def test_scores_after_bars_without_spaces(score, tmp_path):
     assert rouge1(score(write(tmp_path / "out", [f"{text}|||-1.5" for text in TEXTS]))) == 100
 
 
-@pytest.mark.parametrize("form", ["{t}\t{i}", "-0.5\t{i}\t{t}"])
-def test_shuffled_ids_are_not_taken_for_scores(score, tmp_path, form):
-    result = score(write(tmp_path / "out", [form.format(t=TEXTS[i], i=i) for i in (2, 0, 3, 1)]))
-    assert "in the same order" in result.err
-    assert "column of scores" not in result.err
-
-
 @pytest.mark.parametrize(
     "lines",
     [
@@ -207,23 +228,6 @@ def test_shuffled_ids_are_not_taken_for_scores(score, tmp_path, form):
 def test_plain_text_that_resembles_a_table_is_not_refused(command, tmp_path, lines):
     path = write(tmp_path / "out.txt", lines)
     assert rouge1(command("score", path, "--ref", path, "--json")) == 100
-
-
-@pytest.mark.parametrize(
-    ("form", "found"),
-    [
-        ("PRED {n}: {t}", "numbered texts"),
-        ("{n}. {t}", "numbered texts"),
-        ("utt000{n} {t}", "numbered texts"),
-        ("deu_Latn {t}", "language code"),
-        ("[{{'summary_text': '{t}'}}]", "Python values"),
-        ("b'{t}'", "Python values"),
-    ],
-)
-def test_what_a_program_printed_around_each_text_is_named(command, tmp_path, form, found):
-    reference = write(tmp_path / "ref", TEXTS * 2)
-    path = write(tmp_path / "out", [form.format(n=n, t=text) for n, text in enumerate(TEXTS * 2, 1)])
-    assert found in command("score", path, "--ref", reference).err
 
 
 @pytest.mark.parametrize(

@@ -213,7 +213,7 @@ class TestFairseq:
         lines = fairseq(LISTS)
         starts = [place for place, line in enumerate(lines) if line.startswith("S-")]
         assert_refused(command("select", file(lines[: starts[6]])), "lacks id", "cut off")
-        assert "after id 11 may be lost" in command("select", file(lines[:-3])).err
+        assert_refused(command("select", file(lines[:-3])), "closing line", "cut off")
 
     def test_a_lost_last_input_is_missed_by_the_closing_line(self, command, file):
         lines = [line for line in fairseq(LISTS) if "-11\t" not in line]
@@ -337,14 +337,13 @@ class TestWithScore:
         assert "expected a text" not in command("select", file(lines), file(lines, "other")).err
         lines.insert(place, "Run of 3 May")
         result = command("select", file(lines), file(lines, "other"))
-        assert f"line {place + 1}: found 'Run of 3 May'" in result.err
-        assert len(result.out.splitlines()) == len(lines)
+        assert_refused(result, f"line {place + 1}: found 'Run of 3 May'")
 
     def test_the_scores_may_be_declared_log_probabilities(self, command, file):
-        path = file(["a b\t-2", "c d\t-1"])
+        path = file(["a b\t-0.5", "c d\t-1.5"])
         flags = ["--n_best", 2, "--log_probs", file([-2, -1], "n"), "--method", "MaxLik"]
         assert command("select", path, *flags).out == "c d\n"
 
     def test_a_plain_list_that_ends_in_blanks_is_still_a_list(self, file):
-        paths = [file(["a\t-1", "b\t-2", "c\t-1", "d\t-2"]), file(["e", "f", "", ""], "plain")]
+        paths = [file(["a\t-1.5", "b\t-2.5", "c\t-1.5", "d\t-2.5"]), file(["e", "f", "", ""], "plain")]
         assert texts(*paths, lines_per_input=2) == [["a", "b", "e", "f"], ["c", "d", "", ""]]

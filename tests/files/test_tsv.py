@@ -1,14 +1,18 @@
 import csv
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from onmt_postens import select_many
+from onmt_postens.errors import InputError
 from onmt_postens.files.pool import Pool
 from tests.helpers import assert_refused, read_json_lines, write
 
 ROWS = [["ship runs aground", "ship aground", "a ship runs aground"], ["vote is off", "vote off", "no vote"]]
 PLAIN = ["\t".join(row) for row in ROWS]
+WINNERS = "ship runs aground\nvote off\n"
 
 
 def rows_of(path):
@@ -49,8 +53,10 @@ def test_a_texts_own_quotes_are_kept(tmp_path):
     assert rows_of(write(tmp_path / "p.tsv", map("\t".join, rows))) == rows
 
 
-def test_another_separator_is_noticed(command, tmp_path):
-    assert "semicolons" in command("select", write(tmp_path / "p.tsv", map(";".join, ROWS * 2))).err
+@pytest.mark.parametrize("header", [[], ["gpt;llama;mistral"]])
+def test_another_separator_is_read(command, tmp_path, header):
+    path = write(tmp_path / "p.tsv", [*header, *map(";".join, ROWS)])
+    assert command("select", path).out == WINNERS
 
 
 def test_an_uneven_row_is_named_by_its_line(command, tmp_path):
@@ -62,20 +68,55 @@ def test_an_uneven_row_is_named_by_its_line(command, tmp_path):
     "names",
     [["bart", "pegasus", "llama"], ["System A", "System B", "System C"], ["gpt-4o", "T5 large", "r2"]],
 )
-def test_a_header_is_noticed_and_can_name_the_members(command, tmp_path, names):
-    path = write(tmp_path / "p.tsv", ["\t".join(names), *PLAIN])
-    assert "--input_format tsv_header" in command("select", path).err
-    result = command("select", path, "--input_format", "tsv_header", "--details", tmp_path / "d")
-    assert (result.out, result.err) == ("ship runs aground\nvote off\n", "")
+@pytest.mark.parametrize("title", [[], ["Report of May\t\t", "\t\t"], ["Report", ""]])
+def test_a_header_names_the_members(command, tmp_path, names, title):
+    path = write(tmp_path / "p.tsv", [*title, "\t".join(names), *PLAIN])
+    assert command("select", path, "--details", tmp_path / "d").out == WINNERS
     assert [each["member"] for each in read_json_lines(tmp_path / "d")[0]["candidates"]] == names
 
 
-@pytest.mark.parametrize("lines", [PLAIN, ["Thanks.\tThanks!\tCheers.", *PLAIN], ["7\t-7\t8", "yes\tno\t4"]])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        PLAIN,
+        ["Thanks.\tThanks!\tCheers.", *PLAIN],
+        ["7\t-7\t8", "yes\tno\t4"],
+        ["cat\tcats\tcat", *PLAIN],
+        ["A\tB\tC", "B\tB\tD"],
+    ],
+)
 def test_a_first_row_of_texts_is_no_header(command, tmp_path, lines):
     assert command("select", write(tmp_path / "p.tsv", lines)).err == ""
 
 
-@pytest.mark.parametrize("cells", [["q2", "q1"], ["-0.5", "-2.25"]])
-def test_a_column_of_ids_or_scores_is_noticed(command, tmp_path, cells):
-    path = write(tmp_path / "p.tsv", map("\t".join, zip(cells, PLAIN, strict=True)))
-    assert "column 1" in command("select", path).err
+def test_a_row_that_may_be_a_header_is_refused_with_both_flags(command, tmp_path):
+    path = write(tmp_path / "p.tsv", ["anna\tboris\tchen", *PLAIN])
+    assert_refused(command("select", path), "--input_format tsv_header", "--input_format tsv ")
+    assert command("select", path, "--input_format", "tsv_header").out == WINNERS
+    assert command("select", path, "--input_format", "tsv").out == f"anna\n{WINNERS}"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["q2", "q1"],
+        [1, 2],
+        ["-0.5", "-2.25"],
+        [f"a long article on the {word} and on much else" for word in "abcd"],
+    ],
+)
+def test_a_column_of_ids_scores_or_sources_does_not_vote(command, tmp_path, cells):
+    path = write(tmp_path / "p.tsv", [f"{cell}\t{row}" for cell, row in zip(cells, PLAIN * 2, strict=False)])
+    assert_refused(command("select", path), "column 1", "--input_format tsv")
+
+
+@pytest.mark.parametrize("name", ["question", "Source", "source_text", "reference"])
+def test_a_named_source_is_refused_in_every_table(command, tmp_path, name):
+    frame = pd.DataFrame(ROWS, columns=list("abc")).assign(**{name: ["what is it", "who is it"]})
+    with pytest.raises(InputError, match=f"'{name}' looks like no system"):
+        select_many(frame)
+    for path, separator in ((tmp_path / "p.tsv", "\t"), (tmp_path / "p.csv", ",")):
+        frame.to_csv(path, sep=separator, index=False)
+        for flags in ([], ["--input_format", "tsv_header"]):
+            assert_refused(command("select", path, *flags), f"'{name}' looks like no system", "--text_field")
+        assert command("select", path, "--text_field", "a,b,c", "--output_format", "text").out == WINNERS

@@ -1,27 +1,26 @@
 """What a file of records holds: the answers of one system or of several, or references, each under its id."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from onmt_postens.errors import InputError, first_few
+from onmt_postens.errors import first_few
+from onmt_postens.files.columns import (
+    ID_NAME,
+    OUTPUT_NAME,
+    SOURCE_NAME,
+    first_no_system,
+    is_no_system,
+    no_system_error,
+)
 from onmt_postens.files.records.extras import Extras, finish_reason_paths, read_extras
 from onmt_postens.files.records.fields import RecordFields
 from onmt_postens.files.records.record_file import TEXT, Answer, RecordFile
 
 #: Where ids repeat, the field that names a record's system, unless the user names another.
 _MEMBER = "member"
-_NO_SYSTEM = re.compile(
-    r"(\w+[_ ])?(id|index|source|src|input|prompt|instruction|question|article|ref(erence)?|target|tgt|gold"
-    r"|label|score|data_?set|generator)s?[_ ]?\d*|system|model|error|status",
-    re.IGNORECASE,
-)
-_LIKE_AN_ID = re.compile(
-    r"(\w+[_ ])?(id|idx|index)|source|src|input|prompt|instruction|question", re.IGNORECASE
-)
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +67,11 @@ def read_answers(
         return FileAnswers([Answers(file.name, None, None, file.answers(TEXT))], None, None, None)
     usual_member = _MEMBER if file.has(_MEMBER) else None
     member = (fields.member or usual_member) if has_systems and fields.id else None
-    likely = [] if fields.id else list(filter(_LIKE_AN_ID.fullmatch, file.keys))
+    likely = (
+        []
+        if fields.id
+        else [key for key in file.keys if ID_NAME.fullmatch(key) or SOURCE_NAME.fullmatch(key)]
+    )
     reasons = [path for name in names for path in finish_reason_paths(name)] if has_systems else []
     file.read(
         [*names, *likely, *reasons, *filter(None, [fields.id, member])],
@@ -90,7 +93,9 @@ def read_answers(
     has_members = len(texts) == 1 and member in found and member not in texts
     if ids and has_members and (fields.member or len(set(ids)) < len(ids)):
         systems = _by_member(systems[0], ids, file.labels(str(member)))
-    likely_ids = {name: list(map(str, file.values(name))) for name in likely if name in found}
+    likely_ids = {
+        name.casefold(): [str(each).strip() for each in file.values(name)] for name in likely if name in found
+    }
     for system in systems:
         system.likely_ids = likely_ids
     written_ids = file.values(fields.id) if fields.id else None
@@ -101,25 +106,25 @@ def text_fields(file: RecordFile, fields: RecordFields, *, is_alone: bool) -> Se
     """The fields in which to look for systems' texts."""
     if fields.texts or file.is_plain:
         return fields.texts
+    if file.keys[2:4] == [_MEMBER, "agreement"]:  # As `select` writes.
+        return [file.keys[1]]
     others = other_fields(file, fields)
     if TEXT in others:
         return [TEXT]
-    if len(others) == 1 and not _NO_SYSTEM.fullmatch(others[0]):
-        return others
+    systems = [name for name in others if not is_no_system(name)]
+    if len(systems) == 1 and (len(others) == 1 or OUTPUT_NAME.fullmatch(systems[0])):
+        return systems
     if not is_alone or not others:
         raise file.lacks([TEXT], "--text_field")
-    if unfit := [name for name in others if _NO_SYSTEM.fullmatch(name)]:
-        raise InputError(
-            f"{file.name}: {unfit[0]!r} looks like no system's output; "
-            f"give --text_field those that are, with commas between them, of: {first_few(others, 12)}"
-        )
+    if unfit := first_no_system(others):
+        raise no_system_error(file.name, unfit, others)
     log.info("%s: reading %s as a system each; --text_field chooses", file.name, first_few(others, 12))
     return others
 
 
 def other_fields(file: RecordFile, fields: RecordFields) -> list[str]:
-    """Those that no flag names."""
-    return [key for key in file.keys if key not in fields.names]
+    """Those that no flag names, and that are no ids."""
+    return [key for key in file.keys if key not in fields.names and not ID_NAME.fullmatch(key)]
 
 
 def _by_member(whole: Answers, ids: Sequence[str], members: Sequence[str]) -> list[Answers]:

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 Record = dict[str, Any]
 
+_STEP = re.compile(r"[^.\[\]]+")
+
 
 @dataclass(frozen=True)
 class RecordFields:
@@ -47,13 +49,17 @@ class RecordBlock:
 
     def values(self, name: str) -> list[Any]:
         """`name` is a key, or a path: `choices[0].text`, `choices.0.text`."""
-        steps = re.findall(r"[^.\[\]]+", name)
-        if steps == [name]:
+        if name != "content" and _STEP.findall(name) == [name]:
             return [record.get(name) for record in self.records]
-        return [record[name] if name in record else _nested(record, steps) for record in self.records]
+        return [field_value(record, name) for record in self.records]
 
     def without(self, names: Collection[str]) -> list[Record]:
         return [{key: record[key] for key in record if key not in names} for record in self.records]
+
+
+def field_value(record: Record, name: str) -> Any:
+    """None if it is absent."""
+    return _nested(record, [name] if name in record else _STEP.findall(name))
 
 
 def _nested(value: Any, steps: Sequence[str]) -> Any:
@@ -61,6 +67,8 @@ def _nested(value: Any, steps: Sequence[str]) -> Any:
     for taken, step in enumerate(steps):
         if isinstance(value, dict):
             value = value.get(step)
+            if list(steps[taken + 1 :]) in ([], ["text"], ["*", "text"]) and _are_parts(step, value):
+                return _joined_parts(value)
         elif not isinstance(value, list):
             return None
         elif step.isdecimal():
@@ -70,6 +78,20 @@ def _nested(value: Any, steps: Sequence[str]) -> Any:
             found = (_nested(item, rest) for item in value)
             return [item for item in found if item is not None] or None
     return value
+
+
+def _are_parts(key: str, value: Any) -> bool:
+    """Whether it is one reply in pieces, as Anthropic, OpenAI and Gemini give it."""
+    if key not in ("content", "parts") or not (isinstance(value, list) and value):
+        return False
+    return all(isinstance(part, dict) and (key == "parts" or "type" in part) for part in value)
+
+
+def _joined_parts(parts: Sequence[Record]) -> str | None:
+    """Without the model's reasoning and its calls of tools."""
+    spoken = [part for part in parts if part.get("type", "text") in ("text", "output_text")]
+    texts = [part["text"] for part in spoken if isinstance(part.get("text"), str) and not part.get("thought")]
+    return "".join(texts) if texts else None
 
 
 def field_paths(value: Any, path: str = "", depth: int = 8) -> list[str]:

@@ -86,6 +86,7 @@ class Ordered:
 
 def in_order(found: Answers, inputs: Inputs, most_records: int, *, repeats_agree: bool = False) -> Ordered:
     """With `repeats_agree`, records that give an id the same answer count as one."""
+    found.ids = found.ids or _shared_ids(found, inputs)
     if found.ids is None:
         return Ordered(_by_position(found, inputs), [], [])
     if found.ids == inputs.ids:
@@ -102,7 +103,8 @@ def in_order(found: Answers, inputs: Inputs, most_records: int, *, repeats_agree
     if len(by_id) == count:
         raise InputError(
             f"{found.origin} and {inputs.origin} have no id in common: "
-            f"the first has {shown(found.ids[:2])}, and the second {shown(inputs.ids[:2])}"
+            f"the first has {shown(found.ids[:2])}, and the second {shown(inputs.ids[:2])}; "
+            "--text_field without --id_field pairs records by their order"
         )
     return Ordered(answers, list(by_id), repeated)
 
@@ -147,21 +149,32 @@ def _by_position(found: Answers, inputs: Inputs) -> list[Answer]:
             "each needs one an input, or ids for --id_field"
         )
     if inputs.has_ids:
-        log.warning("%s has no ids, so its lines are taken in the order of %s", found.origin, inputs.origin)
-    _warn_if_shuffled(found, inputs)
+        log.info("%s has no ids, so its lines are taken in the order of %s", found.origin, inputs.origin)
     return [answer for place, answer in enumerate(answers[:count]) if place not in inputs.dropped]
 
 
-def _warn_if_shuffled(found: Answers, inputs: Inputs) -> None:
+def _shared_ids(found: Answers, inputs: Inputs) -> list[str] | None:
+    """The input that each record answers, where a field such as `id` shows that the files' orders differ."""
+    orders: dict[str, list[str]] = {}
+    doubt = None
     for name, own in found.likely_ids.items():
         first = inputs.likely_ids.get(name, own)
-        if own != first and sorted(own) == sorted(first):
-            log.warning(
-                "%s has its %r in another order than %s, but their records are paired by order; "
-                "give --id_field %s",
-                *(found.origin, name, inputs.origin, name),
-            )
-            return
+        numbers = {value: str(number) for number, value in enumerate(first, 1)}
+        if all(mine == theirs or mine not in numbers for mine, theirs in zip(own, first, strict=False)):
+            continue
+        doubt = name
+        if len(numbers) == len(first) and set(own) == numbers.keys():
+            orders[name] = [numbers[value] for value in own]
+    if doubt is None:
+        return None
+    if len(set(map(tuple, orders.values()))) != 1:
+        raise InputError(
+            f"{found.origin} has its {doubt!r} in another order than {inputs.origin}, so their records "
+            "do not pair by order; name the field that joins them with --id_field"
+        )
+    name, order = next(iter(orders.items()))
+    log.info("joining %s to %s by %r", found.origin, inputs.origin, name)
+    return order
 
 
 def shown(ids: Sequence[str]) -> str:

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from onmt_postens.errors import InputError
+from onmt_postens.files.columns import REFERENCE_NAME, SOURCE_NAME
 from onmt_postens.files.lines import read_lines
 from onmt_postens.files.records.answers import Answers, other_fields, read_answers
 from onmt_postens.files.records.join import Inputs, in_order, shown
 from onmt_postens.files.records.json_records import starts_json
+from onmt_postens.files.records.printed_lists import as_lists
 from onmt_postens.files.records.record_file import TEXT, Answer, RecordFile, texts_of
-from onmt_postens.files.records.systems import JoinedSystems, RecordSettings
+from onmt_postens.files.records.systems import JoinedSystems, RecordSettings, System
 from onmt_postens.files.records.table_records import find_header
 from onmt_postens.files.streams import FilePath, display_name
 
@@ -78,7 +80,7 @@ class LabelledRecords:
         inputs = self.joined.inputs
         if not (starts_json(sample[0]) or find_header(sample, [fields.id], fields.id)):
             folder = display_name(os.path.dirname(path))
-            log.warning("scores without ids, in %s, are taken in the order of %s", folder, inputs.origin)
+            log.info("scores without ids, in %s, are taken in the order of %s", folder, inputs.origin)
             return lines
         file = RecordFile(path, fields, encoding)
         names = [_SCORE] if file.has(_SCORE) else other_fields(file, fields)
@@ -111,6 +113,7 @@ class LabelledRecords:
                     problem = f"no output has the id {shown(unknown)}, which {found.origin} has"
                     settings.refuse_unless_allowed(problem, "such a reference is left out")
                 references.append((found.origin, answers))
+        references = _with_lists_read(joined.systems, references)
         by_input = zip(*(answers for _, answers in references), strict=True)
         is_labelled = [any(answer is not None for answer in answers) for answers in by_input]
         if not all(is_labelled):
@@ -132,7 +135,10 @@ class LabelledRecords:
             if os.path.realpath(path) in map(os.path.realpath, self._paths):
                 raise file.lacks([], flag)
             usual = [name for name in fields.texts or [TEXT] if file.has(name)]
-            names = usual or other_fields(file, fields)
+            role = {"--ref_field": REFERENCE_NAME, "--src_field": SOURCE_NAME}.get(flag)
+            named = list(filter(role.fullmatch, other_fields(file, fields))) if role else []
+            # Beside a "reference", a "text" may well be the source.
+            names = (usual if fields.texts else []) or [*usual, *named] or other_fields(file, fields)
             if len(names) != 1:
                 raise file.lacks([], flag)
             if len(file.keys) > 2:
@@ -141,6 +147,21 @@ class LabelledRecords:
         if not file.is_plain and (absent := [name for name in names if name not in file.fields_read]):
             raise file.lacks(absent, flag)
         return found
+
+
+def _with_lists_read(systems: Sequence[System], references: list[_References]) -> list[_References]:
+    """Printed lists are several texts, unless the systems' task is to write lists."""
+    outputs = [as_lists(system.answers) for system in systems]
+    listed = [as_lists(answers) for _, answers in references]
+    if any(outputs) and (any(listed) if references else len(systems) > 1):
+        return references
+    origins = [system.origin for system in systems] + [origin for origin, _ in references]
+    for origin, lists in zip(origins, outputs + listed, strict=True):
+        if lists:
+            log.info("reading each cell of %s as a list of texts", origin)
+    for system, lists in zip(systems, outputs, strict=True):
+        system.answers = lists or system.answers
+    return [(origin, lists or answers) for (origin, answers), lists in zip(references, listed, strict=True)]
 
 
 def _once_each(found: Answers, inputs: Inputs) -> tuple[Sequence[Answer], list[str]]:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import logging
 import math
 import re
 import unicodedata
@@ -10,26 +9,23 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError, first_few
+from onmt_postens.files import shapes
+from onmt_postens.files.columns import ID_NAME
 from onmt_postens.files.escapes import printable
-from onmt_postens.files.lines import MAX_LINE_CHARACTERS, half_character, read_blocks
+from onmt_postens.files.lines import MAX_LINE_CHARACTERS, half_character, read_held_blocks
 from onmt_postens.files.records.fields import Block, Record, RecordBlock, RecordFields, field_paths
 from onmt_postens.files.records.json_records import json_records, starts_json
 from onmt_postens.files.records.table_records import find_header, likeliest_header, table_records
 from onmt_postens.files.streams import FilePath, display_name, suffix
-from onmt_postens.files.texts import sampled, texts_in
+from onmt_postens.files.texts import texts_in
 
 #: What a system wrote for one input: a text, several, or nothing.
 Answer = str | list[str] | None
 
 #: The name that a text has unless the user gives another, and that of a plain file's lines.
 TEXT = "text"
-#: A JSON array may be all on one line.
-_LONGEST_LINE = 2_000_000_000
-_TABLES, _JSON = ("csv", "tsv"), ("json", "jsonl", "ndjson")
 #: One for all records, to save memory.
 _NOTHING: Record = {}
-
-log = logging.getLogger(__name__)
 
 
 class RecordFile:
@@ -38,9 +34,9 @@ class RecordFile:
     def __init__(self, path: FilePath, fields: RecordFields, encoding: str | None) -> None:
         self.path, self.name = path, display_name(path)
         self.is_plain = False
-        self._id_field = fields.id
-        sample, blocks = sampled(path, read_blocks(path, encoding, limit=_LONGEST_LINE), wait=True)
-        records = self._records(sample, blocks, fields) if sample else iter(())
+        lines = read_held_blocks(path, encoding)
+        start, blocks = shapes.sampled(path, lines, wait=True)
+        records = self._records(start, blocks, fields) if start.lines else iter(())
         if (head := next(records, None)) is None:
             raise InputError(f"{self.name} holds no records")
         self._blocks = itertools.chain(iter([head]), records)
@@ -51,25 +47,25 @@ class RecordFile:
         self.keys = [key for key in self._first if key and not key.startswith("Unnamed: ")]
 
     def _records(
-        self, sample: Sequence[str], blocks: Iterator[list[str]], fields: RecordFields
+        self, head: shapes.Head, blocks: Iterator[list[str]], fields: RecordFields
     ) -> Iterator[Block]:
-        kind = suffix(self.path)
-        if starts_json(sample[0]):
+        sample = head.lines
+        if starts_json(sample[0]) or head.suffix in shapes.JSON_SUFFIXES:
             return json_records(self.name, sample[0], blocks)
-        if header := find_header(sample, [*fields.names, TEXT], fields.id):
+        is_table = head.suffix in ("csv", "tsv")
+        own = head.keys or ([sample[0].strip(' "')] if is_table and head.shape is shapes.TITLED else [])
+        named = find_header(sample, fields.names, fields.id) if fields.names else None
+        if header := named or find_header(sample, list(filter(None, own)) or [TEXT], fields.id):
             return table_records(self.path, header, blocks)
-        if kind in _JSON:  # Its error says what is wrong.
-            return json_records(self.name, sample[0], blocks)
-        if kind in _TABLES:
-            wanted = fields.id or " or ".join(fields.names)
+        if is_table and (fields.names or head.table):
+            wanted = fields.id or " or ".join(fields.names) or TEXT
             found = printable(first_few(likeliest_header(sample).names, 8))[:200]
             raise InputError(
                 f"{self.name} has no header that names {wanted!r}; its columns seem to be {found}"
             )
         self.is_plain = True
         return (
-            RecordBlock([{TEXT: line} for line in lines])
-            for lines in filter(None, texts_in(self.path, sample, blocks))
+            RecordBlock([{TEXT: line} for line in lines]) for lines in filter(None, texts_in(head, blocks))
         )
 
     def read(self, names: Sequence[str], others_than: Collection[str] | None = None) -> None:
@@ -82,18 +78,21 @@ class RecordFile:
                 self.other_fields += [each or _NOTHING for each in block.without(others_than)]
         self._columns = {name: own for name, own in columns.items() if any(each is not None for each in own)}
         if len(columns[names[0]]) == 1:
-            self._warn_if_whole_table()
+            self._refuse_whole_table(names[0])
 
-    def _warn_if_whole_table(self) -> None:
+    def _refuse_whole_table(self, name: str) -> None:
         """A lone record may be a table by columns, as pandas saves one, or a wrapper around the records."""
         record = self._first
-        has_own_id = isinstance(record.get(self._id_field or ""), str | int | float)
-        has_list = any(isinstance(value, list) and len(value) > 1 for value in record.values())
-        if not has_own_id and (has_list or all(isinstance(value, dict) for value in record.values())):
-            log.warning(
-                "%s is one JSON object, and so one input; for several, save an array of objects, "
-                'as pandas does with orient="records"',
-                self.name,
+        if any(ID_NAME.fullmatch(key) and isinstance(record[key], str | int | float) for key in record):
+            return
+        texts = record.get(re.split(r"[.\[]", name)[0])
+        is_column = isinstance(texts, dict) and "0" in texts and "1" in texts
+        is_wrapper = isinstance(texts, list) and len(texts) > 1 and all(map(_has_id, texts))
+        has_columns = any(isinstance(value, dict | list) and len(value) > 1 for value in record.values())
+        if is_column or is_wrapper or (has_columns and suffix(self.path) == "json"):
+            raise InputError(
+                f"{self.name} is one JSON object that holds a whole table; save an array of objects, "
+                'as pandas does with orient="records", or name it .jsonl if it is one record'
             )
 
     @property
@@ -175,6 +174,10 @@ class RecordFile:
             else:
                 continue
             raise InputError(f"{self.name}, record {place + 1}: {name!r} {problem}")
+
+
+def _has_id(value: Any) -> bool:
+    return isinstance(value, dict) and "id" in value
 
 
 def texts_of(answer: Answer) -> list[str]:

@@ -108,12 +108,17 @@ class JoinedSystems:
         settings, name = self._settings, found.part or file_name
         most = settings.most_records
         is_whole_pool = self._is_alone and not settings.is_scoring and found.part is None
+        own_ids = found.likely_ids.get("id", ())
+        if is_whole_pool and len(set(own_ids)) < len(own_ids):
+            raise InputError(
+                f"{found.origin} repeats its ids; --id_field id lets the records of one id compete"
+            )
         if is_whole_pool and len(found.answers) > len(self.inputs.ids):
             most, name = sys.maxsize, ""
-        ordered = in_order(found, self.inputs, most)
+        ordered = in_order(found, self.inputs, most, repeats_agree=most == 1)
         if ordered.unknown:
             self.inputs.add(file.ids or (), file.written_ids or ())
-            ordered = in_order(found, self.inputs, most)
+            ordered = in_order(found, self.inputs, most, repeats_agree=most == 1)
         if ordered.repeated:
             advice = "" if found.part else "If it holds several systems, give --member_field. "
             advice += "" if settings.is_scoring else "For N samples an id, give --n_best N. "

@@ -11,14 +11,12 @@ from typing import NamedTuple
 
 from onmt_postens.errors import InputError
 from onmt_postens.files import tsv
+from onmt_postens.files.headers import HEADER_WITHIN
 from onmt_postens.files.lines import MAX_RECORD_CHARACTERS
 from onmt_postens.files.records.fields import Record
-from onmt_postens.files.streams import FilePath, display_name
-from onmt_postens.files.texts import sampled
+from onmt_postens.files.shapes import sampled
+from onmt_postens.files.streams import FilePath, display_name, suffix
 
-#: The header may come after so many lines of a title, less one.
-_HEADER_WITHIN = 10
-_SEPARATORS = ",;\t"
 #: More rows at once would set off the garbage collector, which walks through all that has been read.
 _BLOCK_ROWS = 200
 #: A spreadsheet takes a cell that begins so for a formula, unless an apostrophe comes first.
@@ -40,8 +38,15 @@ def guarded(cell: str) -> str:
 
 def find_header(sample: Sequence[str], wanted: Collection[str], needed: str | None) -> Header | None:
     """The first of these lines that names the most wanted fields, since a title may name one too."""
-    headers = [each for each in _headers(sample) if set(each.names) & ({needed} if needed else set(wanted))]
+    headers = [each._replace(names=_spelled_as(wanted, each.names)) for each in _headers(sample)]
+    headers = [each for each in headers if set(each.names) & ({needed} if needed else set(wanted))]
     return max(headers, key=lambda header: len(set(header.names) & set(wanted)), default=None)
+
+
+def _spelled_as(wanted: Collection[str], names: Sequence[str]) -> list[str]:
+    """A name matches in any case, unless another matches exactly."""
+    spellings = {name.casefold(): name for name in wanted if name not in names}
+    return [name if name in wanted else spellings.get(name.casefold(), name) for name in names]
 
 
 def likeliest_header(sample: Sequence[str]) -> Header:
@@ -49,15 +54,10 @@ def likeliest_header(sample: Sequence[str]) -> Header:
 
 
 def _headers(sample: Sequence[str]) -> Iterator[Header]:
-    """Each line as the sniffer splits it, and then in other ways: it prefers even a comma inside a name."""
-    for line in sample[:_HEADER_WITHIN]:
-        try:
-            # Only the header is shown to it: the texts' own commas and quotes would mislead it.
-            sniffed = csv.Sniffer().sniff(line[:1000], _SEPARATORS).delimiter
-        except csv.Error:  # One column.
-            sniffed = ","
+    """Each line, split by each separator that it holds."""
+    for line in sample[:HEADER_WITHIN]:
         start = line[:100_000].replace("\r", " ")
-        for separator in [sniffed, *(other for other in _SEPARATORS if other != sniffed and other in line)]:
+        for separator in [each for each in "\t;," if each in line] or ",":
             names = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
             yield Header(line, separator, [_unguarded(name.strip()) for name in names])
 
@@ -88,16 +88,17 @@ def table_records(path: FilePath, header: Header, blocks: Iterator[list[str]]) -
     if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise InputError(f"{display_name(path)} has two columns named {repeated[0]!r}; rename one")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
-    before, blocks = _from_line(header.line, blocks)
+    before, blocks = tsv.from_line(header.line, blocks)
     # Scripts write TSV with no quoting, and then a text's own quotes must stay.
-    may_be_unquoted = header.separator == "\t" and '"' not in header.line
+    is_lone_column = len(names) == 1 and suffix(path) != "csv"
+    may_be_unquoted = (header.separator == "\t" or is_lone_column) and '"' not in header.line
     header_row: list[str] = []
     read_rows = (
         _tsv_rows(path, blocks, before) if may_be_unquoted else _csv_rows(path, header, blocks, before)
     )
     if len(names) == 1:
         read_rows = _with_empty_cells(read_rows)
-    for rows in filter(None, read_rows):
+    for rows in filter(None, (list(filter(None, rows)) for rows in read_rows)):
         header_row = header_row or rows[0]
         first_cells = [row[0].strip() for row in rows]
         if "" in first_cells or header_row[0].strip() in first_cells:
@@ -107,19 +108,10 @@ def table_records(path: FilePath, header: Header, blocks: Iterator[list[str]]) -
             yield TableBlock(dict(zip(names, itertools.zip_longest(*rows, fillvalue=""), strict=False)))
 
 
-def _from_line(line: str, blocks: Iterator[list[str]]) -> tuple[int, Iterator[list[str]]]:
-    """How many lines come before this one, and the blocks from it on."""
-    before = 0
-    while line not in (lines := next(blocks)):
-        before += len(lines)
-    place = lines.index(line)
-    return before + place, itertools.chain([lines[place:]], blocks)
-
-
 def _tsv_rows(path: FilePath, blocks: Iterator[list[str]], before: int) -> Iterator[Rows]:
-    sample, blocks = sampled(path, (lines for lines in blocks), wait=True)
-    for rows in tsv.TsvFile(path, sample, blocks, lines_before=before).rows():
-        yield list(map(tsv.cells, filter(str.strip, rows)))
+    head, blocks = sampled(path, (lines for lines in blocks), wait=True)
+    for rows in tsv.TableFile(head, blocks, "\t", before).rows():
+        yield [tsv.cells(row) if row.strip() else [] for row in rows]
 
 
 def _csv_rows(path: FilePath, header: Header, blocks: Iterator[list[str]], before: int) -> Iterator[Rows]:

@@ -4,7 +4,6 @@ Each input has an S line, and each of its hypotheses an H line (tokens), a D lin
 (each token's log-probability). The inputs come in order of length, so the whole log is held.
 """
 
-import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,8 +25,6 @@ _TOTAL = re.compile(r"\| Translated ([\d,]+) sentences \(")
 _SAMPLING = re.compile(r"['( ]sampling(': |=)True")
 #: Up to release 0.9 the messages began so, and the scores were natural logs.
 _OLD_MESSAGES = ("| loading model(s) from", "| Translated ")
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -129,15 +126,10 @@ class FairseqLog(ListReader):
                 f"says that {self._translated} sentences were translated, but holds {count} and lacks id "
                 f"{absent}; lines were lost, so copy the log or run fairseq again"
             )
-        if self._is_running and absent < count:
+        if self._is_running:
             raise InputError(
                 f'lacks id {absent} and the closing line "Translated N sentences", so the run was cut off; '
                 "run fairseq again"
-            )
-        if self._is_running:
-            log.warning(
-                '%s lacks the closing line "Translated N sentences", so inputs after id %d may be lost',
-                *(self.name, count - 1),
             )
 
     def _sorted_entries(self) -> Iterator[Entry]:

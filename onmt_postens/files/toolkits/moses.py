@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.layouts import are_numbers
+from onmt_postens.files.columns import are_numbers
 from onmt_postens.files.numbers import parse_number
 from onmt_postens.files.toolkits.lists import (
     Entry,

@@ -86,6 +86,13 @@ def test_lists_are_never_misread_in_silence(systems, sets, count, layouts):
     assert figures(found) == figures(score(*named)) or (layouts[0] == 1 and systems == count)
 
 
+def test_texts_are_texts_beside_files_so_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("yes", "no"):
+        Path(name).touch()
+    assert score(["yes", "no"], ["yes", "yes"])["rouge1"] == 50
+
+
 def test_a_line_may_have_fewer_references():
     blank = score(A, [REF, ["", *REF2[1:]]])
     for missing in (None, float("nan"), pd.NA):
@@ -101,7 +108,6 @@ def test_a_line_may_have_fewer_references():
         (FRAME, "ref", "references: found one string.*column itself"),
         (Path("out.txt"), REF, "a file's lines"),
         ([Path("out.txt")], REF[:1], "the file's lines"),
-        ([__file__], REF[:1], "names of files"),
         (A, None, "needs `references`"),
         ([], [], "outputs is empty"),
         (FRAME.a[:0], FRAME.ref[:0], "empty"),
@@ -122,6 +128,8 @@ def test_a_line_may_have_fewer_references():
         ({"a": FRAME.a, "b": B}, SHUFFLED.ref, r"outputs\['b'\] has no index"),
         (A, {"source": B, "reference": REF}, "'source' would count as a reference"),
         (A, [{"id": "1", "reference": text} for text in REF], "'id' would count as a reference"),
+        ({"source": A, "b": B}, REF, "'source' looks like no system"),
+        ([{"id": "1", "b": text} for text in B], REF, "'id' looks like no system"),
         (FRAME[["a", "a"]], REF, "2 columns named 'a'"),
         (FRAME.a.where(FRAME.index != "x"), REF, r"outputs\['x'\] is nan.*fillna"),
         ([["a", None]] * 5, REF, r"outputs\[0\]\[1\] is None"),
@@ -142,8 +150,6 @@ def test_what_could_be_misread_is_refused(outputs, references, cause):
     [
         ([A[:2], B[:2]], REF[:2], "read as one line's candidates"),
         (A, [text.split() for text in REF], "if they are tokens"),
-        ({"source": A, "b": B}, REF, "'source' counts as a system"),
-        ([{"id": "1", "b": text} for text in B], REF, "'id' counts as a system"),
         (pd.Series(A)[::-1], pd.Series(REF), "joined by index"),
     ],
 )
@@ -193,14 +199,17 @@ def test_numbers_go_by_name_where_they_have_one():
         assert [each.text for each in select_many(table, "MaxLik", log_probs=[given_by_line] * 5)] == B
 
 
-def test_select_many_joins_a_table_and_its_sources(caplog):
+def test_select_many_joins_a_table_and_its_sources():
     def nearest_to_source(lines, sources):
         return [[float(text == source) for text in line] for line, source in zip(lines, sources, strict=True)]
 
     wanted = random.Random(0).choices(["a", "b", "ref"], k=5)
     sources = pd.Series([FRAME.loc[key, name] for key, name in zip(IDS, wanted, strict=True)], IDS)
-    found = select_many(FRAME[["a", "b", "ref"]], sources=sources[::-1], utility=nearest_to_source)
+    found = select_many(
+        FRAME[["a", "b", "ref"]].set_axis(list("abc"), axis=1),
+        sources=sources[::-1],
+        utility=nearest_to_source,
+    )
     assert list(pd.DataFrame(found)["text"]) == list(sources)
-    assert "the column 'ref' counts as a system" in caplog.text
     assert score(found, sources)["rouge1"] == pytest.approx(100)
     assert select_many(FRAME[:0]) == []

@@ -84,4 +84,4 @@ class RecordPool(Pool):
         for system in self.records.joined.systems:
             own = system.extras.get(key)
             for rank, text in enumerate(texts_of(system.answers[line])):
-                yield system.name, rank, text, own[rank] if own else _NO_EXTRAS
+                yield system.name, rank, text, own[min(rank, len(own) - 1)] if own else _NO_EXTRAS
