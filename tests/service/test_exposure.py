@@ -32,8 +32,9 @@ def service(upstream, tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     members = members_file(
         folder,
-        {"openai": upstream.url, "model": "far", "retries": 0, "weight": 2},
+        {"openai": upstream.url, "model": "far", "retries": 0},
         {"python": f"{write(folder / 'own.py', [CODE])}:make", "name": "own"},
+        {"python": f"{folder / 'own.py'}:make", "name": "third"},
     )
     with serving("--members", members, "--allowed_hosts", "MT.example", "https://app.example:8443") as server:
         yield server
