@@ -72,6 +72,7 @@ def part(labelled: Labelled, numbers: Sequence[int]) -> Labelled:
         return by_line and [by_line[number] for number in numbers]
 
     pool, labels = labelled
+    pool = dataclasses.replace(pool, references=[(name, of(lines)) for name, lines in pool.references])
     return (
         dataclasses.replace(
             pool, lines=of(pool.lines), sources=of(pool.sources), documents=of(pool.documents)

@@ -7,11 +7,13 @@ from contextlib import ExitStack
 
 import pytest
 
+from onmt_postens import select
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.server import ServerSpec
 from onmt_postens.search.member import Chunk
 from onmt_postens.search.settings import DecodeSettings
 from tests.helpers import SOURCES, assert_refused, is_healthy, read_json_lines, write
+from tests.host_defaults import HOST_DEFAULTS
 from tests.servers import CUT_OFF, onmt_server
 
 
@@ -24,21 +26,25 @@ def test_three_real_servers_select_as_their_checkpoints_do(trio, translate, comm
         assert all(map(is_healthy, urls))
         entries = [f"- {{url: '{url}', name: s{number}, retries: 1}}" for number, url in enumerate(urls)]
         remote = ["--post_ensemble", "--members", write(tmp_path / "members.yaml", entries)]
-        local, lines = ["-beam_size", 3, "-min_length", 2], ["", *SOURCES]
-        expected = translate(trio, "--post_ensemble", *local, lines=lines)
+        local, lines = ["-beam_size", 3, "-min_length", 2, *HOST_DEFAULTS], ["", *SOURCES]
+        # The host's server gives bare texts, with no log-probability and no mark where it cut one.
+        texts = [translate(path, *local, lines=lines) for path in trio]
+        expected = [select(line).text for line in zip(*texts, strict=True)]
         assert translate([], *remote, lines=lines) == expected
         for _ in range(2):
             assert translate([], *remote, "--candidates_dir", tmp_path / "saved", lines=lines) == expected
         assert "reusing 3 saved chunks" in translate.result.err
         mixed = ["--post_ensemble", "--members", write(tmp_path / "mixed.yaml", entries[1:]), *local]
-        assert translate(trio[0], *mixed, lines=lines) == expected
+        translate(trio[0], *mixed, "--details", tmp_path / "d", lines=lines)
+        found = [[each["text"] for each in line["candidates"]] for line in read_json_lines(tmp_path / "d")]
+        assert found == list(map(list, zip(*texts, strict=True)))
 
         servers[0].kill()
         servers[0].wait()
         files = ["-src", tmp_path / "source.txt", "-output", tmp_path / "out"]
         assert_refused(command("translate", *remote, *files), "member s0", "failed 2 times")
         found = translate([], *remote, "--min_members", 2, "--details", tmp_path / "d")
-        assert found == translate(trio[1:], "--post_ensemble", *local)
+        assert found == [select(line).text for line in zip(*texts[1:], strict=True)][1:]
         assert [each["member"] for each in read_json_lines(tmp_path / "d")[0]["candidates"]] == ["s1", "s2"]
 
 

@@ -32,7 +32,7 @@ def service(upstream, tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     members = members_file(
         folder,
-        {"openai": upstream.url, "model": "far", "retries": 0},
+        {"openai": upstream.url, "model": "far", "retries": 0, "weight": 2},
         {"python": f"{write(folder / 'own.py', [CODE])}:make", "name": "own"},
     )
     with serving("--members", members, "--allowed_hosts", "MT.example", "https://app.example:8443") as server:
@@ -67,7 +67,7 @@ def test_a_foreign_host_or_origin_spends_nothing(service, upstream, headers, sta
     upstream.answer, upstream.asked = in_capitals, []
     headers = headers | {"Content-Type": "text/plain"}
     assert request(f"{service.url}/translate", [{"src": "a"}], headers)[0] == status
-    assert request(f"{service.url}/select", {"lines": [["a"]]}, headers)[0] == status
+    assert request(f"{service.url}/select", {"lines": [["a"]], "method": "MajVote"}, headers)[0] == status
     assert request(f"{service.url}/models", None, headers)[0] == status
     assert len(upstream.asked) == (status == 200)
 

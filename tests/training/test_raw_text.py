@@ -231,7 +231,7 @@ def test_the_printed_command_turns_raw_text_into_raw_text(command, trained, tmp_
 def test_a_literal_unk_is_not_blamed_on_a_missing_flag(command, trained, tmp_path, flags):
     files = ["-src", write(tmp_path / "in", ["UNK UNK UNK"] * 4), "-output", tmp_path / "out"]
     result = command("translate", *files, "-model", trained[-1] / MEMBER, *flags)
-    assert "training text" in result.err and "-replace_unk" not in result.err
+    assert "no token for a word" in result.err and "-replace_unk" not in result.err
 
 
 @pytest.mark.slow
