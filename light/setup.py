@@ -14,7 +14,7 @@ from setuptools import find_packages, setup
 
 PROJECT = Path(__file__).resolve().parents[1]
 #: Only checkpoints, CTranslate2 folders, training and the paper's figures need these. Extras bring their own.
-LEFT_OUT = {"OpenNMT-py", "torch", "matplotlib", "sacremoses", "sentencepiece", "subword-nmt"}
+LEFT_OUT = {"OpenNMT-py", "torch", "matplotlib", "protobuf", "sacremoses", "sentencepiece", "subword-nmt"}
 
 full = configparser.ConfigParser()
 full.read_string((PROJECT / "setup.cfg").read_text(encoding="utf-8"))

@@ -32,7 +32,7 @@ _FLAGS = {
     ),
     "utility": (
         _CODE,
-        "for PostCustom or a learned selector: your own kernel or reranker, a function of many lines",
+        "for PostCustom or a learned selector: a metric's name, or your own kernel or reranker",
     ),
     "similarity": (_CODE, "for PostCustom: your own function of two texts"),
     "weights": ("FILE", "member weights from `onmt_postens tune`; they also set the default method"),

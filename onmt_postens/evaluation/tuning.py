@@ -38,7 +38,7 @@ from onmt_postens.selection.settings import SelectionSettings
 LEAST_LINES, MOST_MEMBERS = 2 * FOLDS, 256
 TUNABLE = [name for name, method in METHODS.items() if "weights" in method.options]
 #: The options of selection that `tune` has no use for.
-NOT_TUNED = ("weights", "selector", "fuse", "min_gain", "careful_splices")
+NOT_TUNED = ("weights", "selector", "fuse", "min_gain")
 
 log = logging.getLogger(__name__)
 

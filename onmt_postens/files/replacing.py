@@ -44,7 +44,8 @@ _BEGINNINGS = {
     Kind.WEIGHTS: rb'(?s)\{\s*("(version|method)".*)?"weights":\s*\{',
     Kind.REPORT: rb"(?s)<!doctype html>.*<title>Post-ensemble report</title>",
     Kind.LINE_SCORES: rb"file\tline\t",
-    Kind.TABLE: rb"(\| )?(File|Name)[ |]+(ROUGE-1|BLEU|chrF|Score) |file\trouge1|name\tkind\t"
+    Kind.TABLE: rb"(\| )?(File[ |]+ROUGE-1|Name[ |][^\n]* 95%[ |]+p) |file\trouge1|name\tkind\t"
+    rb"|% From onmt_postens\."
     rb'|\[\s*\{\s*"file": .*\s*"rouge1|\{\s*"version": \d+,\s*"rows":',
     Kind.WINNERS: rb'(\[\n)?[^\n]*"member"[^\n]*"agreement"',
     Kind.LOG: rb"\[\d{4}-\d\d-\d\d [\d:,]+ [A-Z]+\] ",
