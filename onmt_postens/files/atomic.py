@@ -1,31 +1,22 @@
 """Write a file so that an earlier one survives any failure."""
 
-import bz2
 import contextlib
 import errno
-import gzip
 import io
-import lzma
 import os
 import re
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, TextIO
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.escapes import TerminalText
 from onmt_postens.files.part_files import part_file
-from onmt_postens.files.streams import FilePath
+from onmt_postens.files.streams import PACKED_SUFFIX, FilePath, open_packed
 
 _STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
-_PACKERS: dict[str, Callable[[BinaryIO], Any]] = {
-    # With no name and no time in the header, the same text gives the same bytes.
-    ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
-    ".bz2": lambda stream: bz2.BZ2File(stream, "wb"),
-    ".xz": lambda stream: lzma.LZMAFile(stream, "wb"),  # noqa: SIM115
-}
 
 
 class _NamedWriter(io.BufferedWriter):
@@ -65,9 +56,12 @@ def atomic_copy(source: FilePath, destination: FilePath) -> None:
 
 @contextlib.contextmanager
 def atomic_text(path: FilePath) -> Iterator[TextIO]:
-    """`atomic_bytes` for UTF-8 text with LF line ends, compressed if the name ends in .gz, .bz2 or .xz."""
-    pack = _PACKERS.get(os.path.splitext(path)[1].lower(), contextlib.nullcontext)
-    with atomic_bytes(path) as stream, pack(stream) as packed:
+    """`atomic_bytes` for UTF-8 text with LF line ends, compressed if its name says so."""
+    packing = PACKED_SUFFIX.search(os.fspath(path))
+    with contextlib.ExitStack() as stack:
+        packed = stream = stack.enter_context(atomic_bytes(path))
+        if packing:
+            packed = stack.enter_context(open_packed(stream, "wb", packing[1].lower()))
         text = (TerminalText if stream.isatty() else io.TextIOWrapper)(packed, encoding="utf-8", newline="\n")
         yield text
         if not text.closed:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from onmt_postens.files.streams import FilePath
+from onmt_postens.files.streams import PACKED_SUFFIX, FilePath
 
 
 def member_names(paths: Sequence[FilePath]) -> list[str]:
@@ -38,7 +38,7 @@ def member_names(paths: Sequence[FilePath]) -> list[str]:
 def _names_by_length(file: PurePath) -> list[str]:
     if os.path.isdir(file):  # Its name has no suffix, though it may end in a version such as 1.3.
         return _with_folders(file, file.name)
-    unpacked = PurePath(file.stem) if file.suffix.lower() in (".gz", ".bz2", ".xz") else file
+    unpacked = PurePath(file.stem) if PACKED_SUFFIX.search(file.suffix) else file
     return _with_folders(file, unpacked.stem)
 
 

@@ -116,6 +116,7 @@ class PoolFile:
                 f"--input_format tsv_header takes it as the members' names, and {_ALL_VOTE}."
             )
         if not (self._declared or table.evidence):
+            _refuse_title(name, table)
             _refuse_other_columns(name, table)
             if head.suffix != "tsv" or table.separator != "\t":
                 log.info("reading %s as a table with a column for each system", name)
@@ -135,6 +136,15 @@ class PoolFile:
 def has_host_scores(head: Head) -> bool:
     """Whether it is as `-with_score` writes."""
     return head.shape is shapes.SCORED and head.scores == shapes.ScoreColumns("\t", 2, 0, True)
+
+
+def _refuse_title(name: str, table: Table) -> None:
+    """A spreadsheet pads a title with empty cells, and so would systems that all failed on one input."""
+    rows = [row for row in table.below if any(row)]
+    if len(table.names) > 2 and not any(table.names[1:]) and len(rows) > 2 and all(map(all, rows)):
+        raise InputError(
+            f"{name}: its first row ({table.names[0][:40]!r}) looks like a title; delete it.\n{_ALL_VOTE}."
+        )
 
 
 def _refuse_other_columns(name: str, table: Table, *, has_header: bool = False) -> None:

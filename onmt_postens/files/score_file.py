@@ -3,7 +3,6 @@
 import csv
 import functools
 import itertools
-import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -23,8 +22,6 @@ _SAMPLE_CELLS = 40
 #: Gives the lines of a file, which holds the scores of the member that is named.
 ScoreLines = Callable[[Path, str], Iterable[str]]
 
-log = logging.getLogger(__name__)
-
 
 class ScoreFile:
     """Is asked for the member's inputs in order, and then finished. Only its end shows a wrong count."""
@@ -35,7 +32,6 @@ class ScoreFile:
         self._lines = self._numbered_lines()
         #: Whether a line stands for an input. None while both layouts agree, as with one candidate an input.
         self._has_rows: bool | None = None
-        self._is_guess = False
         self._inputs = self._candidates = self._used = 0
         self._line_number = self._first_blank = 0
 
@@ -54,11 +50,6 @@ class ScoreFile:
 
     def cut(self) -> range | None:
         """Ends it where the candidates go on. Gives how many inputs may be left, if its lines show any."""
-        if self._is_guess:
-            log.warning(
-                "%s is taken to have %s line where %r has no candidate; leave out --lines to check that",
-                *(self.name, "a" if self._has_rows else "no", self._member),
-            )
         is_filled = bytes(bool(line.strip()) for _, line in self._lines)
         filled = len(is_filled.rstrip(b"\0"))
         return range(filled, len(is_filled) + 1) if filled and self._has_rows is not False else None
@@ -71,9 +62,9 @@ class ScoreFile:
             hint = ", so look for a title row" if extra == 1 else ""
             raise self._wrong_count(self._used + extra, f"for {inputs} inputs", hint)
         if self._first_blank and self._first_blank == self._line_number:
-            log.warning(
-                "%s, line %d: only the last score is blank, so a line may be lost; if not, write NA",
-                *(self.name, self._line_number),
+            raise InputError(
+                f"{self.name}, line {self._line_number}: only the last score is blank, so a line may be "
+                "lost; if it is not rated, write NA"
             )
 
     def _numbered_lines(self) -> Iterator[tuple[int, str]]:
@@ -94,7 +85,6 @@ class ScoreFile:
 
     def _keeps_places(self, skipped: int) -> bool:
         """Whether inputs that the member did not answer have lines too, which must then be unrated."""
-        self._is_guess = True
         ahead = itertools.islice(self._numbered_lines(), self._used, self._used + skipped)
         return all(_is_unrated(_cells(line)) for _, line in ahead)
 

@@ -1,6 +1,5 @@
 """A folder with one file of scores for each member, found by the member's name."""
 
-import logging
 import math
 import os
 import re
@@ -15,9 +14,7 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import allow_open_files
 from onmt_postens.files.score_file import ScoreFile, ScoreLines
-from onmt_postens.files.streams import FilePath, display_name, unreadable
-
-log = logging.getLogger(__name__)
+from onmt_postens.files.streams import PACKED_SUFFIX, FilePath, display_name, unreadable
 
 
 def read_scores(
@@ -102,10 +99,9 @@ class ScoreFolder:
         rests = {file.name: rest for file in self._files.values() if (rest := file.cut())}
         longest = max(rests, key=lambda name: rests[name].start, default="")
         if shorter := [name for name, rest in rests.items() if rests[longest].start not in rest]:
-            log.warning(
-                "%s has more lines than %s, so the first %d may not belong together; "
-                "look for a title or a lost line",
-                *(longest, shorter[0], self._count),
+            raise InputError(
+                f"{longest} has more lines than {shorter[0]}, so the first {self._count} may not belong "
+                "together; look for a title or a lost line"
             )
 
     def _path(self, member: str) -> Path:
@@ -131,7 +127,7 @@ class ScoreFolder:
 def _names(path: Path) -> list[str]:
     """With all suffixes, without that of compression, and without one more. The 5 of gpt-3.5 is no suffix."""
     whole = _composed(path.as_posix())
-    unpacked = re.sub(r"\.(gz|bz2|xz)$", "", whole, flags=re.IGNORECASE)
+    unpacked = PACKED_SUFFIX.sub("", whole)
     return list(dict.fromkeys([whole, unpacked, re.sub(r"\.[^\d./][^./]*$", "", unpacked)]))
 
 

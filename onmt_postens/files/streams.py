@@ -1,16 +1,11 @@
 """Open a file, a pipe or standard input as bytes, unpacked if it is compressed."""
 
-import bz2
 import contextlib
-import gzip
-import io
-import lzma
 import os
 import re
 import stat
 import sys
-import zlib
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError
@@ -18,16 +13,15 @@ from onmt_postens.files.escapes import printable
 
 FilePath = str | os.PathLike[str]
 
-# bzip2's first letters could open a text, so its block mark is checked too.
-_PACKED: tuple[tuple[re.Pattern[bytes], Callable[[Any], Any]], ...] = (
-    (re.compile(rb"\x1f\x8b"), gzip.open),
-    (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), bz2.open),
-    (re.compile(rb"\xfd7zXZ\x00"), lzma.open),
+#: The suffixes of compression, which are also xopen's names for the formats.
+PACKED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
+# xopen would trust a file's name over its content, and take a text that begins with BZh for bzip2.
+_PACKED_START = re.compile(
+    rb"(?P<gz>\x1f\x8b)|(?P<bz2>BZh[1-9](1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\x00)|(?P<zst>\x28\xb5\x2f\xfd)"
 )
 _FOREIGN = {
     b"version https://git-lfs.github.com/spec/": "a Git LFS pointer, not the file itself; run `git lfs pull`",
     b"PK\x03\x04": "a zip archive (as checkpoints and spreadsheets are too); give the text or vectors inside",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it with `unzstd` first",
 }
 _HEAD_BYTES = 64
 
@@ -39,7 +33,7 @@ def display_name(path: FilePath) -> str:
 
 def suffix(path: FilePath) -> str:
     """The end of the name, in lower case and without any suffix of compression: "tsv" for a.TSV.gz."""
-    unpacked = re.sub(r"\.(gz|bz2|xz)$", "", os.fspath(path).lower())
+    unpacked = PACKED_SUFFIX.sub("", os.fspath(path).lower())
     return os.path.splitext(unpacked)[1][1:]
 
 
@@ -62,18 +56,24 @@ def read_chunks(path: FilePath, size: int = 1 << 15) -> Generator[bytes, None, N
     try:
         with contextlib.ExitStack() as stack:
             stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            if packed := _PACKED_START.match(stream.peek(_HEAD_BYTES)):
+                stream = stack.enter_context(open_packed(stream, "rb", packed.lastgroup))
             head = _head(stream, size)
-            for magic, unpack in _PACKED:
-                if magic.match(head):
-                    stream = stack.enter_context(unpack(io.BufferedReader(_Rejoined(head, stream))))
-                    head = _head(stream, size)
-                    break
             refuse_foreign(head, name)
             while head:
                 yield head
                 head = stream.read1(size)
-    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # Each decompressor has errors of its own.
         raise unreadable(name, error) from None
+
+
+def open_packed(stream: Any, mode: Any, packing: Any) -> Any:
+    """Closing the result leaves `stream` open."""
+    from xopen import xopen  # Plain files need not wait for the import.
+
+    return xopen(stream, mode, format=packing, threads=0, compresslevel=6 if packing == "gz" else None)
 
 
 def refuse_missing(paths: Sequence[FilePath]) -> None:
@@ -91,8 +91,7 @@ def refuse_missing(paths: Sequence[FilePath]) -> None:
 def is_packed(path: FilePath) -> bool:
     """Whether a regular file is compressed in a way that `read_chunks` undoes."""
     with open(path, "rb") as file:
-        head = file.read(_HEAD_BYTES)
-    return any(magic.match(head) for magic, _ in _PACKED)
+        return bool(_PACKED_START.match(file.read(_HEAD_BYTES)))
 
 
 def refuse_foreign(head: bytes, name: str) -> None:
@@ -115,20 +114,3 @@ def _head(stream: Any, size: int) -> bytes:
     while len(head) < _HEAD_BYTES and b"\n" not in head and (more := stream.read1(size)):
         head += more
     return head
-
-
-class _Rejoined(io.RawIOBase):
-    """A stream with its first bytes put back, since a pipe cannot seek."""
-
-    def __init__(self, head: bytes, rest: Any) -> None:
-        self._head = head
-        self._rest = rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._head[: len(buffer)] or self._rest.read1(len(buffer))
-        self._head = self._head[len(buffer) :]
-        buffer[: len(data)] = data
-        return len(data)

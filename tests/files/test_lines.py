@@ -31,6 +31,10 @@ SAVED = {
     "gzip": gzip.compress(TEXT.encode()),
     "joined gzip": gzip.compress(TEXT.encode()[:4]) + gzip.compress(TEXT.encode()[4:]),
     "gzip of utf-16": gzip.compress(TEXT.encode("utf-16")),
+    "zstd": b"\x28\xb5\x2f\xfd\x20"
+    + bytes([len(TEXT.encode())])
+    + (len(TEXT.encode()) * 8 + 1).to_bytes(3, "little")
+    + TEXT.encode(),
     "bzip2": bz2.compress(TEXT.encode()),
     "xz": lzma.compress(TEXT.encode()),
 }
@@ -145,7 +149,7 @@ def test_a_bad_byte_is_placed_and_the_encoding_mends_it(saved):
     [
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
         (b"PK\x03\x04....", "zip archive"),
-        (b"\x28\xb5\x2f\xfd....", "unzstd"),
+        (b"\x28\xb5\x2f\xfd....", "cut off or damaged"),
         (SAVED["gzip"][:-9], "cut off or damaged"),
         (SAVED["xz"][:-9], "cut off or damaged"),
         (b"some text\nmore\0text\n", "line 2: found a NUL byte"),

@@ -6,15 +6,12 @@ import json
 import random
 import re
 import shlex
-from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from onmt_postens import select_many
-from onmt_postens.errors import InputError
-from onmt_postens.files.records import json_records
 from onmt_postens.files.records.fields import RecordFields
 from onmt_postens.files.records.record_file import RecordFile
 from onmt_postens.files.records.writing import RecordWriter
@@ -433,30 +430,6 @@ def test_the_manuals_commands(command, files, gold, tmp_path, monkeypatch):
     assert [row[name] for row in read_json_lines(tmp_path / "best.jsonl")] == BEST
 
 
-JSON_VALUES = st.recursive(
-    st.sampled_from(["}, {", "]", 1, None]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner),
-    max_leaves=6,
-)
-
-
-@given(st.lists(st.dictionaries(st.sampled_from("ab"), JSON_VALUES)), st.sampled_from([None, 1]), st.data())
-def test_an_array_read_in_pieces_is_the_librarys_whole(rows, indent, data):
-    def pieces(text):
-        lines = text.split("\n")
-        with mock.patch.object(json_records, "_PIECE", 1):
-            blocks = json_records.json_records("f", lines[0], iter([lines]))
-            return [record for block in blocks for record in block.records]
-
-    text = json.dumps(rows, indent=indent)
-    assert pieces(text) == rows
-    cut = text[: data.draw(st.integers(1, len(text) - 1))]
-    with pytest.raises(json.JSONDecodeError) as theirs:
-        json.loads(cut)
-    with pytest.raises(InputError, match=rf"line {theirs.value.lineno}: .* column {theirs.value.colno}\)"):
-        pieces(cut)
-
-
 def test_a_bad_row_far_into_a_table_is_named_by_its_line(command, tmp_path):
     rows = records(["two\nlines"] * 500, range(500))
     for end, cause in [("500,a,b\n", "3 cells"), ('500,"a\n', "never closes")]:
@@ -586,6 +559,11 @@ def test_its_own_output_is_read_back_as_one_system(command, winners, files, gold
 def test_the_records_of_one_id_compete_without_flags(winners, tmp_path):
     rows = [row for texts in SYSTEMS.values() for row in records(texts, name="text")]
     assert winners(saved(tmp_path / "a.jsonl", rows)) == BEST
+
+
+def test_other_fields_beside_the_output_need_no_flag(winners, files):
+    saved(files[2], [{**row, "remarks": "none"} for row in records(SYSTEMS["mistral"])])
+    assert winners(*files) == BEST
 
 
 def test_a_header_matches_in_any_case(winners, files, tmp_path):

@@ -79,9 +79,9 @@ def test_what_is_unclear_is_refused(scores, content, message):
         scores(content)
 
 
-def test_a_lost_line_cannot_hide_behind_a_blank_end(scores, caplog):
-    scores("1\n3\n\n")
-    assert "a.txt, line 3" in caplog.text
+def test_a_lost_line_cannot_hide_behind_a_blank_end(scores):
+    with pytest.raises(InputError, match="a.txt, line 3.*write NA"):
+        scores("1\n3\n\n")
 
 
 @pytest.mark.parametrize(
@@ -118,17 +118,15 @@ def test_longer_files_go_only_with_the_first_lines(scores, caplog):
     with pytest.raises(InputError, match="has 4 lines"):
         scores("1\n2\n3\n4\n", first=10)
     assert not caplog.text
-    scores("1\n2\n3\n4\n", (1, 0, 1), first=3)
-    assert "no line where 'a' has no candidate" in caplog.text
+    assert scores("1\n2\n3\n4\n", (1, 0, 1), first=3) == [1, 2]
 
 
-def test_the_first_lines_of_unequal_files_get_a_warning(tmp_path, caplog):
+def test_the_first_lines_of_unequal_files_are_refused(tmp_path):
     for name, lines in {"a": [1, 2, ""], "b": [1, 2, 3], "c": [1], "d": [2, 3]}.items():
         write(tmp_path / name, lines)
     read_scores(tmp_path, [[Candidate("text", name) for name in "abc"]], first=1)
-    assert not caplog.text
-    read_scores(tmp_path, [[Candidate("text", name) for name in "abcd"]], first=1)
-    assert f"{tmp_path / 'b'} has more lines than {tmp_path / 'd'}" in caplog.text
+    with pytest.raises(InputError, match="b has more lines than .*d, so"):
+        read_scores(tmp_path, [[Candidate("text", name) for name in "abcd"]], first=1)
 
 
 def test_files_are_found_by_their_members_names(tmp_path):

@@ -89,6 +89,11 @@ def test_a_first_row_of_texts_is_no_header(command, tmp_path, lines):
     assert command("select", write(tmp_path / "p.tsv", lines)).err == ""
 
 
+def test_a_title_without_a_header_is_refused(command, tmp_path):
+    path = write(tmp_path / "p.tsv", ["Report of May\t\t", "\t\t", *PLAIN * 2])
+    assert_refused(command("select", path), "title", "--input_format tsv")
+
+
 def test_a_row_that_may_be_a_header_is_refused_with_both_flags(command, tmp_path):
     path = write(tmp_path / "p.tsv", ["anna\tboris\tchen", *PLAIN])
     assert_refused(command("select", path), "--input_format tsv_header", "--input_format tsv ")

@@ -112,7 +112,9 @@ def text_fields(file: RecordFile, fields: RecordFields, *, is_alone: bool) -> Se
     if TEXT in others:
         return [TEXT]
     systems = [name for name in others if not is_no_system(name)]
-    if len(systems) == 1 and (len(others) == 1 or OUTPUT_NAME.fullmatch(systems[0])):
+    if len(others) > 1 and (len(systems) == 1 or not is_alone):
+        systems = list(filter(OUTPUT_NAME.fullmatch, systems))
+    if len(systems) == 1:
         return systems
     if not is_alone or not others:
         raise file.lacks([TEXT], "--text_field")

@@ -10,9 +10,6 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.records.fields import RecordBlock
 
 _WHITE_SPACE = re.compile(r"\s*")
-_BETWEEN_OBJECTS = re.compile(r"\}\s*,(?=\s*\{)")
-#: In characters.
-_PIECE = 1 << 15
 _SHAPE = "expected an array of objects, or one object a line"
 
 
@@ -49,23 +46,7 @@ def _line_values(name: str, blocks: Iterator[list[str]]) -> Iterator[list[Any]]:
 
 
 def _whole_values(name: str, blocks: Iterator[list[str]]) -> Iterator[list[Any]]:
-    """An array is parsed in pieces, so that its records need not all be in memory at once."""
-    text = "\n".join(itertools.chain.from_iterable(blocks))
-    start = _after_space(text, 0)
-    if text.startswith("[", start):
-        size = _PIECE
-        while comma := _BETWEEN_OBJECTS.search(text, start + size):
-            try:
-                values = json.loads(f"[{text[start + 1 : comma.end() - 1]}]")
-            except (ValueError, RecursionError):  # That comma is inside a record, or the file is damaged.
-                size *= 2
-            else:
-                yield values
-                start, size = comma.end() - 1, _PIECE
-        # Blanks in place of what has been read keep an error's line and column.
-        column = start - text.rfind("\n", 0, start) - 1
-        text = "\n" * text.count("\n", 0, start) + " " * column + f"[{text[start + 1 :]}"
-    values = _values(name, text, 0)
+    values = _values(name, "\n".join(itertools.chain.from_iterable(blocks)), 0)
     yield [item for value in values for item in (value if isinstance(value, list) else [value])]
 
 
