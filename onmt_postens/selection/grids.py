@@ -1,11 +1,9 @@
 """Lines up a Python caller's arguments, whether they are lists, dicts, arrays or DataFrames.
 
-A list of lists may hold a list for each line or one for each system, and a dict's keys may be names or ids.
-The other arguments settle which. Where both readings fit, it is refused, or read by line with a warning.
+There are two shapes: a table, which has a named column for each system, and a list for each line.
 """
 
 import dataclasses
-import enum
 import logging
 import os
 import reprlib
@@ -49,30 +47,16 @@ class Grid:
         return [self.lines] if self.lines else list(self.columns.values())
 
 
-class _Layout(enum.Enum):
-    """Of an argument that cannot be read alone."""
-
-    LISTS = enum.auto()
-    DICT = enum.auto()
-
-
 def lined_up(arguments: Mapping[str, Any]) -> dict[str, Grid]:
     """Those that are not None, with their lines in one order. The first holds the candidates."""
-    read = {label: _read(label, given) for label, given in arguments.items() if given is not None}
-    grids = {label: each for label, each in read.items() if isinstance(each, Grid)}
-    unsettled = {label: each for label, each in read.items() if not isinstance(each, Grid)}
-    dicts = [run for layout, run in unsettled.values() if layout is _Layout.DICT]
-    lists = [run for layout, run in unsettled.values() if layout is _Layout.LISTS]
-    ids = next((run.ids for grid in grids.values() for run in grid.runs if run.ids), [])
-    grids |= {run.label: _from_dict(run, ids) for run in dicts}
-    if {"outputs", "references"} <= {run.label for run in dicts if grids[run.label].columns}:
-        _refuse_shared_keys(grids["outputs"], grids["references"])
-    is_guess = not grids
-    count = _likely_count(lists[0]) if is_guess else len(next(iter(grids.values())).runs[0].values)
-    grids |= {run.label: _from_lists(run, count, run.label == next(iter(read))) for run in lists}
-    if is_guess and "references" in grids:
-        _refuse_many_references(grids["references"], count)
-    return _joined([grids[label] for label in read])
+    grids = [_read(label, given) for label, given in arguments.items() if given is not None]
+    for grid in grids:
+        # Most arguments that run the other way differ in length. These two may not.
+        if isinstance(arguments[grid.label], Mapping):
+            _refuse_ids_as_names(grid, grids)
+        elif grid.label == "references" and grid.lines and grid.lines.ids is None:
+            _refuse_whole_sets(grid.lines, grids[0])
+    return _joined(grids)
 
 
 def run_of(label: str, given: Any) -> Run:
@@ -120,7 +104,7 @@ def _is_series(given: Any) -> bool:
     return hasattr(given, "items") and hasattr(given, "index")
 
 
-def _read(label: str, given: Any) -> Grid | tuple[_Layout, Run]:
+def _read(label: str, given: Any) -> Grid:
     if is_frame(given):
         return _by_name(label, [(name, given[name]) for name in given.columns])
     run = run_of(label, given)
@@ -131,12 +115,9 @@ def _read(label: str, given: Any) -> Grid | tuple[_Layout, Run]:
         return Grid(label, {name if isinstance(name, str) and name else label: run})
     # An iterator can be read only once.
     values = [list(each) if is_nested(each) and not hasattr(each, "__len__") else each for each in run.values]
-    run = dataclasses.replace(run, values=values)
     if isinstance(given, Mapping):
-        return _Layout.DICT, run
-    if _is_series(given) or not all(is_nested(each) and not isinstance(each, Mapping) for each in values):
-        return Grid(label, lines=run)
-    return _Layout.LISTS, run
+        return _by_name(label, list(zip(given, values, strict=True)))
+    return Grid(label, lines=dataclasses.replace(run, values=values))
 
 
 def _by_name(label: str, columns: Sequence[tuple[Any, Any]]) -> Grid:
@@ -148,62 +129,25 @@ def _by_name(label: str, columns: Sequence[tuple[Any, Any]]) -> Grid:
     return Grid(label, {str(name): run_of(f"{label}[{name!r}]", column) for name, column in columns})
 
 
-def _from_dict(run: Run, ids: Sequence[Any]) -> Grid:
-    """Its keys are names, unless they are another argument's ids."""
-    keys = run.ids or []
-    if 2 * len(set(keys) & set(ids)) <= len(set(ids)):
-        return _by_name(run.label, list(zip(keys, run.values, strict=True)))
-    if _is_square(run, len(ids)) and not isinstance(keys[0], str):
-        raise InputError(f"{run.label}: its keys may number the lines or the columns; give {_BY_NAME}")
-    return Grid(run.label, lines=run)
-
-
-def _refuse_shared_keys(outputs: Grid, references: Grid) -> None:
-    shared = [name for name in outputs.columns if name in references.columns]
-    if 2 * len(shared) > len(outputs.columns):
+def _refuse_ids_as_names(grid: Grid, grids: Sequence[Grid]) -> None:
+    keys = [{str(key) for key in run.ids or ()} for other in grids if other is not grid for run in other.runs]
+    if grid.label == "references":
+        keys.append(set(grids[0].columns))
+    if len(grid.columns) > 1 and set(grid.columns) in keys:
         raise InputError(
-            f"outputs and references share the keys {first_few(shared)}, which should name systems and sets "
-            "of references; if they are the lines' ids, give [d[key] for key in ids] for each"
+            f"{grid.label}: its keys {first_few(list(grid.columns))} seem to be the lines' ids, but would "
+            "name columns; give a list with an entry for each line, such as [d[key] for key in ids]"
         )
 
 
-def _likely_count(run: Run) -> int:
-    """Lists are lines, but a few long Series with names are a DataFrame's columns."""
-    return max(len(run.values), len(run.values[0]) if _series_names(run) else 0)
-
-
-def _series_names(run: Run) -> list[Any]:
-    """Empty unless each has a name of its own."""
-    names = [getattr(each, "name", None) for each in run.values]
-    return names if all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else []
-
-
-def _from_lists(run: Run, count: int, holds_candidates: bool) -> Grid:
-    """By line, unless only the other way gives `count` lines."""
-    if len(run.values) != count and any(len(each) == count for each in run.values):
-        if names := _series_names(run):
-            return _by_name(run.label, list(zip(names, run.values, strict=True)))
-        runs = [run_of(run.place(index), each) for index, each in enumerate(run.values)]
-        return Grid(run.label, {str(number): each for number, each in enumerate(runs, 1)})
-    if _is_square(run, count):
-        shape = f"{run.label} has {count} lists of {count}"
-        if not holds_candidates:
-            raise InputError(f"{shape}, so each may be a line's or a whole column; give {_BY_NAME}")
-        log.warning("%s, and each is read as one line's candidates; if it is a system's, give a dict", shape)
-    return Grid(run.label, lines=run)
-
-
-def _is_square(run: Run, count: int) -> bool:
-    return len(run.values) == count > 1 and all(is_nested(each) and len(each) == count for each in run.values)
-
-
-def _refuse_many_references(references: Grid, count: int) -> None:
-    """Two systems and two sets of references would otherwise pass for two lines."""
-    most = max(map(len, references.lines.values)) if references.lines else len(references.columns)
-    if most > 1 and most >= count:
+def _refuse_whole_sets(references: Run, outputs: Grid) -> None:
+    lengths = {len(each) if is_nested(each) else 1 for each in references.values}
+    count, length = len(references.values), max(lengths)
+    may_be_sets = length == len(outputs.runs[0].values) or (outputs.lines and length >= count)
+    if len(lengths) == 1 and length > 1 and may_be_sets:
         raise InputError(
-            "outputs and references are both lists of lists, which does not show which way the lines run; "
-            f"give the systems or the sets of references as {_BY_NAME}"
+            f"references has {count} lists of {length}, so each may be a line's or a whole set; "
+            f"give the sets as {_BY_NAME}"
         )
 
 
@@ -216,8 +160,8 @@ def _joined(grids: Sequence[Grid]) -> dict[str, Grid]:
         if len(run.values) != len(runs[0].values):
             raise InputError(
                 f"{runs[0].label} has {len(runs[0].values):,} lines, but {run.label} has "
-                f"{len(run.values):,}; give each one entry a line. A dict of lists holds a list for each "
-                "system or set of references"
+                f"{len(run.values):,}; give each one entry a line. A list of lists has a list for each line; "
+                f"give systems or sets of references as {_BY_NAME}"
             )
         if moved and run.ids is None:
             raise InputError(
@@ -228,7 +172,7 @@ def _joined(grids: Sequence[Grid]) -> dict[str, Grid]:
         raise InputError(f"{first.label} is empty; give an entry for each line")
     # An index that only counts may have been reset, and then means nothing.
     if moved and any(run.ids == list(range(len(run.values))) for run in runs):
-        log.warning(
+        log.info(
             "%s and %s are in different orders, and were joined by index; to go by position, give lists",
             *(first.label, moved[0].label),
         )

@@ -41,7 +41,7 @@ def test_bleu_and_chrf_are_sacrebleus():
     outputs = ["The cat sat on a mat.", "Zwölf Boxkämpfer jagen Viktor.", "It rains,\nand rains again today."]
     first = ["The cat sat on the mat.", "Zwölf Boxkämpfer jagen Eva.", "It rains and rains again today."]
     second = ["A cat sat on a mat!", None, "Today it rains, and rains again."]
-    found = score(outputs, [first, second], bleu=True, chrf=True)
+    found = score(outputs, {"first": first, "second": second}, bleu=True, chrf=True)
     assert found["bleu"] == pytest.approx(sacrebleu.corpus_bleu(outputs, [first, second]).score)
     assert found["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, [first, second]).score)
 
@@ -53,7 +53,7 @@ def test_bleu_and_chrf_are_sacrebleus():
 def test_score(data, run, options):
     second = write(Path("second"), data.sources)
     printed = run("score", *data.systems, "--ref", data.ref, second, json=True, per_line="lines", **options)
-    found = score(data.outputs, [data.references, data.sources], **options)
+    found = score(data.outputs, {"ref": data.references, "second": data.sources}, **options)
     for row, own, name in zip(found, json.loads(printed), MEMBERS, strict=True):
         del own["file"]
         assert row == {"name": name, **own}

@@ -13,6 +13,7 @@ from onmt_postens import Candidate, PostEnsembleError, compare, learn, score, se
 from tests.helpers import random_lines
 
 A, B, REF, REF2 = (random_lines(5, seed, words=list("abcdefgh")) for seed in range(4))
+SETS = {"one": REF, "two": REF2}
 IDS = list("vwxyz")
 FRAME = pd.DataFrame({"a": A, "b": B, "ref": REF, "ref2": REF2}, index=IDS)
 SHUFFLED = FRAME.loc[list("zxvyw")]
@@ -37,29 +38,25 @@ def test_a_score_by_hand():
     [
         (FRAME[["a", "b"]], FRAME[["ref", "ref2"]]),
         (FRAME[["a", "b"]], SHUFFLED[["ref", "ref2"]]),
-        ({"a": FRAME.a, "b": SHUFFLED.b}, [SHUFFLED.ref, FRAME.ref2]),
-        ([FRAME.a, SHUFFLED.b], [SHUFFLED.ref, FRAME.ref2]),
+        ({"a": FRAME.a, "b": SHUFFLED.b}, {"one": SHUFFLED.ref, "two": FRAME.ref2}),
         (FRAME[["a", "b"]].to_dict(), SHUFFLED[["ref", "ref2"]].to_dict()),
-        (FRAME[["a", "b"]], {key: [row.ref, row.ref2] for key, row in SHUFFLED.iterrows()}),
-        (SHUFFLED[["a", "b"]].to_dict("index"), FRAME[["ref", "ref2"]]),
-        (FRAME[["a", "b"]].to_dict("records"), [REF, REF2]),
+        (FRAME[["a", "b"]].to_dict("records"), SETS),
         (FRAME[["a", "b"]].astype("category"), FRAME[["ref", "ref2"]].astype("string")),
         (FRAME[["a", "b"]].apply(list, axis=1), SHUFFLED[["ref", "ref2"]].apply(list, axis=1)),
         ({"a": iter(A), "b": np.array(B)}, zip(REF, REF2, strict=True)),
-        (np.array([A, B]).T, np.array([REF, REF2])),
+        (np.array([A, B]).T, np.array([REF, REF2]).T),
         (transposed([A, B]), transposed([REF, REF2])),
         (
             [{"id": key, "candidates": [row.a, row.b]} for key, row in FRAME.iterrows()],
             {"one": [{"id": key, "text": text} for key, text in SHUFFLED.ref.items()], "two": FRAME.ref2},
         ),
-        ([A, B], {"one": REF, "two": REF2}),
-        ({"a": list(map(Candidate, A)), "b": [{"text": text} for text in B]}, (REF, REF2)),
+        ({"a": list(map(Candidate, A)), "b": [{"text": text} for text in B]}, SETS),
         (
             [
                 [Candidate("z", "a", rank=1), Candidate(a, "a"), Candidate(b, "b")]
                 for a, b in transposed([A, B])
             ],
-            [REF, REF2],
+            SETS,
         ),
     ],
 )
@@ -70,7 +67,7 @@ def test_shapes_agree(outputs, references):
 
 @given(st.integers(1, 4), st.integers(1, 3), st.integers(1, 5), st.tuples(*[st.integers(0, 2)] * 2))
 def test_lists_are_never_misread_in_silence(systems, sets, count, layouts):
-    """By name, by column or by line. Square outputs draw a warning, which has its own test."""
+    """By name, by column or by line. Square outputs are read by line."""
     words = list("abcdef")
     tables = [
         [random_lines(count, 10 * kind + seed, words) for seed in range(size)]
@@ -81,7 +78,7 @@ def test_lists_are_never_misread_in_silence(systems, sets, count, layouts):
     try:
         found = score(*shaped)
     except PostEnsembleError:
-        assert layouts[1], "references by name leave no doubt"
+        assert layouts[1] or layouts[0] == 1, "tables, and outputs by line, leave no doubt"
         return
     assert figures(found) == figures(score(*named)) or (layouts[0] == 1 and systems == count)
 
@@ -94,9 +91,9 @@ def test_texts_are_texts_beside_files_so_named(tmp_path, monkeypatch):
 
 
 def test_a_line_may_have_fewer_references():
-    blank = score(A, [REF, ["", *REF2[1:]]])
+    blank = score(A, {"one": REF, "two": ["", *REF2[1:]]})
     for missing in (None, float("nan"), pd.NA):
-        assert figures(score(A, [REF, [missing, *REF2[1:]]])) == figures(blank)
+        assert figures(score(A, {"one": REF, "two": [missing, *REF2[1:]]})) == figures(blank)
     assert figures(score(A, [REF[0], *transposed([REF, REF2])[1:]])) == figures(blank)
     assert "nrefs:var" in blank["signature"]
 
@@ -115,13 +112,13 @@ def test_a_line_may_have_fewer_references():
         (7, REF, "found 7"),
         (A, REF[:4], "outputs has 5 lines, but references has 4"),
         ({"a": A, "b": B[:4]}, REF, r"outputs\['b'\] has 4"),
-        ([A, B[:4]], REF, r"outputs\[1\] has 4"),
-        ([A, B], [REF, REF2], "which way|each may be"),
-        ([A, B[:4]], [REF, REF2], "which way"),
+        ([A, B], REF, "outputs has 2 lines.*a list for each line"),
+        ([A, B], [REF, REF2], "each may be"),
+        (A, [REF, REF2], "each may be"),
         (transposed([A, B]), transposed([REF, REF2])[:4], "has 5 lines, but references has 4"),
         (A[:2], [REF[:2], REF2[:2]], "2 lists of 2"),
-        (pd.Series(A[:2]), {0: REF[:2], 1: REF2[:2]}, "number the lines or the columns"),
-        ({"x": ["a"], "y": ["b"]}, {"x": ["a"], "y": ["c"]}, "share the keys x, y"),
+        (pd.Series(A[:2]), {0: REF[:2], 1: REF2[:2]}, "seem to be the lines' ids"),
+        ({"x": ["a"], "y": ["b"]}, {"x": ["a"], "y": ["c"]}, "its keys x, y"),
         (FRAME.a, FRAME.ref.reset_index(drop=True), "lacks 'v'.*also has 0"),
         (FRAME.a.to_dict(), FRAME.ref[:4].to_dict(), "lacks 'z'"),
         (FRAME.a.set_axis(list("vvxyz")), FRAME.ref.set_axis(list("xvvyz")), "repeats the ids 'v'"),
@@ -148,9 +145,7 @@ def test_what_could_be_misread_is_refused(outputs, references, cause):
 @pytest.mark.parametrize(
     ("outputs", "references", "warning"),
     [
-        ([A[:2], B[:2]], REF[:2], "read as one line's candidates"),
         (A, [text.split() for text in REF], "if they are tokens"),
-        (pd.Series(A)[::-1], pd.Series(REF), "joined by index"),
     ],
 )
 def test_what_is_likely_right_gets_a_warning(outputs, references, warning, caplog):
