@@ -120,9 +120,10 @@ def title_evidence(lines: Sequence[str]) -> Evidence:
     first, below = lines[0].strip().strip('"'), lines[1:]
     if not below or len(first) > 40 or not is_column_name(first) or any(map(is_column_name, below)):
         return Evidence.NONE
-    if _JARGON.fullmatch(first):
+    if _JARGON.fullmatch(first) and not any(map(_JARGON.fullmatch, below)):
         return Evidence.STRONG
-    if not are_sentences(below) or " " in first:
+    # A request that failed may have left "error".
+    if not are_sentences(below) or " " in first or first.casefold() == "error":
         return Evidence.NONE
     # A document may begin with the heading "Summary".
     return Evidence.WEAK if first.isalpha() and not first.islower() else Evidence.STRONG

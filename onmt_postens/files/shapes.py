@@ -109,7 +109,10 @@ def _are_records(head: Head) -> bool:
     has_ids = any(map(columns.ID_NAME.fullmatch, head.keys))
     if head.lines[0].lstrip().startswith(("{", "[", '"')) and not head.table:
         # A model's own outputs may be JSON, one a line.
-        has_texts = any(map(columns.OUTPUT_NAME.fullmatch, head.keys)) or "agreement" in head.keys
+        names = (columns.OUTPUT_NAME, columns.SOURCE_NAME)
+        has_texts = (
+            any(name.fullmatch(key) for name in names for key in head.keys) or "agreement" in head.keys
+        )
         return head.suffix in JSON_SUFFIXES or (has_ids and has_texts)
     systems = [key for key in head.keys if key and not columns.is_no_system(key)]
     return bool(head.keys) and (has_ids or not head.keys[0] or len(systems) < 2 or "agreement" in head.keys)
@@ -118,6 +121,8 @@ def _are_records(head: Head) -> bool:
 def _score_columns(lines: Sequence[str], separator: str) -> ScoreColumns | None:
     rows = [line.split(separator) for line in lines]
     width = Counter(map(len, rows)).most_common(1)[0][0]
+    if width < 2:
+        return None
     rows = [row for row in rows if len(row) == width]
     numbers = [[cell for cell in column if columns.are_numbers([cell])] for column in zip(*rows, strict=True)]
     texts = [place for place, found in enumerate(numbers) if len(found) < _MOST * len(lines)]

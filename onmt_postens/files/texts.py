@@ -37,9 +37,9 @@ def read_sources(path: FilePath, encoding: str | None = None, *, chunk: int = 1 
 
 def holds_source_records(head: Head) -> bool:
     """A model may take JSON or columns as its input, so it takes a suffix, or ids, to show records."""
-    if head.suffix not in (*shapes.JSON_SUFFIXES, "csv", "tsv"):
-        return head.shape is shapes.RECORDS
-    return bool(head.keys) or head.shape in (shapes.RECORDS, shapes.TITLED)
+    if head.suffix in ("csv", "tsv"):
+        return bool(head.keys) or head.shape is shapes.TITLED
+    return head.shape is shapes.RECORDS or (head.suffix in shapes.JSON_SUFFIXES and bool(head.lines))
 
 
 def texts_in(head: Head, blocks: Iterator[list[str]]) -> Blocks:

@@ -164,6 +164,8 @@ def test_a_csv_of_one_column_loses_its_quoting(command, tmp_path, title):
         ["Input, output", "a line\twith a tab", "and one without"],
         ["{name} wins", "[applause]"],
         ["model", "zebra", "giraffe"],
+        ["get_index", "set_name", "run"],
+        ["error", *TEXTS],
         [f"{number}. {text}" for number, text in enumerate(TEXTS * 2, 1)],
         [f'"{text}"' for text in TEXTS],
         [json.dumps({"answer": text}) for text in TEXTS],

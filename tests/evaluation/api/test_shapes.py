@@ -67,7 +67,7 @@ def test_shapes_agree(outputs, references):
 
 @given(st.integers(1, 4), st.integers(1, 3), st.integers(1, 5), st.tuples(*[st.integers(0, 2)] * 2))
 def test_lists_are_never_misread_in_silence(systems, sets, count, layouts):
-    """By name, by column or by line. Square outputs are read by line."""
+    """By name, by column or by line. Lists that fit as lines are read as lines."""
     words = list("abcdef")
     tables = [
         [random_lines(count, 10 * kind + seed, words) for seed in range(size)]
@@ -80,7 +80,7 @@ def test_lists_are_never_misread_in_silence(systems, sets, count, layouts):
     except PostEnsembleError:
         assert layouts[1] or layouts[0] == 1, "tables, and outputs by line, leave no doubt"
         return
-    assert figures(found) == figures(score(*named)) or (layouts[0] == 1 and systems == count)
+    assert figures(found) == figures(score(*named)) or (layouts[0] == 1 and count in (1, systems))
 
 
 def test_texts_are_texts_beside_files_so_named(tmp_path, monkeypatch):
