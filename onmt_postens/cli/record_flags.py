@@ -7,6 +7,7 @@ from onmt_postens.errors import UsageError
 from onmt_postens.files.records.fields import RecordFields
 from onmt_postens.files.records.systems import RecordSettings
 from onmt_postens.files.records.unnamed import fields_shown
+from onmt_postens.runtime.saved import is_saved_run
 
 
 def add_record_flags(parser: Parser) -> None:
@@ -38,7 +39,7 @@ def record_settings(options: argparse.Namespace, most_records: int = 1) -> Recor
         options.input_format or getattr(options, "log_probs", None) or getattr(options, "lm_scores", None)
     )
     shown = None
-    if not (fields.names or is_by_lines):
+    if not (fields.names or is_by_lines or any(map(is_saved_run, options.files))):
         references, source = getattr(options, "ref", None) or (), getattr(options, "src", None)
         shown = fields_shown(options.files, references, source, options.encoding)
         fields = shown or fields
