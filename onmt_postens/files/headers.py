@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from onmt_postens.files.columns import ID_NAME, are_numbers, are_sentences, is_column_name
+from onmt_postens.files.columns import ID_NAME, OUTPUT_NAME, are_numbers, are_sentences, is_column_name
 
 SEPARATORS = {"tsv": "\t", "csv": ","}
 #: The header may come after so many lines of a title, less one.
@@ -16,7 +16,11 @@ HEADER_WITHIN = 10
 
 _SHORT_NAME = re.compile(r"[\w(][\w./:()+\[\]-]*( [\w.()+-]+){0,2}(?<!\.)")
 #: No text is just this, even in a list of words.
-_JARGON = re.compile(r"pred(iction)?s?|hyps?|\w+_\w+", re.IGNORECASE)
+_JARGON = re.compile(r"pred(iction)?s?|hyps?|(sys|system|model|generated)_\w+", re.IGNORECASE)
+#: Above sentences these are titles too. Other names, such as gold, google or M25, may be short answers.
+_SURE_TITLE = re.compile(
+    rf"{OUTPUT_NAME.pattern}|ref(erence)?s?_?\d*|[a-z][a-z/]+[-_]?\d[\w.-]*", re.IGNORECASE
+)
 
 
 class Evidence(enum.IntEnum):
@@ -55,13 +59,13 @@ def _is_credible(table: Table, suffix: str) -> bool:
         return True
     if len(table.names) < 2:
         return False
-    if table.evidence is Evidence.STRONG:
-        return suffix in SEPARATORS or (table.is_even and bool(table.below))
-    if table.separator == "\t":
-        return suffix in SEPARATORS
     # In prose a space follows each mark, and only numbers hold a comma without one.
-    is_tight = re.search(rf"{table.separator}(?!\s|$|\d{{3}}\b)", table.first_line)
-    return suffix in SEPARATORS and table.is_even and bool(is_tight)
+    is_tight = table.separator == "\t" or bool(
+        re.search(rf"{table.separator}(?!\s|$|\d{{3}}\b)", table.first_line)
+    )
+    if table.evidence is Evidence.STRONG:
+        return suffix in SEPARATORS or (is_tight and table.is_even and bool(table.below))
+    return suffix in SEPARATORS and is_tight and (table.is_even or table.separator == "\t")
 
 
 def split_by(separator: str, lines: Sequence[str]) -> Table:
@@ -100,8 +104,12 @@ def _header_evidence(row: Sequence[str], below: Sequence[Sequence[str]]) -> Evid
         return Evidence.NONE
     cells = [cell.strip() for cell in itertools.chain(*below) if cell.strip()]
     known = sum(map(is_column_name, names))
-    if are_numbers(names) or 2 * sum(map(is_column_name, cells)) > len(cells):
+    if 2 * sum(map(is_column_name, cells)) > len(cells):
         return Evidence.NONE
+    # Files' names, such as 00 or beam-lp, are no sentences and no words.
+    are_labels = are_sentences(cells) and all(" " not in name for name in names)
+    if are_numbers(names):
+        return Evidence.WEAK if cells and are_labels else Evidence.NONE
     is_unlike = bool(cells) and (are_sentences(cells) or are_numbers(cells))
     is_lettered = sum(len(name) == 1 and name.isascii() for name in names) + known == len(names)
     has_ids = any(ID_NAME.fullmatch(name) and " " not in name for name in names)
@@ -109,7 +117,8 @@ def _header_evidence(row: Sequence[str], below: Sequence[Sequence[str]]) -> Evid
         return Evidence.STRONG
     # Candidates for one input tend to begin alike, or to share a word.
     starts = Counter(start for name in names for start in {word[:4] for word in name.casefold().split()})
-    is_marked = all(re.search(r"_|[A-Za-z]-?\d", name) for name in names)
+    marked = [bool(re.search(r"_|[A-Za-z]-?\d|\w-\w", name)) for name in names]
+    is_marked = all(marked) or (are_labels and any(marked))
     if 2 * known > len(names) or (is_unlike and (known or is_marked or max(starts.values()) == 1)):
         return Evidence.WEAK
     return Evidence.NONE
@@ -126,4 +135,5 @@ def title_evidence(lines: Sequence[str]) -> Evidence:
     if not are_sentences(below) or " " in first or first.casefold() == "error":
         return Evidence.NONE
     # A document may begin with the heading "Summary".
-    return Evidence.WEAK if first.isalpha() and not first.islower() else Evidence.STRONG
+    is_heading = first.isalpha() and not first.islower()
+    return Evidence.STRONG if _SURE_TITLE.fullmatch(first) and not is_heading else Evidence.WEAK

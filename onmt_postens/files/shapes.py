@@ -27,7 +27,7 @@ _SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 1 << 16
 #: The share of the lines that must have a score. One that lacks it is then refused by its number.
 _MOST = 0.75
-_LOOSE_SCORE = r"[(\[]?(-\d+\.\d{2,}|0\.\d{3,})[)\]]?"
+_LOOSE_SCORE = r"([(\[]?-\d+\.\d{2,}[)\]]?|[(\[]0\.\d{3,}[)\]])"
 _LOOSELY_SCORED = re.compile(rf"^{_LOOSE_SCORE}[ ,;:|]+[^\W\d]|\w[.!?]?[ ;|]+{_LOOSE_SCORE} *$")
 #: The host's log, Kaldi's ids, and what Python prints for bytes and for a pipeline's result.
 _WRAPPED = re.compile(r"""PRED \d+: |[a-z_-]{3,}\d{4,} |b['"].*['"]$|\[\{'\w+_text': """)
@@ -108,14 +108,17 @@ def _is_array_of_records(head: Head) -> bool:
 def _are_records(head: Head) -> bool:
     has_ids = any(map(columns.ID_NAME.fullmatch, head.keys))
     if head.lines[0].lstrip().startswith(("{", "[", '"')) and not head.table:
-        # A model's own outputs may be JSON, one a line.
-        names = (columns.OUTPUT_NAME, columns.SOURCE_NAME)
-        has_texts = (
-            any(name.fullmatch(key) for name in names for key in head.keys) or "agreement" in head.keys
-        )
-        return head.suffix in JSON_SUFFIXES or (has_ids and has_texts)
+        # A model's own outputs may be JSON, one a line, so other fields leave it in doubt.
+        is_plain = len(head.keys) == 2 and _may_be_records(head)
+        return head.suffix in JSON_SUFFIXES or is_plain or head.keys[2:4] == ["member", "agreement"]
     systems = [key for key in head.keys if key and not columns.is_no_system(key)]
     return bool(head.keys) and (has_ids or not head.keys[0] or len(systems) < 2 or "agreement" in head.keys)
+
+
+def _may_be_records(head: Head) -> bool:
+    names = (columns.OUTPUT_NAME, columns.SOURCE_NAME)
+    has_texts = any(name.fullmatch(key) for name in names for key in head.keys)
+    return has_texts and not head.table and any(key in ("id", "idx") for key in head.keys)
 
 
 def _score_columns(lines: Sequence[str], separator: str) -> ScoreColumns | None:
@@ -171,6 +174,7 @@ _CUT_SCORES = "if they are scores, `cut` them off, or give `select` --input_form
 TOOLKIT = Shape("another toolkit's output", lambda head: toolkit_of(head.lines))
 CANDIDATES = Shape("JSON Lines of candidates", _are_candidates)
 RECORDS = Shape("records", _are_records, _NAME_FIELDS)
+MAYBE_RECORDS = Shape("records", _may_be_records, _NAME_FIELDS)
 SCORED = Shape("texts with log-probabilities", lambda head: head.scores and head.scores.are_log_probabilities)
 MAYBE_SCORED = Shape("texts with a column of numbers", lambda head: head.scores, _CUT_SCORES)
 TABLE = Shape("a table", lambda head: head.table, f"give it a header if it has none, and {_NAME_FIELDS}")
@@ -187,7 +191,7 @@ TEXT = Shape("text", lambda _: True)
 
 #: The first that fits is the file's.
 _SHAPES = (
-    *(TOOLKIT, CANDIDATES, RECORDS, SCORED, MAYBE_SCORED, TABLE),
+    *(TOOLKIT, CANDIDATES, RECORDS, MAYBE_RECORDS, SCORED, MAYBE_SCORED, TABLE),
     *(MAYBE_IDS, MAYBE_LOOSELY_SCORED, MAYBE_WRAPPED, TITLED, MAYBE_TITLED, TEXT),
 )
 

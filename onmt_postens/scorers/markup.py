@@ -122,7 +122,8 @@ def _has_wordpieces(lines: Sequence[str]) -> bool:
 
 def _joined(line: str, marks: Sequence[str]) -> str:
     for word_edge in _WORD_EDGES:
-        if word_edge in line and "<w>" not in line:
+        # A line in such pieces has an edge at its start or its end.
+        if (line.lstrip().startswith(word_edge) or line.rstrip().endswith(word_edge)) and "<w>" not in line:
             return joined_pieces(line, word_edge)
     for mark in marks:
         line = joined_pieces(line, mark)

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from rapidfuzz.distance import LCSseq
 
 from onmt_postens.scorers.ngrams import Texts
 
@@ -18,6 +17,8 @@ Masks = Callable[[int], int]
 
 def lcs_lengths(outputs: Texts, references: Texts) -> np.ndarray:
     """The length of each output's longest common subsequence with the reference beside it: [texts]."""
+    from rapidfuzz.distance import LCSseq  # `select` would start 5% slower.
+
     return np.fromiter(map(LCSseq.similarity, outputs.lists(), references.lists()), float)
 
 
@@ -26,6 +27,8 @@ def union_lcs_hits(
 ) -> int:
     """Summary-level hits (Lin 2004, section 3.2), each word counting no more often than `allowed` says."""
     if len(output) == len(reference) == 1:
+        from rapidfuzz.distance import LCSseq
+
         return LCSseq.similarity(output[0], reference[0])
     holders = defaultdict(list)  # For each word, the output's sentences that hold it.
     for sentence in dict.fromkeys(map(tuple, output)):

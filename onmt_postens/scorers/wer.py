@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from onmt_postens.scorers.scorer import Line, Scorer
 
@@ -18,6 +17,8 @@ class Wer(Scorer):
 
 def _errors(text: str, line: Line) -> tuple[int, int]:
     """The edits, and the reference's words. Of several references, the one with the lowest rate counts."""
+    from rapidfuzz.distance import Levenshtein  # `select` would start 5% slower.
+
     words = text.split()
     counts = [(Levenshtein.distance(words, each), len(each)) for each in map(str.split, line.references)]
     return min(counts, key=lambda count: count[0] / max(count[1], 1))

@@ -33,4 +33,5 @@ class NamedUtility:
         return (self._merits(scorer.pairs(distinct, source)) * is_filled)[np.ix_(rows, rows)]
 
     def _merits(self, scores: np.ndarray) -> np.ndarray:
-        return 1 - scores / 100 if self._scorer.lower_is_better else scores / 100
+        # An error rate against a short text has no bound, and would give that text all the say.
+        return np.maximum(1 - scores / 100, 0) if self._scorer.lower_is_better else scores / 100
