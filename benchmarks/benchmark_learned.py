@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The learned selector by five folds, on the pools with references and on those with people's scores.
 
-DATA holds `data/pools`, `data/rated` and `data/sumdata`, as docs/install.md describes. Each fold runs all of
+DATA holds `data/pools`, `data/rated` and `data/sumdata`, as README.md here says. Each fold runs all of
 `learn`, with its own choice of a model, on the other four.
 """
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Every selection method on every pool, as Markdown, and how well agreement predicts ROUGE.
 
-DATA holds `data/pools`, `data/sumdata`, `models` and `expected`, as docs/install.md describes.
+DATA holds `data/pools`, `data/sumdata`, `models` and `expected`, as benchmarks/README.md describes.
 No line is scored with weights that were fitted on it. PostSent needs the `sentence` extra.
 """
 

@@ -9,8 +9,12 @@ from tests.helpers import PROJECT
 
 
 class Page:
-    def __init__(self, name):
+    """A whole page, or only its section under this second-level heading."""
+
+    def __init__(self, name, section=None):
         self.text = (PROJECT / "docs" / name).read_text()
+        if section:
+            self.text = self.text.split(f"\n## {section}\n")[1].partition("\n## ")[0]
         self._blocks = re.findall(r"```(\w+)\n(.*?)```", self.text, re.DOTALL)
 
     def blocks(self, language):

@@ -1,8 +1,7 @@
-"""The examples of docs/extending.md, taken from the page and run as it says."""
+"""The examples of users' own code in docs/python.md, taken from the page and run as it says."""
 
+import runpy
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -10,7 +9,8 @@ from onmt_postens import select
 from tests.helpers import SOURCES, read, require_extra, write, write_systems
 from tests.pages import Page, arguments
 
-PAGE = Page("extending.md")
+PAGE = Page("python.md", "Your own code")
+KERNEL = "grounded.py:overlap"
 INPUTS = ["Heavy rain closed two roads in the north.", "The council approved a new housing plan."]
 OUTPUTS = {
     "a": ["stocks fall again", "council approved housing plan"],
@@ -21,16 +21,19 @@ OUTPUTS = {
 
 @pytest.fixture
 def example(tmp_path, monkeypatch, command):
-    """`example(WORDS...)` runs the page's one command that holds them all, and gives its output."""
+    """`example(WORDS...)` runs the page's one command that holds them all, and gives its output.
+
+    A `utility` takes the place of the one in that command.
+    """
     monkeypatch.chdir(tmp_path)
     PAGE.write_files()
     (tmp_path / "outputs").mkdir()
     write_systems(tmp_path / "outputs", **OUTPUTS)
     write(tmp_path / "input.txt", INPUTS)
 
-    def run(*words):
+    def run(*words, utility=KERNEL):
         (line,) = [line for line in PAGE.commands() if all(word in line for word in words)]
-        result = command(*arguments(line))
+        result = command(*arguments(line.replace(KERNEL, utility)))
         assert result.status == 0, result.err
         return read(tmp_path / "best.txt")
 
@@ -62,15 +65,17 @@ def test_the_kernel_on_checkpoints(example, own_outputs, tmp_path):
     assert found == example("select", "grounded.py")
 
 
-def test_the_kernel_in_python(example, tmp_path):
-    (script,) = [text for text in PAGE.blocks("python") if not text.startswith("#")]
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "police arrest man\n"
+def test_the_kernel_in_python(example):
+    overlap = runpy.run_path("grounded.py")["overlap"]
+    texts = ["police hold man", "police arrest man", "police arrest suspect"]
+    assert select(texts, source="police arrest a man in paris", utility=overlap).text == "police arrest man"
 
 
 @pytest.mark.slow
 def test_the_real_reranker_finds_the_one_relevant_output(example):
     require_extra("sentence", "sentence_transformers")
-    assert example("relevance.py") == ["rain closed two roads", "council approved housing plan"]
+    found = example("select", utility="relevance.py:rerank")
+    assert found == ["rain closed two roads", "council approved housing plan"]
 
 
 def test_comet_gets_each_pair_with_its_source(example, tmp_path):
@@ -87,4 +92,5 @@ def load_from_checkpoint(path):
     return types.SimpleNamespace(predict=predict)
 """
     write(tmp_path / "comet.py", [stand_in])
-    assert example("comet_mbr.py") == ["rain closed two roads", "council approved housing plan"]
+    found = example("select", utility="comet_mbr.py:comet")
+    assert found == ["rain closed two roads", "council approved housing plan"]

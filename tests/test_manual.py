@@ -6,7 +6,9 @@ import pytest
 
 from tests.helpers import PROJECT
 
-PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted(PROJECT.glob("docs/*.md"))]
+README = PROJECT / "README.md"
+MANUAL = sorted(PROJECT.glob("docs/*.md"))
+PAGES = [README, PROJECT / "CHANGELOG.md", PROJECT / "benchmarks/README.md", *MANUAL]
 
 
 def prose(page):
@@ -18,7 +20,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(PROJECT)))
 def test_every_link_leads_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / name if name else page
@@ -27,4 +29,16 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert not [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in PAGES[0].read_text()]
+    assert not [page.name for page in MANUAL if f"(docs/{page.name})" not in README.read_text()]
+
+
+def test_no_page_needs_the_benchmarks_data():
+    assert not [page.name for page in [README, *MANUAL] if "../shared" in page.read_text()]
+
+
+def test_every_page_that_the_code_names_exists():
+    folders = ("onmt_postens", "scripts", "configs", "benchmarks", "tests")
+    files = [path for folder in folders for path in (PROJECT / folder).rglob("*")]
+    texts = [path.read_text() for path in files if path.suffix in (".py", ".sh", ".yaml")]
+    named = {name for text in texts for name in re.findall(r"docs/([\w-]+\.md)", text)}
+    assert named and named <= {page.name for page in MANUAL}

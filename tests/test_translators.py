@@ -1,4 +1,4 @@
-"""The commands and the Python of docs/translators.md, taken from the page and run on small files."""
+"""The commands for translators in docs/selection.md, taken from the page and run on small files."""
 
 import random
 import re
@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
+from onmt_postens import compare, select_many
 from tests.helpers import WORDS, read, write
 from tests.pages import Page, arguments
 from tests.toolkit_files import fairseq, marian, scored, sockeye
 
-PAGE = Page("translators.md")
+PAGE = Page("selection.md", "For translators")
 
 
 def plain(lists):
@@ -66,10 +67,9 @@ def test_the_commands(command, firsts):
     assert "tok:13a" in printed["compare"] and Path("report.html").exists()
 
 
-def test_the_python(firsts, capsys):
-    (script,) = PAGE.blocks("python")
-    names = {}
-    exec(script, names)
-    figure, p = map(float, capsys.readouterr().out.split())
-    assert figure == pytest.approx(bleu(names["best"]))
-    assert figure > max(bleu(firsts[f"{name}.txt"]) for name in "abc") and 0 < p < 1
+def test_the_same_in_python(firsts):
+    systems = {name: firsts[f"{name}.txt"] for name in "abc"}
+    row = compare(systems, read(Path("test.ref")), "PostBleu", metric="bleu")["PostBleu"]
+    best = [choice.text for choice in select_many(list(zip(*systems.values(), strict=True)), "PostBleu")]
+    assert row["bleu"] == pytest.approx(bleu(best))
+    assert row["bleu"] > max(map(bleu, systems.values())) and 0 < row["bleu_p"] < 1

@@ -19,7 +19,7 @@ RELEASE = "Eole"
 _CONFIG, _VOCAB, _SHARDS = "config.json", "vocab.json", "model.*.safetensors"
 _OTHER_ROUTES = (
     "Run it with `eole serve` and name that under `eole_server:` in a --members file, "
-    "or give the output of `eole predict` to `onmt_postens select` (docs/eole.md)."
+    "or give the output of `eole predict` to `onmt_postens select` (docs/models.md)."
 )
 
 

@@ -1,5 +1,5 @@
 """What every engine shares, and our own beam search for the host's LSTMs and Transformers.
 
 The shared modules, such as `settings` and `member`, import no torch.
-docs/speed.md says what makes the search fast.
+docs/decoding.md says what makes the search fast.
 """

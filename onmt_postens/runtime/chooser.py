@@ -129,9 +129,7 @@ def _require_scores(settings: SelectionSettings, plan: Plan) -> None:
     if plan.language_model is None:
         if METHODS[method].field == "lm_score" or (plan.members and "lm_score" in needs.fields):
             user = learned.name if learned else method
-            raise InputError(
-                f"{user} needs --lm, a language model's checkpoint (see docs/training-configs.md)."
-            )
+            raise InputError(f"{user} needs --lm, a language model's checkpoint (see docs/training.md).")
     elif METHODS[method].field != "lm_score" and not learned:
         raise InputError(f"--lm has no effect on {method}; leave it out, or use LMRank.")
 

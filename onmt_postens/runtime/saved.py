@@ -1,4 +1,4 @@
-"""The store on disk: the folder behind `--candidates_dir`. docs/long-runs.md gives the format.
+"""The store on disk: the folder behind `--candidates_dir`. docs/architecture.md gives the format.
 
 A file's name is a digest of all that decides its content, and files appear by atomic renaming. So nothing
 stale is ever found, nothing needs a lock, and any number of runs can share a folder.

@@ -57,5 +57,5 @@ def unpack_parts(archive: Path, folder: Path) -> dict[str, Path]:
 def _lacks(data: Path, missing: list[str]) -> str:
     return (
         f"{data} lacks {', '.join(missing)} (plain or .gz); "
-        "--data takes the Gigaword archive summary.tar.gz or its sumdata folder: see docs/paper.md"
+        "--data takes the Gigaword archive summary.tar.gz or its sumdata folder: see docs/results.md"
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from onmt_postens.training.raw_corpus import CorpusSize
 
-#: Measured on one core of a 2.0 GHz Intel Xeon; docs/training.md has the runs.
+#: Measured on one core of a 2.0 GHz Intel Xeon; docs/results.md has the runs.
 _CPU_OPERATIONS_A_SECOND = 15e9
 #: Guesses: no training has run on a GPU.
 _GPU_OPERATIONS_A_SECOND, _GPU_SECONDS_A_STEP = 10e12, 0.05

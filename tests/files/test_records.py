@@ -415,12 +415,12 @@ def test_the_manuals_commands(command, files, gold, tmp_path, monkeypatch):
     saved(tmp_path / "rows.csv", long_rows())
     for number, texts in enumerate(SYSTEMS.values(), 1):
         saved(tmp_path / f"batch{number}.jsonl", batch_rows(texts))
-    page = (PROJECT / "docs/records.md").read_text().replace("\\\n", "")
+    page = (PROJECT / "docs/files.md").read_text().replace("\\\n", "")
     lines = re.findall(r"^onmt_postens (.*)", page, re.MULTILINE)
     saved(tmp_path / "prompts.csv", records(REFERENCES, name="prompt"))
     write(tmp_path / "own.py", ["def upper(): return lambda lines: [line.upper() for line in lines]"])
     write(tmp_path / "members.yaml", ["- python: own.py:upper"])
-    assert len(lines) == 7
+    assert len(lines) == 6
     for line in lines:
         result = command(*shlex.split(line))
         assert result.status == 0, result.err

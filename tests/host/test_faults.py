@@ -1,4 +1,4 @@
-"""Each of the host's faults that we mend. docs/host.md lists them."""
+"""Each of the host's faults that we mend. docs/architecture.md lists them."""
 
 import pytest
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 QUESTIONS = [f"What is the capital of {country}?" for country in ("France", "Japan", "Italy")]
 KEYS = {"system": "Be brief.", "max_tokens": 8}
-#: As docs/endpoints.md advises for this server.
+#: As docs/language-models.md advises for this server.
 SAMPLING = {"concurrency": 1, "options": {"generation_config": '{"do_sample": true}'}}
 
 

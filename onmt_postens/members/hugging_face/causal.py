@@ -76,7 +76,7 @@ def take_causal_keys(entry: Entry) -> dict[str, Any]:
 def refuse_causal_keys(keys: Mapping[str, Any], model: str) -> None:
     for key in CAUSAL_KEYS:
         if key in keys:
-            cure = f"give `{_HOST_NAMES[key]}:`" if key in _HOST_NAMES else "see docs/members.md"
+            cure = f"give `{_HOST_NAMES[key]}:`" if key in _HOST_NAMES else "see docs/language-models.md"
             raise InputError(f"{key}: is for causal models, and {model} is sequence-to-sequence; {cure}.")
 
 

@@ -72,7 +72,7 @@ class HuggingFaceSpec(MemberSpec):
         languages = {key: entry.take(key, str) for key in ("src_lang", "tgt_lang")}
         causal_keys = take_causal_keys(entry)
         entry.refuse_other_keys(
-            {*_HONOURED, "long_source"}, "a Hugging Face model cannot follow it; see docs/members.md."
+            {*_HONOURED, "long_source"}, "a Hugging Face model cannot follow it; see docs/language-models.md."
         )
         if os.path.isdir(folder := entry.path(model)):
             model = folder

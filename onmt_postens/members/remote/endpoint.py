@@ -78,7 +78,9 @@ class EndpointSpec(MemberSpec):
         concurrency = entry.take("concurrency", Annotated[int, Interval(ge=1, le=256)], 4)
         entry.refuse_other_keys((), "unknown key; what else the server takes goes under `options:`.")
         if others := [name for name in entry.defaults.changed() if name not in ("seed", "n_best")]:
-            log.warning("`openai` members do not follow -%s; see docs/endpoints.md.", ", -".join(others))
+            log.warning(
+                "`openai` members do not follow -%s; see docs/language-models.md.", ", -".join(others)
+            )
         return cls(
             **connection,
             requests=requests,

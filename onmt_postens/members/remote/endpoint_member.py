@@ -182,7 +182,7 @@ class EndpointMember:
             self._has_judged_samples = True
             log.warning(
                 "%s: its %d samples are the same on every line; raise `temperature:`, or see "
-                "docs/endpoints.md for servers that do not sample.",
+                "docs/language-models.md for servers that do not sample.",
                 self.name,
                 self.samples,
             )

@@ -180,7 +180,8 @@ def test_the_manuals_blocks_run(tmp_path, monkeypatch, trio):
     for number, path in enumerate(trio, 1):
         shutil.copy(path, f"models/seed0{number}.pt")
     page = Page("python.md")
-    exec("\n".join(page.blocks("python")), {})
+    # A block that starts with a comment is a file, and tests/test_extending.py runs those.
+    exec("\n".join(text for text in page.blocks("python") if not text.startswith("#")), {})
     best = pd.read_csv("best.csv", index_col=0)
     assert list(best.index) == list(range(100, 130))
     assert [outputs[name][number] for number, name in best["system"].items()] == list(best["text"])
