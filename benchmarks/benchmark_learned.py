@@ -17,10 +17,12 @@ import numpy as np
 from onmt_postens import Selection, select_many
 from onmt_postens.evaluation.labels import Labels, given_labels, reference_labels
 from onmt_postens.evaluation.learning import Learning, learn
-from onmt_postens.evaluation.references import LabelledFiles, LabelledPool, MetricSettings
+from onmt_postens.evaluation.references import LabelledPool, MetricSettings, read_labelled
 from onmt_postens.evaluation.scoreboard import Scoreboard
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
-from onmt_postens.files.pool import Pool
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
+from onmt_postens.files.lines import read_lines
 from onmt_postens.files.score_folder import read_scores
 from onmt_postens.files.tables import Column, Table, render
 from onmt_postens.scorers.metric import Metric
@@ -53,16 +55,16 @@ Labelled = tuple[LabelledPool, Labels]
 def with_references(data: Path, title: str) -> Labelled:
     systems, references, source = POOLS[title]
     source = source and str(data / source)
-    files = Pool(sorted(data.glob(systems)), source=source)
-    pool = LabelledFiles(files, sorted(map(str, data.glob(references))), source).read()
+    files = InputFiles(sorted(data.glob(systems)), sources=source, references=sorted(data.glob(references)))
+    pool = read_labelled(line_pool(files))
     return pool, reference_labels(pool, MetricSettings(RougeSettings()))
 
 
 def with_ratings(folder: Path) -> Labelled:
-    source, documents = str(folder / "src.txt"), folder / "doc.txt"
-    files = Pool(sorted(folder.glob("systems/*")), source=source)
-    pool = LabelledFiles(files, [], source, documents=str(documents) if documents.exists() else None).read()
-    scores = read_scores(folder / "human", pool.lines, lines_of=Pool([]).score_lines)
+    documents = folder / "doc.txt" if (folder / "doc.txt").exists() else None
+    files = InputFiles(sorted(folder.glob("systems/*")), sources=folder / "src.txt", documents=documents)
+    pool = read_labelled(line_pool(files))
+    scores = read_scores(folder / "human", pool.lines, lines_of=lambda path, _: read_lines(path))
     return pool, given_labels(scores, "human", False)
 
 

@@ -1,13 +1,11 @@
 """`onmt_postens compare`: every system and every method on the same outputs."""
 
-import argparse
 import logging
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 from onmt_postens.cli.flags import Parser, add_flag, prints_to_stderr
-from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, open_pool
+from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, input_files, read_pool
 from onmt_postens.cli.scoring_flags import (
     add_scoring_flags,
     add_test_flags,
@@ -17,14 +15,8 @@ from onmt_postens.cli.scoring_flags import (
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
-from onmt_postens.evaluation.given_scores import GivenScores
-from onmt_postens.evaluation.labels import refuse_idle_lower_is_better
-from onmt_postens.evaluation.references import LabelledFiles
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
-from onmt_postens.files.pool import Pool
 from onmt_postens.files.replacing import Kind, refuse_replacing
-from onmt_postens.files.score_folder import read_scores, score_files
-from onmt_postens.files.streams import display_name
 from onmt_postens.files.tables import render
 from onmt_postens.selection.building import canonical_method
 from onmt_postens.selection.methods import METHODS
@@ -35,9 +27,7 @@ log = logging.getLogger(__name__)
 def run(argv: list[str]) -> None:
     options = parse_judging(_parser(), argv)
     style = table_format(options)
-    references = options.ref or []
-    others = [*options.extra, *references, *selector_files(options)]
-    pool = open_pool(options, others)
+    files = input_files(options, selector_files(options))
     settings = ComparisonSettings(
         metric_settings(options),
         selection_settings(options).with_files_read(),
@@ -46,17 +36,19 @@ def run(argv: list[str]) -> None:
         resamples=options.resamples,
         seed=options.seed,
         paired_test=options.paired_test,
-        scores=_given_scores(options, pool),
+        scores=bool(options.scores),
+        lower_is_better=options.lower_is_better,
     )
-    check_outside_scores(pool, settings.selection)
-    others += score_files(options.scores) if options.scores else []
-    refuse_overwrite([options.output, options.report], [*pool.files, *others, options.src, options.config])
+    check_outside_scores(files, settings.selection)
+    refuse_overwrite(
+        [options.output, options.report], [*files.all(), *selector_files(options), options.config]
+    )
     refuse_replacing({"--output": (options.output, Kind.TABLE), "--report": (options.report, Kind.REPORT)})
     with ExitStack() as stack:
         output = stack.enter_context(atomic_text(options.output))
         report = None if options.report is None else stack.enter_context(atomic_text(options.report))
         stack.enter_context(prints_to_stderr())
-        comparison = Comparison(LabelledFiles(pool, references, options.src, options.extra), settings)
+        comparison = Comparison(lambda: read_pool(files), settings)
         if report:
             report.write(comparison.report())
             report.flush()
@@ -64,14 +56,6 @@ def run(argv: list[str]) -> None:
     if style == "tsv":  # It has no place for notes.
         for note in comparison.remarks:
             log.info("%s", note)
-
-
-def _given_scores(options: argparse.Namespace, pool: Pool) -> GivenScores | None:
-    refuse_idle_lower_is_better(options.lower_is_better, has_scores=bool(options.scores))
-    if not options.scores:
-        return None
-    read = partial(read_scores, options.scores, lines_of=pool.score_lines)
-    return GivenScores(read, display_name(options.scores), options.lower_is_better)
 
 
 def _parser() -> Parser:

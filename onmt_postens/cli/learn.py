@@ -3,7 +3,7 @@
 import argparse
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int, prints_to_stderr
-from onmt_postens.cli.pool_flags import add_pool_flags, open_pool
+from onmt_postens.cli.pool_flags import add_pool_flags, input_files, read_pool
 from onmt_postens.cli.scoring_flags import (
     add_keep_flag,
     add_metric_flags,
@@ -18,10 +18,9 @@ from onmt_postens.evaluation.labels import given_labels, reference_labels, refus
 from onmt_postens.evaluation.learning import learn
 from onmt_postens.evaluation.learning_lines import SizeLimit
 from onmt_postens.evaluation.learning_report import learning_report, learning_table
-from onmt_postens.evaluation.references import LabelledFiles
+from onmt_postens.evaluation.references import read_labelled
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.replacing import Kind, refuse_replacing
-from onmt_postens.files.score_folder import read_scores, score_files
 from onmt_postens.files.tables import render
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.learned_method import LEARNING_OPTIONS
@@ -32,20 +31,15 @@ def run(argv: list[str]) -> None:
     options = parse_judging(_parser(), argv)
     metrics = metric_settings(options)
     _refuse_unusable(options, metrics.rouge)
-    references = options.ref or []
-    others = [*references, *selector_files(options), *filter(None, [options.docs])]
-    pool = open_pool(options, others)
-    others += score_files(options.scores) if options.scores else []
-    refuse_overwrite([options.output], [*pool.files, *others, options.src, options.config])
+    files = input_files(options, selector_files(options))
+    refuse_overwrite([options.output], [*files.all(), *selector_files(options), options.config])
     refuse_replacing({"--output": (options.output, Kind.SELECTOR)})
     with atomic_text(options.output) as output, prints_to_stderr():
-        files = LabelledFiles(pool, references, options.src, documents=options.docs)
-        labelled = files.read(options.lines, SizeLimit().watch)
-        if options.scores:
-            scores = read_scores(
-                options.scores, labelled.lines, lines_of=pool.score_lines, first=options.lines
-            )
-            labels = given_labels(scores, options.scores, options.lower_is_better)
+        pool = read_pool(files)
+        labelled = read_labelled(pool, options.lines, SizeLimit().watch)
+        if pool.ratings:
+            scores = pool.ratings.read(labelled.lines, options.lines)
+            labels = given_labels(scores, pool.ratings.origin, options.lower_is_better)
         else:
             labels = reference_labels(labelled, metrics)
         learning = learn(labelled, labels, selection_settings(options), options.keep)

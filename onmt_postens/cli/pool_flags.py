@@ -11,13 +11,14 @@ from typing import cast
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.record_flags import add_record_flags, record_settings
 from onmt_postens.errors import InputError, UsageError
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
 from onmt_postens.files.outside_scores import score_names
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.pool_file import FORMATS
-from onmt_postens.files.record_pool import RecordPool
-from onmt_postens.files.records.labelled import LabelledRecords
+from onmt_postens.files.record_pool import record_pool
 from onmt_postens.files.streams import FilePath, display_name, file_identity, refuse_missing
-from onmt_postens.runtime.saved import SavedRun, is_saved_run
+from onmt_postens.runtime.saved import is_saved_run, saved_pool
 from onmt_postens.selection.batch import MAX_CANDIDATES
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.settings import SelectionSettings
@@ -61,16 +62,15 @@ def add_pool_flags(parser: Parser) -> None:
     add_record_flags(parser)
 
 
-def open_pool(
+def input_files(
     options: argparse.Namespace, other_inputs: Sequence[FilePath] = (), *, keeps_others: bool = False
-) -> Pool:
-    """The pool that the flags describe. Its files and `other_inputs` must exist; none is read yet.
+) -> InputFiles:
+    """Those that the flags name. They and `other_inputs` must exist; none is read yet.
 
     `keeps_others` keeps the other fields of records.
     """
     if not options.files:
         _require_piped_input(options)
-    other_inputs = [*other_inputs, *filter(None, [options.src])]
     numbers = {name: files for name, flag in NUMBER_FLAGS.items() if (files := getattr(options, flag))}
     given, records = options.files or ["-"], record_settings(options, options.n_best)
     # A file of records may hold the source beside a system.
@@ -85,25 +85,16 @@ def open_pool(
             raise UsageError(
                 f"{saved} keeps no ids; write --details from it or from translate, and give that"
             )
-        labelled = LabelledRecords(
-            paths, getattr(options, "ref", None) or (), replace(records, keeps_others=keeps_others)
-        )
-        pool: Pool = RecordPool(
-            paths, encoding=options.encoding, source=options.src, outside_scores=folders, records=labelled
-        )
-        refuse_missing([*pool.files, *other_inputs])
-        return pool
-    if saved := [path for path in paths if not options.input_format and is_saved_run(path)]:
+        records = replace(records, keeps_others=keeps_others)
+    elif saved := next((path for path in paths if not options.input_format and is_saved_run(path)), None):
         if len(paths) > 1:
             raise UsageError(
-                f"{saved[0]} holds a whole run, and is read alone; to mix it with other files, "
+                f"{saved} holds a whole run, and is read alone; to mix it with other files, "
                 "first turn it into one with `onmt_postens select --details`"
             )
         if numbers or options.n_best > 1:
-            raise UsageError(f"{saved[0]} holds its own ranks and scores; leave out the flags that give them")
-        refuse_missing(other_inputs)
-        return SavedRun(paths, encoding=options.encoding, source=options.src, outside_scores=folders)
-    if len(paths) * options.n_best > MAX_CANDIDATES:
+            raise UsageError(f"{saved} holds its own ranks and scores; leave out the flags that give them")
+    elif len(paths) * options.n_best > MAX_CANDIDATES:
         raise InputError(
             f"{len(paths) * options.n_best:,} candidates a line is over the limit of {MAX_CANDIDATES:,}"
         )
@@ -115,9 +106,34 @@ def open_pool(
             )
         if len(files) == len(given):
             numbers[name] = [files[place] for place in places]
-    pool = Pool(paths, options.input_format, options.n_best, numbers, options.encoding, options.src, folders)
-    refuse_missing([*pool.files, *other_inputs])
-    return pool
+    found = InputFiles(
+        paths,
+        options.input_format,
+        options.n_best,
+        numbers,
+        options.encoding,
+        records,
+        outside_scores=folders,
+        sources=options.src,
+        references=getattr(options, "ref", None) or (),
+        extras=getattr(options, "extra", ()),
+        documents=getattr(options, "docs", None),
+        ratings=getattr(options, "scores", None),
+    )
+    # A saved run may be a folder, and of the ratings only the members' files are read.
+    needed = replace(found, paths=() if _is_saved(found) else paths, ratings=None)
+    refuse_missing([*needed.all(), *other_inputs])
+    return found
+
+
+def read_pool(files: InputFiles) -> Pool:
+    if files.records:
+        return record_pool(files, files.records)
+    return saved_pool(files) if _is_saved(files) else line_pool(files)
+
+
+def _is_saved(files: InputFiles) -> bool:
+    return not files.format and is_saved_run(files.paths[0])
 
 
 def _require_piped_input(options: argparse.Namespace) -> None:
@@ -141,9 +157,9 @@ def distinct_systems(paths: Sequence[str], source: str | None) -> list[int]:
     return list(first_places.values())
 
 
-def check_outside_scores(pool: Pool, settings: SelectionSettings) -> None:
+def check_outside_scores(files: InputFiles, settings: SelectionSettings) -> None:
     """A selector may have been offered them and done without, so that is only a warning."""
-    names = list(score_names(pool.outside_scores))
+    names = list(score_names(files.outside_scores))
     if not isinstance(settings.selector, SelectorFile):
         if names:
             raise UsageError(

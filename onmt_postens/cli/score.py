@@ -7,9 +7,13 @@ from onmt_postens.cli.flags import Parser, add_flag
 from onmt_postens.cli.pool_flags import distinct_systems
 from onmt_postens.cli.record_flags import add_record_flags, record_settings
 from onmt_postens.cli.scoring_flags import add_scoring_flags, metric_settings, parse_judging, table_format
-from onmt_postens.evaluation.scoring import score_files, score_records, scores_table, write_line_scores
+from onmt_postens.evaluation.scoring import score_pool, scores_table, write_line_scores
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_outputs
+from onmt_postens.files.record_pool import record_outputs
 from onmt_postens.files.replacing import Kind, refuse_replacing
+from onmt_postens.files.streams import refuse_missing
 from onmt_postens.files.tables import render
 
 
@@ -24,11 +28,12 @@ def run(argv: list[str]) -> None:
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(atomic_text(options.output))
         per_line = None if options.per_line is None else stack.enter_context(atomic_text(options.per_line))
-        if records := record_settings(options):
-            results = score_records(options.files, options.ref, metrics, records)
-        else:
-            as_is = options.input_format == "text"
-            results = score_files(options.files, options.ref, metrics, options.encoding, as_is=as_is)
+        files = InputFiles(
+            options.files, options.input_format, encoding=options.encoding, references=options.ref
+        )
+        records = record_settings(options)
+        refuse_missing([*options.files, *options.ref])
+        results = score_pool(record_outputs(files, records) if records else line_outputs(files), metrics)
         if per_line:
             write_line_scores(per_line, results)
             per_line.flush()

@@ -1,7 +1,7 @@
 """`onmt_postens tune`: member weights from a small labelled set."""
 
 from onmt_postens.cli.flags import Parser, add_flag, positive_int, prints_to_stderr
-from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, open_pool
+from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, input_files, read_pool
 from onmt_postens.cli.scoring_flags import (
     add_keep_flag,
     add_metric_flags,
@@ -13,7 +13,7 @@ from onmt_postens.cli.scoring_flags import (
 )
 from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
 from onmt_postens.errors import UsageError
-from onmt_postens.evaluation.references import LabelledFiles
+from onmt_postens.evaluation.references import read_labelled
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.tuning import NOT_TUNED, TUNABLE, check_tunable, tune
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
@@ -31,13 +31,12 @@ def run(argv: list[str]) -> None:
         raise UsageError("--output needs a file, because the report goes to standard output")
     metrics = metric_settings(options)
     resampling = Resampling(options.resamples, options.seed, options.paired_test)
-    others = [*options.ref, *selector_files(options)]
-    pool = open_pool(options, others)
-    check_outside_scores(pool, selection)
-    refuse_overwrite([options.output], [*pool.files, *others, options.src, options.config])
+    files = input_files(options, selector_files(options))
+    check_outside_scores(files, selection)
+    refuse_overwrite([options.output], [*files.all(), *selector_files(options), options.config])
     refuse_replacing({"--output": (options.output, Kind.WEIGHTS)})
     with atomic_text(options.output) as output, prints_to_stderr():
-        labelled = LabelledFiles(pool, options.ref, options.src).read(options.lines)
+        labelled = read_labelled(read_pool(files), options.lines)
         tuning = tune(labelled, selection, metrics, resampling, options.keep)
         output.write(tuning.fitted.to_json(tuning.report))
     with atomic_text("-") as printed:

@@ -11,8 +11,9 @@ from onmt_postens.candidates import Candidate, member_order
 from onmt_postens.errors import InputError, UsageError, first_few
 from onmt_postens.evaluation.fitted import fitted_parts
 from onmt_postens.evaluation.given_scores import GivenScores
+from onmt_postens.evaluation.labels import refuse_idle_lower_is_better
 from onmt_postens.evaluation.methods import compared_methods
-from onmt_postens.evaluation.references import Judge, LabelledFiles, LabelledPool, MetricSettings
+from onmt_postens.evaluation.references import Judge, LabelledPool, MetricSettings, read_labelled
 from onmt_postens.evaluation.report.analysis import Analysis
 from onmt_postens.evaluation.report.page import report_page
 from onmt_postens.evaluation.report.subsets import Run
@@ -22,7 +23,7 @@ from onmt_postens.evaluation.side_by_side import side_by_side
 from onmt_postens.evaluation.table_metrics.base import Resampling, TableMetric
 from onmt_postens.evaluation.table_metrics.corpus import CorpusMetric
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
-from onmt_postens.files.names import member_names
+from onmt_postens.files.pool import PoolReader
 from onmt_postens.scorers.registry import ROUGE
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.settings import SelectionSettings
@@ -47,10 +48,12 @@ class ComparisonSettings:
     seed: int | None = None
     #: sacrebleu's test, for other metrics than ROUGE: "bs", which is the default, or "ar".
     paired_test: str | None = None
-    #: These lead in place of a metric, and need no references.
-    scores: GivenScores | None = None
+    #: Whether the pool's ratings lead in place of a metric. They need no references.
+    scores: bool = False
+    lower_is_better: bool = False
 
     def __post_init__(self) -> None:
+        refuse_idle_lower_is_better(self.lower_is_better, has_scores=self.scores)
         self.resampling.check(self.metrics.specs[0])
         if self.scores and self.metrics.named:
             raise UsageError("--scores and --metric cannot both lead; drop --metric, or use --bleu or --chrf")
@@ -66,21 +69,22 @@ class ComparisonSettings:
 
 
 class Comparison:
-    def __init__(self, files: LabelledFiles, settings: ComparisonSettings) -> None:
+    def __init__(self, read_pool: PoolReader, settings: ComparisonSettings) -> None:
         # The page travels without the terminal's output, so it carries the warnings too.
         recorder = BufferingHandler(capacity=sys.maxsize)
         recorder.setLevel(logging.WARNING)
         package_log = logging.getLogger("onmt_postens")
         package_log.addHandler(recorder)
         try:
-            self._compare(files, settings)
+            self._compare(read_pool, settings)
         finally:
             package_log.removeHandler(recorder)
         self._warnings = list(dict.fromkeys(record.getMessage() for record in recorder.buffer))
 
-    def _compare(self, files: LabelledFiles, settings: ComparisonSettings) -> None:
-        labelled = files.read()
-        names = member_names([*files.pool.paths, *files.extras])[len(files.pool.paths) :]
+    def _compare(self, read_pool: PoolReader, settings: ComparisonSettings) -> None:
+        pool = read_pool()
+        labelled = read_labelled(pool)
+        names = [each.name for each in pool.extras]
         extras = {
             name: [Candidate(text, name) for text in texts]
             for name, (_, texts) in zip(names, labelled.extras, strict=True)
@@ -89,10 +93,10 @@ class Comparison:
         metrics = reference_metrics(judge, settings.metrics) if judge else []
         judged = judge.lines if judge else range(len(labelled.lines))
         left_out = judge.remarks() if judge else []
-        if settings.scores:
+        if pool.ratings:
             outputs = [[*line, *more] for line, *more in zip(labelled.lines, *extras.values(), strict=True)]
             markup = metrics[0].markup if metrics else RougeSettings()
-            given, rated = settings.scores.metric(outputs, markup)
+            given, rated = GivenScores(pool.ratings, settings.lower_is_better).metric(outputs, markup)
             if unrated := len(labelled.lines) - len(rated):
                 count = f"{unrated:,} of the {len(labelled.lines):,}"
                 left_out.append(f"Left out {count} lines, on which an output has no score.")

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 
 from onmt_postens.candidates import Candidate, member_order
 from onmt_postens.evaluation.alignment import NamedLines
-from onmt_postens.files.names import member_names
 from onmt_postens.files.records.answers import other_fields
 from onmt_postens.files.records.record_file import TEXT, RecordFile
 from onmt_postens.files.records.systems import RecordSettings
@@ -81,7 +80,7 @@ def _holds_outputs_too(path: str, records: RecordSettings) -> bool:
 
 def _is_named_as(member: str, reference: str) -> bool:
     last = member.rpartition("/")[2]
-    return bool(_USUAL_NAME.search(last)) or last == member_names([reference])[0]
+    return bool(_USUAL_NAME.search(last)) or last == reference
 
 
 def _say_left_out(name: str) -> None:

@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from onmt_postens.candidates import Candidate
@@ -11,8 +11,7 @@ from onmt_postens.errors import InputError, UsageError
 from onmt_postens.evaluation.alignment import NamedLines, refuse_shifted_lines
 from onmt_postens.evaluation.own_references import reference_members
 from onmt_postens.files.beside import Watcher, read_beside
-from onmt_postens.files.pool import Beside, Pool
-from onmt_postens.files.streams import display_name
+from onmt_postens.files.pool import Pool
 from onmt_postens.scorers.adapting import adapted
 from onmt_postens.scorers.markup import running_text
 from onmt_postens.scorers.metric import Metric
@@ -115,40 +114,6 @@ class Judge:
 
 
 @dataclass(frozen=True)
-class LabelledFiles:
-    """The files of a pool, and those whose line N belongs to its line N."""
-
-    pool: Pool
-    references: Sequence[str]
-    source: str | None = None
-    #: Outputs that are scored, but not selected from.
-    extras: Sequence[str] = ()
-    #: The name of each line's document.
-    documents: str | None = None
-
-    def read(self, first: int | None = None, watch: Watcher | None = None) -> "LabelledPool":
-        """The arguments are those of `read_beside`."""
-        files = self.pool.located(Beside(self.references, self.source, self.extras, self.documents))
-        paths = [*files.extras, *files.references, *filter(None, [files.source, files.documents])]
-        lines, columns = read_beside(replace(self.pool, documents=self.documents), paths, first, watch)
-        for number, line in enumerate(lines, 1):
-            if len(line) > MAX_CANDIDATES:
-                place = self.pool.place(number)
-                raise InputError(f"{place}: {len(line):,} candidates is over the limit of {MAX_CANDIDATES:,}")
-        silent = SilentMembers()
-        silent.watch(lines)
-        silent.warn()
-        lines = PieceJoiner().joined(lines)
-        documents = _document_names(self.documents, columns.pop()) if self.documents else None
-        sources = columns.pop() if self.source else None
-        named = list(zip(map(display_name, paths), columns, strict=False))
-        extras, references = named[: len(self.extras)], named[len(self.extras) :]
-        if own := reference_members(lines, references):
-            lines = [[each for each in line if each.member not in own] or [Candidate("")] for line in lines]
-        return LabelledPool(lines, references, sources, extras, documents, self.pool.format != "text")
-
-
-@dataclass(frozen=True)
 class LabelledPool:
     lines: Sequence[Sequence[Candidate]]
     references: Sequence[NamedLines]
@@ -180,8 +145,30 @@ class LabelledPool:
         return LabelledPool(kept(self.lines), references, kept(self.sources), extras, kept(self.documents))
 
 
-def _document_names(path: str, lines: Sequence[str]) -> list[str]:
+def read_labelled(pool: Pool, first: int | None = None, watch: Watcher | None = None) -> LabelledPool:
+    """The whole pool in memory. The other arguments are those of `read_beside`."""
+    beside = [*pool.extras, *pool.references, *filter(None, [pool.sources, pool.documents])]
+    lines, columns = read_beside(pool, beside, first, watch)
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_CANDIDATES:
+            place = pool.place(number)
+            raise InputError(f"{place}: {len(line):,} candidates is over the limit of {MAX_CANDIDATES:,}")
+    silent = SilentMembers()
+    silent.watch(lines)
+    silent.warn()
+    lines = PieceJoiner().joined(lines)
+    documents = _document_names(pool.documents.origin, columns.pop()) if pool.documents else None
+    sources = columns.pop() if pool.sources else None
+    named = [(each.origin, column) for each, column in zip(beside, columns, strict=False)]
+    extras, references = named[: len(pool.extras)], named[len(pool.extras) :]
+    as_systems = [(each.name, texts) for each, (_, texts) in zip(pool.references, references, strict=True)]
+    if own := reference_members(lines, as_systems):
+        lines = [[each for each in line if each.member not in own] or [Candidate("")] for line in lines]
+    return LabelledPool(lines, references, sources, extras, documents, not pool.is_as_given)
+
+
+def _document_names(origin: str, lines: Sequence[str]) -> list[str]:
     names = [clean(line).strip() for line in lines]
     if "" in names:
-        raise InputError(f"{display_name(path)}, line {names.index('') + 1}: is blank; name its document")
+        raise InputError(f"{origin}, line {names.index('') + 1}: is blank; name its document")
     return names

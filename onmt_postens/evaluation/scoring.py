@@ -1,20 +1,15 @@
-"""Output files against references."""
+"""Systems' outputs against references."""
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TextIO
 
 import numpy as np
 
-from onmt_postens.evaluation.alignment import NamedLines
 from onmt_postens.evaluation.references import Judge, MetricSettings
-from onmt_postens.files.lines import aligned_lines
-from onmt_postens.files.records.labelled import LabelledRecords
-from onmt_postens.files.records.systems import RecordSettings
-from onmt_postens.files.streams import display_name, refuse_missing
+from onmt_postens.files.pool import Pool
 from onmt_postens.files.tables import Column, Table, tsv_cell
-from onmt_postens.files.texts import read_texts
 from onmt_postens.scorers.aggregate import corpus_score
 from onmt_postens.scorers.registry import SCORERS
 from onmt_postens.scorers.rouge import METRICS, TITLES
@@ -37,56 +32,19 @@ class FileScores:
         return zip(self.lines, np.column_stack(list(self.by_line.values())).tolist(), strict=True)
 
 
-def score_files(
-    outputs: Sequence[str],
-    references: Sequence[str],
-    metrics: MetricSettings,
-    encoding: str | None,
-    *,
-    as_is: bool = False,
-) -> list[FileScores]:
-    """With `as_is`, each whole line is a text, whatever the files look like."""
-    paths = [*outputs, *references]
-    rows = aligned_lines(paths, encoding, None if as_is else read_texts)
-    columns = list(zip(*rows, strict=True)) or [()] * len(paths)
-    named = list(zip(paths, columns, strict=True))
-    return score_texts(named[: len(outputs)], named[len(outputs) :], metrics, as_is=as_is)
-
-
-def score_records(
-    outputs: Sequence[str], references: Sequence[str], metrics: MetricSettings, settings: RecordSettings
-) -> list[FileScores]:
-    """Of a list of texts, the first is scored."""
-    refuse_missing([*outputs, *references])
-    records = LabelledRecords(outputs, references, replace(settings, is_scoring=True))
-    systems = [
-        (
-            system.origin,
-            [answer[0] if isinstance(answer, list) else answer or "" for answer in system.answers],
-        )
-        for system in records.joined.systems
-    ]
-    return score_texts(systems, [(column.origin, column.texts) for column in records.references()], metrics)
-
-
-def score_texts(
-    outputs: Sequence[NamedLines],
-    references: Sequence[NamedLines],
-    metrics: MetricSettings,
-    *,
-    as_is: bool = False,
-) -> list[FileScores]:
-    """All have the same number of lines."""
-    shown = [(display_name(path), lines) for path, lines in (*outputs, *references)]
-    judge = Judge(shown[: len(outputs)], shown[len(outputs) :], metrics, may_be_shifted=not as_is)
+def score_pool(pool: Pool, metrics: MetricSettings) -> list[FileScores]:
+    """Those of its `extras`, which have as many lines as its references."""
+    outputs = [(each.origin, list(each.texts)) for each in pool.extras]
+    references = [(each.origin, list(each.texts)) for each in pool.references]
+    judge = Judge(outputs, references, metrics, may_be_shifted=not pool.is_as_given)
     for remark in judge.remarks():
         log.info("%s", remark)
     rouge, lines = judge.rouge(), judge.lines
     systems = [[texts[line] for line in lines] for _, texts in outputs]
     results = []
-    for (path, _), texts in zip(outputs, systems, strict=True):
+    for system, texts in zip(pool.extras, systems, strict=True):
         by_line = 100 * rouge.score(texts, lines).reshape(-1, len(_KEYS))
-        record: dict[str, Any] = {"file": path}
+        record: dict[str, Any] = {"file": system.name}
         record.update(zip(_KEYS, corpus_score(by_line, metrics.rouge.protocol).tolist(), strict=True))
         record.update(lines=len(lines), signature=rouge.signature)
         results.append(FileScores(record, lines, dict(zip(_KEYS, by_line.T, strict=True))))
@@ -94,8 +52,9 @@ def score_texts(
         name = metric.scorer.name
         # In one call, so that a text that several systems wrote is scored once.
         statistics = metric.statistics([text for texts in systems for text in texts], lines * len(systems))
-        for result, texts, own in zip(results, systems, np.split(statistics, len(systems)), strict=True):
-            metric.warn_if_misread(texts, display_name(result.record["file"]))
+        by_system = np.split(statistics, len(systems))
+        for result, system, texts, own in zip(results, pool.extras, systems, by_system, strict=True):
+            metric.warn_if_misread(texts, system.origin)
             result.record.update({name: metric.total(own), f"{name}_signature": metric.signature()})
             result.by_line[name] = metric.scorer.line_scores(own)
     return results

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.decode import decode_chunks
@@ -25,6 +25,7 @@ Blocks = Generator[list[str], None, None]
 #: Is called as `read_blocks` is: with a path, an encoding and `chunk`.
 BlockReader = Callable[..., Blocks]
 
+_Cell = TypeVar("_Cell")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LINE_BREAKS = re.compile(" *(?:[\n\r\v\f\x1c-\x1e\x85\u2028\u2029] *)+")
 
@@ -140,9 +141,12 @@ def _held_limit(path: FilePath) -> int:
 
 
 def aligned_blocks(
-    paths: Sequence[FilePath], encoding: str | None, block_readers: Sequence[BlockReader]
-) -> Generator[list[tuple[str, ...]], None, None]:
-    """`aligned_lines` in non-empty lists, with a reader for each file."""
+    paths: Sequence[FilePath],
+    encoding: str | None,
+    block_readers: Sequence[Callable[..., Generator[Sequence[_Cell], None, None]]],
+    text_of: Callable[[_Cell], str] = str,
+) -> Generator[list[tuple[_Cell, ...]], None, None]:
+    """`aligned_lines` in non-empty lists, with a reader for each file. `text_of` tells a blank cell."""
     refuse_missing(paths)
     allow_open_files(len(paths))
     # The files share half a megabyte, in reads of 4 to 64 kB.
@@ -150,7 +154,7 @@ def aligned_blocks(
     readers = [read(path, encoding, chunk=chunk) for path, read in zip(paths, block_readers, strict=True)]
     # Reading ahead keeps the lists long. On a pipe it would hold back lines that are ready.
     ahead = list(map(is_regular, paths))
-    waiting: list[list[str]] = [[] for _ in paths]
+    waiting: list[list[_Cell]] = [[] for _ in paths]
     low_marks = [0] * len(paths)  # A file is read again when only so many of its lines are waiting.
     count = 0
     try:
@@ -167,7 +171,10 @@ def aligned_blocks(
             waiting = [lines[ready:] for lines in waiting]
             count += ready
         lengths = [
-            count + length_without_blank_end(itertools.chain(lines, itertools.chain.from_iterable(reader)))
+            count
+            + length_without_blank_end(
+                map(text_of, itertools.chain(lines, itertools.chain.from_iterable(reader)))
+            )
             for lines, reader in zip(waiting, readers, strict=True)
         ]
     finally:

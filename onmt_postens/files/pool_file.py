@@ -1,4 +1,4 @@
-"""One file of a pool: tells its format, and gives one string for each of its rows."""
+"""One file of a pool: tells its format, and gives one cell for each of its rows."""
 
 import logging
 import re
@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.files import columns, shapes, tsv
 from onmt_postens.files.headers import Evidence, Table, split_by, table_in
-from onmt_postens.files.lines import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS, Blocks, read_blocks
+from onmt_postens.files.lines import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS, read_blocks
 from onmt_postens.files.shapes import Head, sampled
 from onmt_postens.files.streams import FilePath, display_name, is_regular, suffix
 from onmt_postens.files.texts import texts_in
 from onmt_postens.files.toolkits.formats import READERS, TOOLKIT_FORMATS, toolkit_of
+from onmt_postens.files.toolkits.lists import Cell, CellBlocks
 from onmt_postens.files.toolkits.with_score import scored_rows
 
 FORMATS = ("text", "jsonl", "tsv", "tsv_header", *TOOLKIT_FORMATS)
@@ -44,7 +45,7 @@ class PoolFile:
         """Whether each input is on the first of its `n_best` rows, and the others are only for alignment."""
         return self.format in READERS or not self._has_lists
 
-    def read(self, path: FilePath, encoding: str | None, *, chunk: int) -> Blocks:
+    def read(self, path: FilePath, encoding: str | None, *, chunk: int) -> CellBlocks:
         """A `BlockReader`."""
         name, declared = display_name(path), self._declared
         is_named = suffix(path) in (*shapes.JSON_SUFFIXES, "tsv")
@@ -60,8 +61,9 @@ class PoolFile:
             has_begun = True
             head, blocks = sampled(path, unread)
         self.format = "tsv" if declared == "tsv_header" else declared or self._format_of(head)
+        cells: Iterator[Sequence[Cell]] = blocks
         if self.format == "tsv":
-            blocks = self._table_rows(head, blocks)
+            cells = self._table_rows(head, blocks)
         elif reader := READERS.get(self.format):
             if has_begun:
                 raise InputError(
@@ -70,18 +72,18 @@ class PoolFile:
                 )
             if not declared:
                 log.info("reading %s as %s", name, reader.title)
-            blocks = reader(name, head.lines).rows(blocks)
+            cells = reader(name, head.lines).rows(blocks)
         elif self.format == "with_score":
             if not declared:
                 log.info("reading %s as texts with their scores, as -with_score writes them", name)
-            blocks = scored_rows(name, blocks, 1 if declared else self._n_best)
+            cells = scored_rows(name, blocks, 1 if declared else self._n_best)
         elif self.format == "text" and not declared:
-            blocks = texts_in(head, blocks)
-        yield from self._padded(blocks) if self.is_padded and self._n_best > 1 else blocks
+            cells = texts_in(head, blocks)
+        yield from self._padded(cells) if self.is_padded and self._n_best > 1 else cells
 
-    def _padded(self, blocks: Iterator[list[str]]) -> Blocks:
+    def _padded(self, blocks: Iterator[Sequence[Cell]]) -> CellBlocks:
         for lines in blocks:
-            rows = [""] * (len(lines) * self._n_best)
+            rows: list[Cell] = [""] * (len(lines) * self._n_best)
             rows[:: self._n_best] = lines
             yield rows
 

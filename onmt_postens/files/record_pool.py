@@ -1,66 +1,84 @@
-"""A pool whose candidates come from records."""
+"""The reader of records."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import cast
+from collections.abc import Iterator
+from dataclasses import replace
 
 from onmt_postens.candidates import Candidate
-from onmt_postens.files.pool import Beside, Pool
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.names import member_names
+from onmt_postens.files.pool import Lines, Pool, Texts
 from onmt_postens.files.records.extras import Extras
 from onmt_postens.files.records.fields import Record
 from onmt_postens.files.records.join import shown
-from onmt_postens.files.records.labelled import LabelledRecords, TextColumn
+from onmt_postens.files.records.labelled import LabelledRecords
 from onmt_postens.files.records.record_file import texts_of
-from onmt_postens.files.streams import FilePath
+from onmt_postens.files.records.systems import JoinedSystems, RecordSettings
+from onmt_postens.files.streams import display_name
 
 _BLOCK_CANDIDATES = 8192
 _NO_EXTRAS = Extras({}, {})
 
 
-@dataclass(frozen=True)
-class RecordPool(Pool):
-    records: LabelledRecords = field(kw_only=True)
+def record_pool(files: InputFiles, settings: RecordSettings) -> Pool:
+    records = LabelledRecords(files.paths, files.references, settings)
+    joined = records.joined
+    candidates = _CandidateRecords(joined)
+    extras = zip(files.extras, files.extra_names, strict=True)
+    return Pool(
+        blocks=files.with_outside_scores(candidates.blocks, records.score_lines),
+        origins=list(map(display_name, files.paths)),
+        place=candidates.place,
+        system_names=[system.name for system in joined.systems],
+        names_every_text=True,
+        references=[each._replace(name=member_names([each.origin])[0]) for each in records.references()],
+        sources=records.source(files.sources) if files.sources else None,
+        extras=[records.other(path)._replace(name=name) for path, name in extras],
+        documents=records.other(files.documents) if files.documents else None,
+        ratings=files.read_ratings(records.score_lines),
+        ids=joined.inputs.written_ids if settings.fields.id else None,
+        id_field=settings.fields.id or "id",
+        text_field=joined.text_field,
+        other_fields=candidates.other_fields(),
+        others=candidates.others,
+    )
 
-    @property
-    def system_names(self) -> list[str]:
-        return [system.name for system in self.records.joined.systems]
+
+def record_outputs(files: InputFiles, settings: RecordSettings) -> Pool:
+    """Systems that are scored and not selected from. Of a list of texts, the first counts."""
+    records = LabelledRecords(files.paths, files.references, replace(settings, is_scoring=True))
+    systems = [
+        Texts(
+            system.origin,
+            [answer[0] if isinstance(answer, list) else answer or "" for answer in system.answers],
+            system.origin,
+        )
+        for system in records.joined.systems
+    ]
+    return Pool(extras=systems, references=records.references())
+
+
+class _CandidateRecords:
+    def __init__(self, joined: JoinedSystems) -> None:
+        self._systems, self._inputs = joined.systems, joined.inputs
 
     def place(self, number: int) -> str:
-        inputs = self.records.joined.inputs
+        inputs = self._inputs
         return f"the id {shown([inputs.ids[number - 1]])}" if inputs.has_ids else f"record {number}"
 
-    def located(self, files: Beside) -> Beside:
-        records = self.records
-        return Beside(
-            records.references() if files.references else (),
-            records.source(files.source) if files.source else None,
-            list(map(records.other, files.extras)),
-            records.other(files.documents) if files.documents else None,
-        )
-
-    def lines_beside(self, path: FilePath) -> Iterator[str]:
-        return iter(cast(TextColumn, path).texts)
-
-    def score_lines(self, path: FilePath, member: str) -> Iterable[str]:
-        return self.records.score_lines(path, member)
-
-    @property
     def other_fields(self) -> list[str]:
-        """The names of all that `others` may hold."""
         names: dict[str, object] = {}
-        for system in self.records.joined.systems:
+        for system in self._systems:
             for extras in itertools.chain.from_iterable(system.extras.values()):
                 names.update(extras.others)
         return list(names)
 
     def others(self, line: int, place: int) -> Record:
-        """The other fields of the record that holds the candidate at this place of a line, both from 0."""
         found = list(self._texts(line))
         return found[place][-1].others if found else {}
 
-    def _own_blocks(self, *, named: bool) -> Iterator[Sequence[Sequence[Candidate | str]]]:
-        systems = self.records.joined.systems
+    def blocks(self, named: bool) -> Iterator[Lines]:
+        systems = self._systems
         extras = (each for system in systems for own in system.extras.values() for each in own)
         named = named or any(each.candidate for each in extras)
         rows, done = zip(*(system.answers for system in systems), strict=True), 0
@@ -80,8 +98,8 @@ class RecordPool(Pool):
 
     def _texts(self, line: int) -> Iterator[tuple[str, int, str, Extras]]:
         """Each with its system's name and its rank."""
-        key = self.records.joined.inputs.ids[line]
-        for system in self.records.joined.systems:
+        key = self._inputs.ids[line]
+        for system in self._systems:
             own = system.extras.get(key)
             for rank, text in enumerate(texts_of(system.answers[line])):
                 yield system.name, rank, text, own[min(rank, len(own) - 1)] if own else _NO_EXTRAS

@@ -12,6 +12,7 @@ from onmt_postens.files.lines import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS,
 from onmt_postens.files.shapes import Head, ScoreColumns, sampled
 from onmt_postens.files.streams import FilePath, display_name, suffix
 from onmt_postens.files.toolkits.formats import READERS, toolkit_of
+from onmt_postens.files.toolkits.lists import first_text
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def texts_in(head: Head, blocks: Iterator[list[str]]) -> Blocks:
         blocks = _each_line(name, blocks, parse_winner)
     elif toolkit := toolkit_of(head.lines):
         log.info("%s is %s, so each input's first hypothesis is read", name, READERS[toolkit].title)
-        blocks = (list(map(str, rows)) for rows in READERS[toolkit](name, head.lines).rows(blocks))
+        blocks = (list(map(first_text, rows)) for rows in READERS[toolkit](name, head.lines).rows(blocks))
     elif shape is shapes.SCORED and (columns := head.scores):
         log.info("reading %s without its column of log-probabilities; %s", name, shapes.AS_IT_IS)
         blocks = _each_line(name, blocks, lambda line: _without_scores(line, columns))

@@ -20,6 +20,8 @@ from onmt_postens.candidates import Candidates
 from onmt_postens.decoder.member import Chunk
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
 from onmt_postens.files.pool import Pool
 from onmt_postens.runtime.rows import Voter, has_refusal, side_by_side
 from onmt_postens.runtime.spool import Spool
@@ -115,12 +117,9 @@ def is_saved_run(path: str | os.PathLike[str]) -> bool:
     return (path / "runs").is_dir()
 
 
-@dataclass(frozen=True)
-class SavedRun(Pool):
-    """A `--candidates_dir` folder or one of its run files, as the one entry of `paths`."""
-
-    def _own_blocks(self, *, named: bool) -> Iterator[Candidates]:
-        return _read_run(self.paths[0])
+def saved_pool(files: InputFiles) -> Pool:
+    """The one entry of `paths` is a `--candidates_dir` folder, or one of its run files."""
+    return line_pool(files, lambda _named: _read_run(files.paths[0]))
 
 
 def digest(value: Any) -> str:

@@ -8,7 +8,6 @@ from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.files.details import details_line
 from onmt_postens.files.lines import write_lines
 from onmt_postens.files.pool import Pool
-from onmt_postens.files.record_pool import RecordPool
 from onmt_postens.files.records.writing import RecordWriter, winner_row
 from onmt_postens.selection.batch import Line, Sources
 from onmt_postens.selection.selector import Selector
@@ -28,25 +27,18 @@ class WinnerWriter:
 
     def __init__(self, pool: Pool, selector: Selector, outputs: Outputs) -> None:
         self._selector, self._outputs = selector, outputs
-        self._names = pool.system_names
+        self._pool, self._ids = pool, pool.ids
         self._done = self._rejoined = 0
-        #: None where the lines' numbers stand for ids.
-        self._ids: Sequence[Any] | None = None
-        self._record_pool = pool if isinstance(pool, RecordPool) else None
-        id_field, text_field = "id", "text"
-        self._other_fields = self._record_pool.other_fields if self._record_pool else []
-        if isinstance(pool, RecordPool):
-            text_field = pool.records.joined.text_field
-            if pool.records.settings.fields.id:
-                id_field, self._ids = pool.records.settings.fields.id, pool.records.joined.inputs.written_ids
         is_text = outputs.format == "text"
         self._records = (
             None
             if is_text
-            else RecordWriter(outputs.winners, outputs.format, id_field, text_field, self._other_fields)
+            else RecordWriter(
+                outputs.winners, outputs.format, pool.id_field, pool.text_field, pool.other_fields
+            )
         )
-        #: Bare texts are much faster, and those of records are always in the systems' order.
-        self.needs_names = bool(outputs.details) or not (is_text or isinstance(pool, RecordPool))
+        #: Bare texts are much faster.
+        self.needs_names = bool(outputs.details) or not (is_text or pool.names_every_text)
 
     def select(self, lines: Sequence[Line], sources: Sources) -> None:
         if self._outputs.details or self._records:
@@ -81,8 +73,7 @@ class WinnerWriter:
 
     def _row(self, number: int, key: Any, line: Line, selection: Selection) -> tuple[Any, ...]:
         winner = line[selection.index]
-        member = self._names[selection.index] if isinstance(winner, str) else winner.member
-        pool = self._record_pool if self._other_fields else None
-        others = pool.others(number - 1, selection.index) if pool else {}
+        member = self._pool.system_names[selection.index] if isinstance(winner, str) else winner.member
+        others = self._pool.others(number - 1, selection.index) if self._pool.other_fields else {}
         # A record's own id must not give way to its line's number.
         return winner_row(others.get("id", key) if self._ids is None else key, selection, member, others)

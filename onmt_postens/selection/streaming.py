@@ -1,13 +1,12 @@
-"""Selects from files of any length, a block of lines at a time."""
+"""Selects from a pool of any length, a block of lines at a time."""
 
 from collections.abc import Iterator, Sequence
 from typing import cast
 
 from onmt_postens.candidates import Candidate, member_order
 from onmt_postens.errors import InputError
-from onmt_postens.files.beside import blocks_beside
-from onmt_postens.files.pool import Beside, Pool
-from onmt_postens.files.record_pool import RecordPool
+from onmt_postens.files.beside import blocks_with_sources
+from onmt_postens.files.pool import PoolReader
 from onmt_postens.selection.baselines import MissingField
 from onmt_postens.selection.batch import Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, warn_if_too_few
@@ -27,26 +26,21 @@ _PAIRS_HELD = 1000
 Block = tuple[Sequence[Line], Sources]
 
 
-def select_from_files(pool: Pool, settings: SelectionSettings, outputs: Outputs) -> None:
+def select_from_pool(read_pool: PoolReader, settings: SelectionSettings, outputs: Outputs) -> None:
     """`settings` are resolved."""
     selector = build_selector(settings)
-    source = pool.located(Beside(source=pool.source)).source
+    pool = read_pool()
     writer = WinnerWriter(pool, selector, outputs)
     done = most_candidates = 0
     members: set[str] = set()
     silent = SilentMembers(pool.system_names)
     named = writer.needs_names or selector.needs_names
     joiner = PieceJoiner()
-    blocks = (
-        (joiner.joined(lines), columns[0] if columns else None)
-        for lines, columns in blocks_beside(pool, [source] if source else [], named=named)
-    )
+    blocks = ((joiner.joined(lines), sources) for lines, sources in blocks_with_sources(pool, named=named))
     for lines, sources in _with_pairs_held(selector, blocks):
         if selector.needs_names:
             members.update(member_order(cast(Sequence[Sequence[Candidate]], lines)))
-            if (
-                not done and len(pool.paths) > 1 and not isinstance(pool, RecordPool)
-            ):  # Each file is on every line.
+            if not done and pool.has_fixed_members:
                 selector.check_members(sorted(members))
         try:
             if not done:

@@ -10,9 +10,10 @@ import pytest
 import sacrebleu
 
 import onmt_postens
-from onmt_postens.evaluation.references import LabelledFiles, MetricSettings
+from onmt_postens.evaluation.references import MetricSettings, read_labelled
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
 from onmt_postens.files.lines import read_lines
-from onmt_postens.files.pool import Pool
 from onmt_postens.scorers.settings import RougeSettings
 from tests.helpers import OURS, assert_refused, random_lines, read, write, write_systems
 from tests.labelled import labelled, write_labelled
@@ -207,7 +208,7 @@ CLEAN = {
 @pytest.mark.parametrize("systems", CLEAN)
 def test_clean_data_draws_no_warning(shared, caplog, systems):
     outputs, references = (sorted(map(str, shared.glob(each))) for each in (systems, CLEAN[systems]))
-    pool = LabelledFiles(Pool(outputs), references).read()
+    pool = read_labelled(line_pool(InputFiles(outputs, references=references)))
     judge = pool.judge(MetricSettings(RougeSettings(), tokens_given=False))
     assert judge.settings == RougeSettings(tokens="unicode" if "-en-" in systems else "perl")
     bleu = judge.metric("bleu")

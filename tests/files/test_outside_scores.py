@@ -9,7 +9,8 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.decoder.member import Chunk
 from onmt_postens.errors import InputError
 from onmt_postens.files.beside import read_beside
-from onmt_postens.files.pool import Pool
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
 from onmt_postens.runtime.rows import to_rows
 from onmt_postens.runtime.saved import SavedCandidates
 from onmt_postens.selection.given import candidate_lines
@@ -96,7 +97,7 @@ def test_mistakes_are_refused_and_nothing_is_overwritten(command, qe, tmp_path):
 
 def test_they_stream_and_may_end_with_the_lines_that_are_wanted(tmp_path):
     systems = write_systems(tmp_path, a=["some words " * 9] * 3000)
-    pool = Pool(systems, outside_scores=[folder_of(tmp_path / "qe", a=range(2000))])
+    pool = line_pool(InputFiles(systems, outside_scores=[folder_of(tmp_path / "qe", a=range(2000))]))
     lines, _ = read_beside(pool, [], first=2000)
     assert [line[0].outside_scores for line in lines] == [{"qe": number} for number in range(2000)]
     with pytest.raises(InputError, match="has 2000 lines"):

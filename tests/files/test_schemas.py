@@ -67,8 +67,8 @@ def test_a_bad_weight_names_its_member(weight):
 def test_plain_input_loads_no_slow_library(tmp_path):
     script = """
 import sys
-from onmt_postens.files import pool, tables, weights
-list(pool.Pool(sys.argv[1:]).blocks(named=True))
+from onmt_postens.files import inputs, line_pool, tables, weights
+list(line_pool.line_pool(inputs.InputFiles(sys.argv[1:])).blocks(True))
 print(*{"pydantic", "charset_normalizer", "tabulate"} & set(sys.modules))
 """
     paths = [

@@ -8,12 +8,15 @@ from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.files import score_folder
 from onmt_postens.files.beside import read_beside
-from onmt_postens.files.pool import Pool, score_files
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
+from onmt_postens.files.lines import read_lines
+from onmt_postens.files.score_folder import score_files
 from tests.helpers import write
 
 
 def read_scores(folder, lines, **options):
-    return score_folder.read_scores(folder, lines, lines_of=Pool([]).score_lines, **options)
+    return score_folder.read_scores(folder, lines, lines_of=lambda path, _: read_lines(path), **options)
 
 
 NAN = math.nan
@@ -158,7 +161,7 @@ def test_peoples_ratings_are_read_without_a_warning(shared, caplog):
     assert folders
     for folder in folders:
         systems = sorted(folder.parent.glob("systems/*"))
-        lines, _ = read_beside(Pool(systems), [])
+        lines, _ = read_beside(line_pool(InputFiles(systems)), [])
         expected = np.stack([np.loadtxt(folder / system.name) for system in systems], 1)
         np.testing.assert_equal(np.stack(read_scores(folder, lines)), expected)
     assert not caplog.text

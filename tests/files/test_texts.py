@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from onmt_postens.files.pool import Pool
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
 from onmt_postens.files.texts import read_sources, read_texts
 from tests.helpers import OURS, assert_refused, read, write, write_systems
 
@@ -52,7 +53,7 @@ def test_a_column_of_scores_is_left_out(command, score, tmp_path, name, form):
 def test_scores_beside_a_reference_and_an_empty_text(tmp_path, form):
     texts = ["", *TEXTS[1:]]
     path = write(tmp_path / "r", [form.format(t=t, s=s) for t, s in zip(texts, SCORES, strict=True)])
-    assert list(Pool([]).lines_beside(path)) == texts
+    assert list(line_pool(InputFiles([], references=[path])).references[0].texts) == texts
 
 
 @pytest.mark.parametrize("odd", ["\tn/a", "\t", "", "\t#DIV/0!"])
@@ -179,7 +180,7 @@ def test_plain_text_is_left_alone(tmp_path, caplog, lines):
 
 def test_a_source_is_not_cut(tmp_path):
     source = write(tmp_path / "src", [f"{text}\t-0.5" for text in TEXTS])
-    assert list(Pool([], source=source).lines_beside(source)) == read(source)
+    assert list(line_pool(InputFiles([], sources=source)).sources.texts) == read(source)
 
 
 def test_scores_in_a_pipe(tmp_path):

@@ -10,7 +10,8 @@ import subprocess
 import pytest
 
 from onmt_postens.errors import InputError
-from onmt_postens.files.pool import Pool
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
 from onmt_postens.files.texts import read_texts
 from tests.helpers import OURS, SOURCES, assert_refused, read, read_json_lines, write
 from tests.toolkit_files import STAMP, fairseq, marian, moses, random_lists, sockeye, with_score
@@ -29,7 +30,7 @@ each_toolkit = pytest.mark.parametrize("toolkit", WRITERS)
 
 
 def candidates(*paths, **options):
-    return [line for block in Pool(paths, **options).blocks(named=False) for line in block]
+    return [line for block in line_pool(InputFiles(paths, **options)).blocks(False) for line in block]
 
 
 def texts(*paths, **options):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from onmt_postens import select_many
 from onmt_postens.errors import InputError
-from onmt_postens.files.pool import Pool
+from onmt_postens.files.inputs import InputFiles
+from onmt_postens.files.line_pool import line_pool
 from tests.helpers import assert_refused, read_json_lines, write
 
 ROWS = [["ship runs aground", "ship aground", "a ship runs aground"], ["vote is off", "vote off", "no vote"]]
@@ -16,7 +17,7 @@ WINNERS = "ship runs aground\nvote off\n"
 
 
 def rows_of(path):
-    return [list(row) for block in Pool([path]).blocks(named=False) for row in block]
+    return [list(row) for block in line_pool(InputFiles([path])).blocks(False) for row in block]
 
 
 def saved_by_csv(path, rows, **style):

@@ -5,20 +5,20 @@ from typing import Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.evaluation import learning, tuning
-from onmt_postens.evaluation.api.held import held_files, systems_of
 from onmt_postens.evaluation.api.options import Options
 from onmt_postens.evaluation.api.results import Compared, Learned, Scores, Tuned
+from onmt_postens.evaluation.api.value_pool import value_outputs, value_pool
 from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
-from onmt_postens.evaluation.given_scores import GivenScores
 from onmt_postens.evaluation.labels import given_labels, reference_labels, refuse_idle_lower_is_better
 from onmt_postens.evaluation.learning_lines import SizeLimit
 from onmt_postens.evaluation.learning_report import learning_report
 from onmt_postens.evaluation.own_references import without_reference_columns
-from onmt_postens.evaluation.scoring import score_texts
+from onmt_postens.evaluation.references import read_labelled
+from onmt_postens.evaluation.scoring import score_pool
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.api import check_fitted
 from onmt_postens.selection.building import canonical_method, resolved
-from onmt_postens.selection.cells import number_arguments, numbers_of, reference_sets
+from onmt_postens.selection.cells import number_arguments, numbers_of
 from onmt_postens.selection.grids import Grid, is_nested, lined_up
 from onmt_postens.selection.learned_method import LEARNING_OPTIONS
 from onmt_postens.selection.settings import OPTIONS
@@ -35,10 +35,8 @@ def score(outputs: Any, references: Any = None, **options: Any) -> Scores:
         given = Options("score", options)
         metrics = given.metrics(with_others=True)
         given.finish()
-        grids = _lined_up("score", outputs, references=references)
-        ids = next((run.ids for grid in grids.values() for run in grid.runs if run.ids), None)
-        systems = systems_of(grids["outputs"])
-        return Scores(score_texts(systems, reference_sets(grids["references"]), metrics), ids)
+        pool = value_outputs(_lined_up("score", outputs, references=references))
+        return Scores(score_pool(pool, metrics), pool.ids)
 
 
 def compare(
@@ -70,7 +68,6 @@ def compare(
         grids = _lined_up(
             "compare", outputs, references=references, scores=scores, sources=sources, extra=extra, **numbers
         )
-        judge = GivenScores(lambda lines: numbers_of(grids["scores"], lines), "scores", lower_is_better)
         names = [] if method is None else method if is_nested(method) else [str(method)]
         settings = ComparisonSettings(
             metrics,
@@ -80,9 +77,11 @@ def compare(
             resamples=resampling.resamples,
             seed=resampling.seed,
             paired_test=resampling.test,
-            scores=None if scores is None else judge,
+            scores=scores is not None,
+            lower_is_better=lower_is_better,
         )
-        return Compared(Comparison(held_files(grids), settings))
+        pool = value_pool(grids)
+        return Compared(Comparison(lambda: pool, settings))
 
 
 def tune(
@@ -105,7 +104,9 @@ def tune(
         check_fitted(selection, numbers)
         tuning.check_tunable(selection.method)
         grids = _lined_up("tune", outputs, references=references, sources=sources, **numbers)
-        return Tuned(tuning.tune(held_files(grids).read(first), selection, metrics, resampling, keep))
+        return Tuned(
+            tuning.tune(read_labelled(value_pool(grids), first), selection, metrics, resampling, keep)
+        )
 
 
 def learn(
@@ -140,7 +141,7 @@ def learn(
         grids = _lined_up(
             "learn", outputs, references=references, scores=scores, sources=sources, docs=docs, **numbers
         )
-        labelled = held_files(grids).read(first, SizeLimit().watch)
+        labelled = read_labelled(value_pool(grids), first, SizeLimit().watch)
         if scores is None:
             labels = reference_labels(labelled, metrics)
         else:

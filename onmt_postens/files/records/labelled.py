@@ -5,12 +5,12 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.columns import REFERENCE_NAME, SOURCE_NAME
 from onmt_postens.files.lines import read_lines
+from onmt_postens.files.pool import Texts
 from onmt_postens.files.records.answers import Answers, other_fields, read_answers
 from onmt_postens.files.records.join import Inputs, in_order, shown
 from onmt_postens.files.records.json_records import starts_json
@@ -23,17 +23,6 @@ from onmt_postens.files.streams import FilePath, display_name
 _SCORE = "score"
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class TextColumn:
-    """One text for each input. It stands where a file's path would, and messages name it as one."""
-
-    origin: str
-    texts: list[str] = field(repr=False)
-
-    def __fspath__(self) -> str:
-        return self.origin
 
 
 #: One set of references: what messages call it, and its answers in the inputs' order.
@@ -53,20 +42,20 @@ class LabelledRecords:
         """If there are references, its inputs are those that have one."""
         return self._labelled[0]
 
-    def references(self) -> list[TextColumn]:
+    def references(self) -> list[Texts]:
         """As many as an input has at most. Where it has fewer, the rest are blank."""
         columns = []
         for origin, answers in self._labelled[1]:
             texts = list(map(texts_of, answers))
             for place in range(max(map(len, texts))):
-                columns.append(TextColumn(origin, [own[place] if place < len(own) else "" for own in texts]))
+                columns.append(Texts(origin, [own[place] if place < len(own) else "" for own in texts]))
         return columns
 
-    def source(self, path: FilePath) -> TextColumn:
+    def source(self, path: FilePath) -> Texts:
         name = self.settings.fields.source
         return self._one_text_each(self._read(path, [name] if name else [], "--src_field"))
 
-    def other(self, path: FilePath) -> TextColumn:
+    def other(self, path: FilePath) -> Texts:
         """Another output, or the documents' names."""
         return self._one_text_each(self._read(path, [], "--text_field"))
 
@@ -94,13 +83,13 @@ class LabelledRecords:
         texts = next((system.answers for system in self.joined.systems if system.name == member), rows)
         return ["NA" if text is None else row for row, text in zip(rows, texts, strict=True)]
 
-    def _one_text_each(self, found: Sequence[Answers]) -> TextColumn:
+    def _one_text_each(self, found: Sequence[Answers]) -> Texts:
         answers, _ = _once_each(found[0], self.joined.inputs)
         if missing := self.joined.inputs.lacking(answers):
             raise InputError(f"{found[0].origin} has no text for the id {shown(missing)}; each needs one")
         if any(len(texts_of(answer)) > 1 for answer in answers):
             raise InputError(f"{found[0].origin} has a list of texts for an input; name a field with one")
-        return TextColumn(found[0].origin, [texts_of(answer)[0] for answer in answers])
+        return Texts(found[0].origin, [texts_of(answer)[0] for answer in answers])
 
     @cached_property
     def _labelled(self) -> tuple[JoinedSystems, list[_References]]:

@@ -2,11 +2,11 @@
 
 import abc
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 from onmt_postens.errors import InputError, first_few
-from onmt_postens.files.lines import MAX_LINE_CHARACTERS, Blocks, without_line_ends
+from onmt_postens.files.lines import MAX_LINE_CHARACTERS, without_line_ends
 from onmt_postens.files.numbers import parse_number
 
 #: A longer run of missing ids means that they do not count the inputs.
@@ -28,19 +28,16 @@ class Hypothesis(NamedTuple):
 
 #: An input's id, and its hypotheses with the best first.
 Entry = tuple[int, Sequence[Hypothesis]]
+#: What one file has on one row: a line, or a toolkit's hypotheses.
+Cell = str | Sequence[Hypothesis]
+CellBlocks = Generator[Sequence[Cell], None, None]
 
 
-class NBest(str):
-    """The text of an input's first hypothesis. It is aligned like any line, and carries the whole list."""
-
-    __slots__ = ("hypotheses",)
-    hypotheses: Sequence[Hypothesis]
-
-    def __new__(cls, hypotheses: Sequence[Hypothesis]) -> "NBest":
-        text = hypotheses[0].text
-        row = super().__new__(cls, without_line_ends(text) if "\n" in text else text)
-        row.hypotheses = hypotheses
-        return row
+def first_text(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return cell
+    text = cell[0].text
+    return without_line_ends(text) if "\n" in text else text
 
 
 class ListReader(abc.ABC):
@@ -67,18 +64,18 @@ class ListReader(abc.ABC):
         """The entries that are left at the end of the file."""
         return ()
 
-    def rows(self, blocks: Iterator[list[str]]) -> Blocks:
-        """One `NBest` an input, in the inputs' order. A missing id has an empty one."""
+    def rows(self, blocks: Iterator[list[str]]) -> CellBlocks:
+        """Each input's hypotheses, in the inputs' order. A missing id has one that is empty."""
         missing: list[str] = []
         count = 0
         for entries in self._entries(blocks):
-            rows: list[str] = []
+            rows: list[Cell] = []
             for input_id, hypotheses in entries:
                 if gap := range(self.first_id + count, input_id):
                     self._check_gap(gap, is_first=not missing)
                     missing += map(str, gap)
-                    rows += [NBest([Hypothesis("")])] * len(gap)
-                rows.append(NBest(hypotheses))
+                    rows += [[Hypothesis("")]] * len(gap)
+                rows.append(hypotheses)
                 count += len(gap) + 1
             for start in range(0, len(rows), _BLOCK_ROWS):
                 yield rows[start : start + _BLOCK_ROWS]

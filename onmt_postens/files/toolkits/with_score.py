@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.columns import are_numbers
-from onmt_postens.files.lines import Blocks
 from onmt_postens.files.numbers import parse_number
-from onmt_postens.files.toolkits.lists import Hypothesis, NBest
+from onmt_postens.files.toolkits.lists import Cell, CellBlocks, Hypothesis
 
 
-def scored_rows(name: str, blocks: Iterator[list[str]], n_best: int) -> Blocks:
-    """An `NBest` of one hypothesis for each line. Within each `n_best` lines the scores must not rise."""
+def scored_rows(name: str, blocks: Iterator[list[str]], n_best: int) -> CellBlocks:
+    """One hypothesis for each line. Within each `n_best` lines the scores must not rise."""
     number = 0
     previous = None
     for lines in blocks:
-        rows: list[str] = []
+        rows: list[Cell] = []
         for line in lines:
             text, _, cell = line.rpartition("\t")
             score = parse_number(cell)
@@ -30,7 +29,7 @@ def scored_rows(name: str, blocks: Iterator[list[str]], n_best: int) -> Blocks:
                     "which -n_best writes best first; check --n_best, and look for a lost line.\n"
                     "--input_format with_score takes the lists as they are."
                 )
-            rows.append(NBest([Hypothesis(text, score)]))
+            rows.append([Hypothesis(text, score)])
             previous = score
             number += 1
         yield rows
