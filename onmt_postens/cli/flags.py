@@ -7,7 +7,7 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO, Any, NoReturn
 
 import configargparse
@@ -16,6 +16,7 @@ from onmt_postens.errors import InputError, UsageError
 from onmt_postens.files.redirect import redirected
 from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.streams import is_regular
+from onmt_postens.options import Option, OptionGroups
 
 _ONE_FOR_EACH_MEMBER = ("models", "log_probs", "lm_scores")
 
@@ -74,6 +75,23 @@ class _Store(argparse._StoreAction):
         setattr(flags, self.dest, value)
 
 
+class _OnlyOnce(argparse._StoreAction):
+    def __call__(
+        self, parser: Any, flags: argparse.Namespace, value: Any, spelling: str | None = None
+    ) -> None:
+        if getattr(flags, self.dest) is not None:
+            parser.error(f"{spelling} is given twice, but a run has only one")
+        setattr(flags, self.dest, value)
+
+
+_REPEATS: dict[str | None, dict[str, Any]] = {
+    None: {},
+    "never": {"action": _OnlyOnce},
+    "one": {"action": "append"},
+    "many": {"action": "extend", "nargs": "+"},
+}
+
+
 class Parser(configargparse.ArgumentParser):
     """A parser with `-config`, whose complaints are one line and not a page of usage."""
 
@@ -89,6 +107,17 @@ class Parser(configargparse.ArgumentParser):
         )
         self.register("action", None, _Store)
         add_flag(self, "config", is_config_file_arg=True, help="a YAML file whose keys are these flags")
+
+    def group(self, heading: str) -> "argparse._ActionsContainer":
+        """The part of the help under this heading, which is added if it is new."""
+        if not heading:
+            return self
+        found = (group for group in self._action_groups if group.title == heading)
+        return next(found, None) or self.add_argument_group(heading)
+
+    def add_groups(self, groups: OptionGroups) -> None:
+        for heading, options in groups.items():
+            add_options(self.group(heading), options)
 
     def parse_known_args(self, *arguments: Any, **settings: Any) -> Any:
         """`from_config` names the flags that only the -config gave."""
@@ -109,6 +138,19 @@ def add_flag(parser: "argparse._ActionsContainer", name: str, **settings: Any) -
     parser.add_argument(f"--{name}", f"-{name}", **settings)
 
 
+def add_options(parser: "argparse._ActionsContainer", options: Mapping[str, Option]) -> None:
+    """Add a flag for each. It defaults to None, which shows that it was not given."""
+    for name, option in options.items():
+        settings: dict[str, Any] = {"metavar": option.metavar, **_REPEATS[option.repeats]}
+        if option.kind is bool:
+            settings = {"action": "store_true", "default": None}
+        elif option.kind is int:
+            settings["type"] = functools.partial(_count, least=option.least, most=option.most)
+        elif option.choices:
+            settings |= {"type": str.lower, "choices": option.choices}
+        add_flag(parser, name, help=option.help, **settings)
+
+
 @contextlib.contextmanager
 def prints_to_stderr() -> Iterator[None]:
     """While a user's code runs: what it prints must not land among the results. Open those first."""
@@ -118,6 +160,12 @@ def prints_to_stderr() -> Iterator[None]:
 
 def positive_int(text: str) -> int:
     """An argparse type for counts."""
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number of 1 or more, found {text!r}")
+    return _count(text, 1, None)
+
+
+def _count(text: str, least: int, most: int | None) -> int:
+    if not text.isdecimal() or (most is None and int(text) < least):
+        raise argparse.ArgumentTypeError(f"expected a whole number of {least} or more, found {text!r}")
+    if most is not None and not least <= int(text) <= most:
+        raise argparse.ArgumentTypeError(f"expected from {least} to {most:,}, found {text}")
     return int(text)

@@ -3,11 +3,18 @@
 import contextlib
 import json
 
-from onmt_postens.cli.flags import Parser, add_flag
+from onmt_postens.cli.flags import Parser, add_flag, add_options
 from onmt_postens.cli.pool_flags import distinct_systems
 from onmt_postens.cli.record_flags import add_record_flags, record_settings
-from onmt_postens.cli.scoring_flags import add_scoring_flags, metric_settings, parse_judging, table_format
-from onmt_postens.evaluation.scoring import score_pool, scores_table, write_line_scores
+from onmt_postens.cli.scoring_flags import (
+    add_reference_flags,
+    add_table_flags,
+    parse_judging,
+    table_format,
+)
+from onmt_postens.evaluation.commands.score import Score
+from onmt_postens.evaluation.commands.shared import ENCODING
+from onmt_postens.evaluation.scoring import scores_table, write_line_scores
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.inputs import InputFiles
 from onmt_postens.files.line_pool import line_outputs
@@ -20,7 +27,7 @@ from onmt_postens.files.tables import render
 def run(argv: list[str]) -> None:
     options = parse_judging(_parser(), argv)
     options.files = [options.files[place] for place in distinct_systems(options.files, None)]
-    metrics = metric_settings(options)
+    command = Score(vars(options))
     style = table_format(options)
     refuse_overwrite([options.output, options.per_line], [*options.files, *options.ref, options.config])
     outputs = {"--output": (options.output, Kind.TABLE), "--per_line": (options.per_line, Kind.LINE_SCORES)}
@@ -33,7 +40,7 @@ def run(argv: list[str]) -> None:
         )
         records = record_settings(options)
         refuse_missing([*options.files, *options.ref])
-        results = score_pool(record_outputs(files, records) if records else line_outputs(files), metrics)
+        results = command.run(record_outputs(files, records) if records else line_outputs(files))
         if per_line:
             write_line_scores(per_line, results)
             per_line.flush()
@@ -46,7 +53,10 @@ def run(argv: list[str]) -> None:
 def _parser() -> Parser:
     parser = Parser("onmt_postens score", "Score output files against references, in percent.")
     parser.add_argument("files", nargs="+", metavar="FILE", help="one output a line; - is standard input")
-    add_scoring_flags(parser, "one to add to ROUGE; may be repeated")
+    add_reference_flags(parser)
+    add_options(parser, {"encoding": ENCODING})
+    add_table_flags(parser)
+    parser.add_groups(Score.options())
     add_flag(parser, "input_format", choices=["text"], help="take each line as it is, whatever it looks like")
     add_flag(parser, "per_line", metavar="FILE", help="also write every line's scores there, as TSV")
     add_record_flags(parser)

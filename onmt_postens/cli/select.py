@@ -5,7 +5,7 @@ import contextlib
 from onmt_postens.cli.flags import Parser, add_flag, prints_to_stderr
 from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, input_files, read_pool
 from onmt_postens.cli.record_flags import record_settings
-from onmt_postens.cli.selection_flags import add_selection_flags, selection_settings, selector_files
+from onmt_postens.cli.selection_flags import given_options, selector_files
 from onmt_postens.errors import UsageError
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.inputs import InputFiles
@@ -14,6 +14,7 @@ from onmt_postens.files.replacing import Kind, refuse_replacing, winners_kind
 from onmt_postens.selection.building import resolved
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.outputs import Outputs
+from onmt_postens.selection.settings import selection_options, selection_settings
 from onmt_postens.selection.streaming import NUMBER_FLAGS, select_from_pool
 
 
@@ -22,7 +23,7 @@ def run(argv: list[str]) -> None:
     record_inputs = (args.files or ["-"]) if record_settings(args, args.n_best) else []
     style = args.output_format or output_format(args.output, record_inputs)
     files = input_files(args, selector_files(args), keeps_others=style != "text")
-    settings = resolved(selection_settings(args, args.method))
+    settings = resolved(selection_settings(given_options(args), args.method))
     if args.details is None:
         check_outside_scores(files, settings)
     if args.details is None and args.selector is None:
@@ -55,7 +56,7 @@ def _parser() -> Parser:
     )
     add_flag(parser, "details", metavar="FILE.jsonl", help="also write every candidate and its score")
     add_flag(parser, "encoding", metavar="NAME", help="the encoding of those files that are not Unicode")
-    add_selection_flags(parser.add_argument_group("selection"))
+    parser.add_groups({"selection": selection_options()})
     return parser
 
 

@@ -10,8 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from onmt_postens.cli.flags import Parser, add_flag, positive_int
-from onmt_postens.cli.selection_flags import add_selection_flags
+from onmt_postens.cli.flags import Parser, add_flag, add_options, positive_int
 from onmt_postens.decoder.settings import (
     COMMON_OPTIONS,
     NO_TRANSFORMS,
@@ -22,6 +21,7 @@ from onmt_postens.decoder.settings import (
 from onmt_postens.errors import UsageError
 from onmt_postens.installation import has_host, how_to_get_host
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
+from onmt_postens.selection.settings import OPTIONS as SELECTION_OPTIONS
 
 _OWN_SETTINGS = ("speed", "engine")
 #: The host's flags for the whole run that our own parser leaves to the host's, with their defaults.
@@ -193,7 +193,7 @@ def _add_our_flags(parser: Parser) -> None:
     add_flag(group, "details", metavar="FILE.jsonl", help="write each line's candidates, scores and winner")
     add_flag(group, "lm", metavar="LM.pt", help="the language model for LMRank")
     add_flag(group, "pool_size", type=positive_int, metavar="N", help="select among each member's N best")
-    add_selection_flags(group, without=("device",))  # The sentence model follows --devices.
+    add_options(group, SELECTION_OPTIONS)
 
     group = parser.add_argument_group("Running (onmt_postens)")
     add_flag(group, "workers", type=positive_int, metavar="N", help="default: what cores and memory allow")

@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 from collections.abc import Sequence
 
-from onmt_postens.cli.selection_flags import selection_settings
 from onmt_postens.decoder.devices import parse_devices, require_device
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import UsageError
@@ -22,6 +21,7 @@ from onmt_postens.runtime.plan import Plan
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.store import CHUNK_LINES
 from onmt_postens.selection.building import resolved
+from onmt_postens.selection.settings import selection_settings
 
 #: The host sorts this many lines into batches. Doing the same makes a seeded run draw its samples.
 _HOST_BUCKET_LINES = 16384
@@ -40,7 +40,7 @@ def plan_from(flags: argparse.Namespace, settings: DecodeSettings) -> Plan:
         return Plan(_lone_member(flags, settings), None, _run_settings(flags, settings))
     # A bare --post_ensemble leaves the method to the other flags.
     selection = resolved(
-        selection_settings(flags, None if flags.post_ensemble is True else flags.post_ensemble)
+        selection_settings(vars(flags), None if flags.post_ensemble is True else flags.post_ensemble)
     )
     if flags.runtime_ensemble:
         raise UsageError(
@@ -78,7 +78,7 @@ def _refuse_unhonoured(
 
 def _lone_member(flags: argparse.Namespace, settings: DecodeSettings) -> list[MemberSpec]:
     given = [name for name in _POST_ENSEMBLE_FLAGS if getattr(flags, name)]
-    given += selection_settings(flags).demanded()
+    given += selection_settings(vars(flags)).demanded()
     if given:
         raise UsageError(f"--{given[0]} needs --post_ensemble.")
     if not flags.models:

@@ -42,12 +42,7 @@ class ComparisonSettings:
     methods: Sequence[str] = ()
     #: The row to test against; by default the best system.
     baseline: str | None = None
-    #: By default 1,000; or 10,000 trials of approximate randomisation.
-    resamples: int | None = None
-    #: By default 0; or sacrebleu's where another metric than ROUGE leads.
-    seed: int | None = None
-    #: sacrebleu's test, for other metrics than ROUGE: "bs", which is the default, or "ar".
-    paired_test: str | None = None
+    resampling: Resampling = Resampling()
     #: Whether the pool's ratings lead in place of a metric. They need no references.
     scores: bool = False
     lower_is_better: bool = False
@@ -62,10 +57,6 @@ class ComparisonSettings:
                 "--fuse writes new text, which --scores cannot judge; write it with `select --fuse`, "
                 "score that file too, and give it to --extra"
             )
-
-    @property
-    def resampling(self) -> Resampling:
-        return Resampling(self.resamples, self.seed, self.paired_test)
 
 
 class Comparison:

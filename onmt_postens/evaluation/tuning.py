@@ -37,8 +37,6 @@ from onmt_postens.selection.settings import SelectionSettings
 
 LEAST_LINES, MOST_MEMBERS = 2 * FOLDS, 256
 TUNABLE = [name for name, method in METHODS.items() if "weights" in method.options]
-#: The options of selection that `tune` has no use for.
-NOT_TUNED = ("weights", "selector", "fuse", "min_gain")
 
 log = logging.getLogger(__name__)
 
@@ -78,11 +76,6 @@ class Tuning:
             rows = [row | {"corpus": corpus["alone"].get(row["name"])} for row in rows]
             notes += corpus_notes(corpus, title)
         return Table(columns, rows, [*notes, *members_notes(report)])
-
-
-def check_tunable(method: str | None) -> None:
-    if method not in TUNABLE:
-        raise UsageError(f"{method} takes no weights; tune one of {', '.join(TUNABLE)}")
 
 
 def tune(

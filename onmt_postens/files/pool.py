@@ -1,6 +1,6 @@
 """What every reader gives. Nothing after a reader knows where a pool came from."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -65,7 +65,7 @@ class Pool:
     text_field: str = "text"
     other_fields: Sequence[str] = ()
     #: The values of `other_fields` for the candidate at a place of a line, both from 0.
-    others: Callable[[int, int], Mapping[str, Any]] = lambda line, place: {}
+    others: Callable[[int, int], dict[str, Any]] = lambda line, place: {}
 
 
 #: Reading may be slow, and may warn, so whoever needs a pool says when it begins.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from onmt_postens.errors import InputError
-from onmt_postens.scorers.scorer import Option
+from onmt_postens.options import Option
 from onmt_postens.scorers.translation import SacrebleuScorer, scores_of
 
 #: sacrebleu's tokenizers that need no download.

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from onmt_postens.errors import UsageError
+from onmt_postens.options import Option
 from onmt_postens.scorers.bleu import Bleu
 from onmt_postens.scorers.rouge import RougeMean
-from onmt_postens.scorers.scorer import Option, Scorer
+from onmt_postens.scorers.scorer import Scorer
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.translation import Chrf, ChrfPlusPlus, Ter
 from onmt_postens.scorers.wer import Wer

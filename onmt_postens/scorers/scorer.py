@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from onmt_postens.options import Option
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.version import __version__
 
@@ -32,11 +33,6 @@ class Line(NamedTuple):
     #: One or more, unless the scorer needs none.
     references: tuple[str, ...]
     source: str | None = None
-
-
-class Option(NamedTuple):
-    help: str
-    choices: tuple[str, ...]
 
 
 class Scorer(abc.ABC):

@@ -3,16 +3,24 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from onmt_postens.errors import UsageError
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.weights import WeightsFile, read_weights
 from onmt_postens.files.words import WordVectors
+from onmt_postens.options import Given, Option
 from onmt_postens.selection.kernels.custom import Similarity, Utility
 from onmt_postens.selection.learned.selector_file import SelectorFile, read_selector
 from onmt_postens.selection.votes import Weights
+
+CODE = "FILE.py:NAME"
+
+
+def _option(purpose: str, **traits: Any) -> Any:
+    return dataclasses.field(default=None, metadata={"option": Option(purpose, **traits)})
 
 
 @dataclass(frozen=True)
@@ -20,28 +28,63 @@ class SelectionSettings:
     """None means that an option was not given. Numbers may come as text; `build_selector` checks them."""
 
     method: str | None = None
-    embeddings: FilePath | WordVectors | None = None
-    #: A number, "paper" or "banerjee".
-    kappa: float | str | None = None
-    tokenizer: str | None = None
-    idf_corpus: FilePath | Iterable[str] | None = None
-    stop_words: FilePath | Iterable[str] | None = None
-    f_beta: float | str | None = None
-    sentence_model: FilePath | None = None
-    utility: Utility | str | None = None
-    similarity: Similarity | str | None = None
+    embeddings: FilePath | WordVectors | None = _option(
+        "word vectors for PostCosE and PostVmfE: word2vec, GloVe or fastText, gzipped or not", metavar="PATH"
+    )
+    kappa: float | str | None = _option(
+        "the concentration of PostVmfB and PostVmfE: a number (0.69), or the rule paper or banerjee",
+        metavar="K",
+    )
+    tokenizer: str | None = _option(
+        "how to cut words for selection: default, none, 13a, intl, zh, char, ja-mecab, ko-mecab",
+        metavar="NAME",
+    )
+    idf_corpus: FilePath | Iterable[str] | None = _option(
+        "text with one document a line, from which LexRank takes its idf", metavar="FILE"
+    )
+    stop_words: FilePath | Iterable[str] | None = _option(
+        "words that LexRank ignores, in place of its English list", metavar="FILE"
+    )
+    f_beta: float | str | None = _option(
+        "above 1 favours recall, and so length, in PostRouge (1), PostChrf (2) and --fuse", metavar="B"
+    )
+    sentence_model: FilePath | None = _option(
+        "for PostSent or a learned selector: a sentence-transformers model's name or folder", metavar="MODEL"
+    )
+    utility: Utility | str | None = _option(
+        "for PostCustom or a learned selector: a metric's name, or your own kernel or reranker",
+        metavar=CODE,
+        repeats="never",
+    )
+    similarity: Similarity | str | None = _option(
+        "for PostCustom: your own function of two texts", metavar=CODE
+    )
     #: A file from `tune`, a dict by member's name, or a list by position.
-    weights: FilePath | WeightsFile | Weights | None = None
-    #: A file from `learn`.
-    selector: FilePath | SelectorFile | None = None
-    pool_temperature: float | str | None = None
-    fuse: bool | None = None
-    min_gain: float | str | None = None
-    skip_reasoning: bool | None = None
-    #: A regular expression, whose last match in a text is the answer that votes.
-    answer_pattern: str | re.Pattern[str] | None = None
-    #: In its place: the name of a field of JSON in the text, dotted if it is nested.
-    answer_field: str | None = None
+    weights: FilePath | WeightsFile | Weights | None = _option(
+        "member weights from `onmt_postens tune`; they also set the default method", metavar="FILE"
+    )
+    selector: FilePath | SelectorFile | None = _option(
+        "a selector from `onmt_postens learn`; it sets the method", metavar="FILE"
+    )
+    pool_temperature: float | str | None = _option(
+        "lower gives more of a member's vote to the top of its n-best list", metavar="T"
+    )
+    fuse: bool | None = _option(
+        "write a new output from the candidates' pieces; it can change the meaning", kind=bool
+    )
+    min_gain: float | str | None = _option(
+        "the expected ROUGE that each splice of --fuse must gain; more changes fewer lines", metavar="POINTS"
+    )
+    skip_reasoning: bool | None = _option(
+        "leave <think>...</think> and its like out of the vote, as is the default", kind=bool
+    )
+    answer_pattern: str | re.Pattern[str] | None = _option(
+        "vote on each text's last match, or its first group, by MajVote; the winner is written whole",
+        metavar="REGEX",
+    )
+    answer_field: str | None = _option(
+        "the same for a field of the JSON in each text, such as answer or result.label", metavar="NAME"
+    )
     #: That of the named files that are not Unicode.
     encoding: str | None = None
     #: What messages call the weights.
@@ -90,8 +133,25 @@ ANSWER_OPTIONS = ("answer_pattern", "answer_field")
 #: Fusion takes these, whichever method it starts from.
 FUSION_OPTIONS = ("f_beta", "min_gain")
 #: The settings that only some methods take.
-OPTIONS = tuple(
-    field.name
-    for field in dataclasses.fields(SelectionSettings)
-    if field.name not in ("method", "encoding", "weights_source", "device", "from_config")
-)
+OPTIONS: dict[str, Option] = {
+    field.name: field.metadata["option"] for field in dataclasses.fields(SelectionSettings) if field.metadata
+}
+_DEVICE = Option("for --sentence_model: cpu, or a GPU's number (default: a GPU if there is one)")
+
+
+def selection_options(without: Container[str] = ()) -> dict[str, Option]:
+    return {name: option for name, option in {**OPTIONS, "device": _DEVICE}.items() if name not in without}
+
+
+def selection_settings(given: Given, method: str | None = None) -> SelectionSettings:
+    """From the values of `selection_options`, with any "encoding" and "from_config"."""
+    device = given.get("device")
+    if device is not None and given.get("sentence_model") is None:
+        raise UsageError("--device has no effect without --sentence_model; leave it out")
+    return SelectionSettings(
+        method,
+        encoding=given.get("encoding"),
+        device=None if device is None else f"cuda:{device}" if str(device).isdecimal() else str(device),
+        from_config=given.get("from_config", frozenset()),
+        **{name: given[name] for name in OPTIONS if name in given},
+    )

@@ -4,24 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError
-from onmt_postens.evaluation import learning, tuning
-from onmt_postens.evaluation.api.options import Options
+from onmt_postens.evaluation.api.keywords import checked_keywords
 from onmt_postens.evaluation.api.results import Compared, Learned, Scores, Tuned
 from onmt_postens.evaluation.api.value_pool import value_outputs, value_pool
-from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
-from onmt_postens.evaluation.labels import given_labels, reference_labels, refuse_idle_lower_is_better
-from onmt_postens.evaluation.learning_lines import SizeLimit
-from onmt_postens.evaluation.learning_report import learning_report
+from onmt_postens.evaluation.commands.compare import Compare
+from onmt_postens.evaluation.commands.learn import Learn
+from onmt_postens.evaluation.commands.score import Score
+from onmt_postens.evaluation.commands.tune import Tune
 from onmt_postens.evaluation.own_references import without_reference_columns
-from onmt_postens.evaluation.references import read_labelled
-from onmt_postens.evaluation.scoring import score_pool
-from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.api import check_fitted
-from onmt_postens.selection.building import canonical_method, resolved
-from onmt_postens.selection.cells import number_arguments, numbers_of
-from onmt_postens.selection.grids import Grid, is_nested, lined_up
-from onmt_postens.selection.learned_method import LEARNING_OPTIONS
-from onmt_postens.selection.settings import OPTIONS
+from onmt_postens.selection.cells import number_arguments
+from onmt_postens.selection.grids import Grid, lined_up
 from onmt_postens.selection.wording import python_wording
 
 
@@ -32,11 +25,9 @@ def score(outputs: Any, references: Any = None, **options: Any) -> Scores:
     of texts, or several. `options` are the flags of `onmt_postens score` without their dashes.
     """
     with python_wording():
-        given = Options("score", options)
-        metrics = given.metrics(with_others=True)
-        given.finish()
+        command = Score(checked_keywords("score", Score.options(), options))
         pool = value_outputs(_lined_up("score", outputs, references=references))
-        return Scores(score_pool(pool, metrics), pool.ids)
+        return Scores(command.run(pool), pool.ids)
 
 
 def compare(
@@ -57,31 +48,14 @@ def compare(
     """
     with python_wording():
         numbers = number_arguments(options)
-        given = Options("compare", options)
-        metrics, selection = given.metrics(with_others=True), given.selection(OPTIONS).with_files_read()
-        lower_is_better = given.switch("lower_is_better")
-        baseline = given.take("baseline")
-        resampling = given.resampling()
-        given.finish()
-        check_fitted(selection, numbers)
-        refuse_idle_lower_is_better(lower_is_better, has_scores=scores is not None)
+        given = checked_keywords("compare", Compare.options(), {"method": method, **options})
+        command = Compare(given, has_scores=scores is not None)
+        check_fitted(command.selection, numbers)
         grids = _lined_up(
             "compare", outputs, references=references, scores=scores, sources=sources, extra=extra, **numbers
         )
-        names = [] if method is None else method if is_nested(method) else [str(method)]
-        settings = ComparisonSettings(
-            metrics,
-            selection,
-            methods=list(dict.fromkeys(map(canonical_method, names))),
-            baseline=None if baseline is None else str(baseline),
-            resamples=resampling.resamples,
-            seed=resampling.seed,
-            paired_test=resampling.test,
-            scores=scores is not None,
-            lower_is_better=lower_is_better,
-        )
         pool = value_pool(grids)
-        return Compared(Comparison(lambda: pool, settings))
+        return Compared(command.run(lambda: pool))
 
 
 def tune(
@@ -93,20 +67,10 @@ def tune(
     """
     with python_wording():
         numbers = number_arguments(options)
-        given = Options("tune", options)
-        metrics = given.metrics(with_others=False)
-        selection = resolved(
-            given.selection([name for name in OPTIONS if name not in tuning.NOT_TUNED], method)
-        )
-        first, resampling = given.count("lines", 1), given.resampling()
-        keep = given.count("keep", 1)
-        given.finish()
-        check_fitted(selection, numbers)
-        tuning.check_tunable(selection.method)
+        command = Tune(checked_keywords("tune", Tune.options(), {"method": method, **options}))
+        check_fitted(command.selection, numbers)
         grids = _lined_up("tune", outputs, references=references, sources=sources, **numbers)
-        return Tuned(
-            tuning.tune(read_labelled(value_pool(grids), first), selection, metrics, resampling, keep)
-        )
+        return Tuned(command.run(value_pool(grids)))
 
 
 def learn(
@@ -125,29 +89,13 @@ def learn(
     """
     with python_wording():
         numbers = number_arguments(options)
-        given = Options("learn", options)
-        metrics = given.metrics(with_others=False)
-        selection = given.selection(LEARNING_OPTIONS)
-        first, lower_is_better = given.count("lines", 1), given.switch("lower_is_better")
-        keep = given.count("keep", 1)
-        given.finish()
-        if scores is not None and (
-            references is not None or metrics.named or metrics.rouge != RougeSettings()
-        ):
-            raise InputError(
-                "`scores` are learned as they are; leave out `references`, `metric` and its settings"
-            )
-        refuse_idle_lower_is_better(lower_is_better, has_scores=scores is not None)
+        command = Learn(checked_keywords("learn", Learn.options(), options), has_scores=scores is not None)
+        if scores is not None and references is not None:
+            raise InputError("`scores` are learned as they are; leave out `references`")
         grids = _lined_up(
             "learn", outputs, references=references, scores=scores, sources=sources, docs=docs, **numbers
         )
-        labelled = read_labelled(value_pool(grids), first, SizeLimit().watch)
-        if scores is None:
-            labels = reference_labels(labelled, metrics)
-        else:
-            labels = given_labels(numbers_of(grids["scores"], labelled.lines), "scores", lower_is_better)
-        learned = learning.learn(labelled, labels, selection, keep)
-        return Learned(learned, learning_report(learned, labels))
+        return Learned(*command.run(value_pool(grids)))
 
 
 def _lined_up(function: str, outputs: Any, **others: Any) -> dict[str, Grid]:

@@ -1,0 +1,47 @@
+"""Checks a call's keywords against its command's options, as argparse checks flags."""
+
+import difflib
+from pathlib import Path
+from typing import Annotated, Any
+
+from onmt_postens.errors import InputError
+from onmt_postens.files.validation import validated
+from onmt_postens.options import Given, Option, OptionGroups
+from onmt_postens.selection.grids import is_nested
+
+#: The names that Python spells out, and what stands for the flags that name files.
+_ELSEWHERE = {
+    "ref": "give `references`",
+    "src": "give `sources`",
+    "output": "call .save(path) on what tune or learn returns, or .to_pandas() on any result",
+    "report": "call .report(path) on what compare returns",
+    "per_line": "call .per_line() on what score returns",
+    "n_best": "give each line's list of Candidates, with their `member` and `rank`",
+}
+
+
+def checked_keywords(function: str, groups: OptionGroups, keywords: Given) -> Given:
+    options = {name: option for group in groups.values() for name, option in group.items()}
+    given = {name: value for name, value in keywords.items() if value is not None}
+    for name in given:
+        if name not in options:
+            close = difflib.get_close_matches(name, options, n=1)
+            remedy = _ELSEWHERE.get(name) or (f"did you mean {close[0]}?" if close else "leave it out")
+            raise InputError(f"{function} has no option {name!r}; {remedy}")
+    return {name: _checked(name, options[name], value) for name, value in given.items()}
+
+
+def _checked(name: str, option: Option, value: Any) -> Any:
+    if option.repeats in ("one", "many"):
+        return list(value) if is_nested(value) else [value]
+    if option.choices:
+        if not isinstance(value, str) or value.lower() not in option.choices:
+            raise InputError(f"{name} is one of {', '.join(option.choices)}; found {value!r}")
+        return value.lower()
+    if option.kind is int:
+        from annotated_types import Interval
+
+        return validated(Annotated[int, Interval(ge=option.least, le=option.most)], value, name)
+    if option.kind is Path:
+        return str(validated(Path, value, name))
+    return value if option.kind is None else validated(option.kind, value, name)

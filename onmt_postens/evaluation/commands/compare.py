@@ -1,0 +1,43 @@
+"""`compare`: every system and every method on the same outputs."""
+
+from onmt_postens.evaluation.commands import shared
+from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
+from onmt_postens.files.pool import PoolReader
+from onmt_postens.options import Given, Option, OptionGroups
+from onmt_postens.selection.building import canonical_method
+from onmt_postens.selection.methods import METHODS
+from onmt_postens.selection.settings import selection_options, selection_settings
+
+
+class Compare:
+    @staticmethod
+    def options() -> OptionGroups:
+        leading = "the first ranks and tests the rows (default: rouge); may be repeated"
+        return {
+            "": {"encoding": shared.ENCODING},
+            **shared.ROUGE_GROUPS,
+            "metrics": shared.metric_options(leading) | shared.metric_switches(),
+            "your own scores": {"lower_is_better": shared.LOWER_IS_BETTER},
+            "rows and tests": {
+                "method": Option(f"default: all that can run, of {', '.join(METHODS)}", repeats="many"),
+                "baseline": Option("the row to test against (default: the best system)", metavar="NAME"),
+                **shared.TEST_OPTIONS,
+            },
+            "selection": selection_options(),
+        }
+
+    def __init__(self, given: Given, *, has_scores: bool) -> None:
+        metrics, baseline = shared.metric_settings(given), given.get("baseline")
+        self.selection = selection_settings(given).with_files_read()
+        self._settings = ComparisonSettings(
+            metrics,
+            self.selection,
+            methods=list(dict.fromkeys(canonical_method(str(name)) for name in given.get("method") or ())),
+            baseline=None if baseline is None else str(baseline),
+            resampling=shared.resampling(given),
+            scores=has_scores,
+            lower_is_better=bool(given.get("lower_is_better")),
+        )
+
+    def run(self, read_pool: PoolReader) -> Comparison:
+        return Comparison(read_pool, self._settings)
