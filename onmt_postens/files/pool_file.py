@@ -174,4 +174,8 @@ def _refuse_other_columns(name: str, table: Table, *, has_header: bool = False) 
 def _leads_by_length(cells: Sequence[Sequence[str]]) -> bool:
     """As an article does beside its summaries, in every row."""
     rows = list(zip(*cells, strict=True))
-    return len(rows) > 2 and all(len(first) > 1.5 * max(20, *map(len, rest), 0) for first, *rest in rows)
+    return (
+        len(cells) > 1
+        and len(rows) > 2
+        and all(len(first) > 1.5 * max(20, *map(len, rest), 0) for first, *rest in rows)
+    )
