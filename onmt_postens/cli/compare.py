@@ -41,9 +41,9 @@ def run(argv: list[str]) -> None:
         if report:
             report.write(comparison.report())
             report.flush()
-        output.write(render(comparison.table, style))
+        output.write(render(comparison.table(), style))
     if style == "tsv":  # It has no place for notes.
-        for note in comparison.remarks:
+        for note in comparison.remarks():
             log.info("%s", note)
 
 

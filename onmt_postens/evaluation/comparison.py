@@ -24,9 +24,11 @@ from onmt_postens.evaluation.table_metrics.base import Resampling, TableMetric
 from onmt_postens.evaluation.table_metrics.corpus import CorpusMetric
 from onmt_postens.evaluation.table_metrics.rouge import RougeMetric
 from onmt_postens.files.pool import PoolReader
+from onmt_postens.files.tables import Table
 from onmt_postens.scorers.registry import ROUGE
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.settings import SelectionSettings
+from onmt_postens.spelling import by_front, spelled, spelling
 
 Item = TypeVar("Item")
 
@@ -51,11 +53,18 @@ class ComparisonSettings:
         refuse_idle_lower_is_better(self.lower_is_better, has_scores=self.scores)
         self.resampling.check(self.metrics.specs[0])
         if self.scores and self.metrics.named:
-            raise UsageError("--scores and --metric cannot both lead; drop --metric, or use --bleu or --chrf")
-        if self.scores and self.selection.fuse:
             raise UsageError(
-                "--fuse writes new text, which --scores cannot judge; write it with `select --fuse`, "
-                "score that file too, and give it to --extra"
+                f"{spelled('scores')} and {spelled('metric')} cannot both lead; "
+                f"drop {spelled('metric')}, or use {spelled('bleu', True)} or {spelled('chrf', True)}"
+            )
+        if self.scores and self.selection.fuse:
+            remedy = by_front(
+                "write it with `select --fuse`, score that file too",
+                python="make it with select_many, score it too",
+            )
+            raise UsageError(
+                f"{spelled('fuse', True)} writes new text, which {spelled('scores')} cannot judge; "
+                f"{remedy}, and give it to {spelled('extra')}"
             )
 
 
@@ -65,11 +74,15 @@ class Comparison:
         recorder = BufferingHandler(capacity=sys.maxsize)
         recorder.setLevel(logging.WARNING)
         package_log = logging.getLogger("onmt_postens")
-        package_log.addHandler(recorder)
+        # Python prints warnings by itself only while there is no handler.
+        handlers = list(filter(None, [recorder, None if package_log.hasHandlers() else logging.lastResort]))
+        for handler in handlers:
+            package_log.addHandler(handler)
         try:
             self._compare(read_pool, settings)
         finally:
-            package_log.removeHandler(recorder)
+            for handler in handlers:
+                package_log.removeHandler(handler)
         self._warnings = list(dict.fromkeys(record.getMessage() for record in recorder.buffer))
 
     def _compare(self, read_pool: PoolReader, settings: ComparisonSettings) -> None:
@@ -92,7 +105,9 @@ class Comparison:
                 count = f"{unrated:,} of the {len(labelled.lines):,}"
                 left_out.append(f"Left out {count} lines, on which an output has no score.")
             if not (judged := sorted(set(judged) & set(rated))):
-                raise InputError("no line has both a reference and all its scores; leave out --ref")
+                raise InputError(
+                    f"no line has both a reference and all its scores; leave out {spelled('ref')}"
+                )
             metrics.insert(0, given)
         board, *others = (Scoreboard(metric, judged) for metric in metrics)
         self._methods = compared_methods(settings.methods, labelled.lines, settings.selection)
@@ -118,15 +133,20 @@ class Comparison:
             baseline = named_row(rows, settings.baseline)
         else:
             baseline = max(systems, key=board.merit) if systems else methods[0]
-        table = side_by_side(board, others, rows, baseline, settings.resampling)
+        self._table = side_by_side(board, others, rows, baseline, settings.resampling)
 
-        #: On what is left out, and on which metric leads. They head the table's own notes too.
-        self.remarks = [*self._methods.notes, *_members_left_out(self._pool, members)]
-        self.remarks += [each.caveat() for each in self._fitted if each.seen]
-        self.remarks += left_out
+        self._remarks = _members_left_out(self._pool, members)
+        self._remarks += [each.caveat() for each in self._fitted if each.seen]
+        self._remarks += left_out
         if others and systems:
-            self.remarks.append(_leading_metric(board, others, systems, settings.baseline))
-        self.table = replace(table, notes=[*self.remarks, *table.notes])
+            self._remarks.append(_leading_metric(board, others, systems, settings.baseline))
+
+    def remarks(self) -> list[str]:
+        """On what is left out, and on which metric leads. They head the table's own notes too."""
+        return [*self._methods.notes(), *self._remarks]
+
+    def table(self) -> Table:
+        return replace(self._table, notes=[*self.remarks(), *self._table.notes])
 
     def report(self) -> str:
         """The HTML page that explains the main method."""
@@ -134,7 +154,9 @@ class Comparison:
         selector = self._methods.selectors[main]
         run = Run(selector, self._pool, self._sources, self._references, self._method_rows[main])
         analysis = Analysis(self._board, run, self._method_rows, self._verdict_draws)
-        return report_page(self.table, main, analysis, self._fitted, self._warnings)
+        with spelling(python=False):  # The page is the same from either front end.
+            table = self.table()
+        return report_page(table, main, analysis, self._fitted, self._warnings)
 
 
 def reference_metrics(judge: Judge, asked: MetricSettings) -> list[TableMetric]:
@@ -148,11 +170,18 @@ def _judge(labelled: LabelledPool, settings: ComparisonSettings) -> Judge | None
     if labelled.references:
         return labelled.judge(asked)
     if not settings.scores:
-        raise UsageError("give --ref with the references, or --scores with a folder of scores")
+        raise UsageError(
+            f"give {spelled('ref')} with the references, or {spelled('scores')} with a folder of scores"
+        )
     if asked.others:
-        raise UsageError(f"--{asked.others[0]} needs the references; give --ref, or drop it")
+        raise UsageError(
+            f"{spelled(asked.others[0], True)} needs the references; give {spelled('ref')}, or drop it"
+        )
     if asked.rouge != RougeSettings():
-        raise UsageError("--scores are taken as they are, so without --ref ROUGE's flags have no effect")
+        raise UsageError(
+            f"{spelled('scores')} are taken as they are, "
+            f"so without {spelled('ref')} ROUGE's flags have no effect"
+        )
     return None
 
 

@@ -11,6 +11,7 @@ from onmt_postens.evaluation.line_scores import LineScorer
 from onmt_postens.evaluation.references import LabelledPool, MetricSettings
 from onmt_postens.scorers.aggregate import paired_t_test
 from onmt_postens.scorers.scorer import Scorer
+from onmt_postens.spelling import spelled
 
 _LARGEST_SCORE = 1e15
 #: With so many different references, outputs that match them no better than by chance are not for them.
@@ -85,4 +86,4 @@ def _belong_to_the_lines(
 
 def refuse_idle_lower_is_better(lower_is_better: bool, *, has_scores: bool) -> None:
     if lower_is_better and not has_scores:
-        raise UsageError("--lower_is_better is for --scores; leave it out")
+        raise UsageError(f"{spelled('lower_is_better', True)} is for {spelled('scores')}; leave it out")

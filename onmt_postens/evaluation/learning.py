@@ -33,6 +33,7 @@ from onmt_postens.selection.learned.selector import pool_size
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.learned_method import learning_setting
 from onmt_postens.selection.settings import SelectionSettings
+from onmt_postens.spelling import spelled
 
 log = logging.getLogger(__name__)
 
@@ -112,9 +113,10 @@ def _learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> 
 
 def _warn_of_odd_scores(choice: Choice, labels: Labels) -> None:
     if choice.trials[POST_COS_B].opposes_labels:
+        advice = f"if they count errors, add {spelled('lower_is_better', True)}"
         log.warning(
             "by these scores, outputs are worse the more the members agree on them, which is rare; %s",
-            "if they count errors, add --lower_is_better" if labels.sign > 0 else "is lower really better?",
+            advice if labels.sign > 0 else "is lower really better?",
         )
     elif not any(trial.follows_labels for name, trial in choice.trials.items() if name != BEST_MEMBER):
         log.warning("nothing but the member predicts these scores; check their order, or rate more lines")

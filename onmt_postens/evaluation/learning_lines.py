@@ -16,6 +16,7 @@ from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
 from onmt_postens.selection.learned.examples import Example
 from onmt_postens.selection.learned.observer import Observer
 from onmt_postens.selection.learned.selector_file import Setting
+from onmt_postens.spelling import by_front, spelled
 
 LEAST_LINES, LEAST_DOCUMENTS, MOST_MEMBERS = 20, 3, 256
 #: All lines are held in memory, about 6 kB for each headline.
@@ -40,14 +41,15 @@ class SizeLimit:
             if self._candidates > MOST_CANDIDATES or self._characters > MOST_CHARACTERS:
                 raise InputError(
                     f"learn takes up to {MOST_CANDIDATES:,} candidates and {MOST_CHARACTERS:,} characters; "
-                    f"add --lines {self._lines} or fewer"
+                    f"add {spelled('lines', self._lines)} or fewer"
                 )
             self._lines += 1
         self._members.update(member_order(lines))
         if len(self._members) > MOST_MEMBERS:
             raise InputError(
                 f"learn takes up to {MOST_MEMBERS} members, and found {len(self._members):,}; "
-                "give the samples of one model as one member, with --n_best"
+                "give the samples of one model as one member, "
+                + by_front("with --n_best", python="as Candidates")
             )
 
 
@@ -150,7 +152,8 @@ def labelled_examples(pool: LabelledPool, labels: Labels, observer: Observer) ->
     _refuse_unrated_members(examples, member_order(pool.lines))
     if len(documents) < LEAST_DOCUMENTS:
         raise InputError(
-            f"--docs names {len(documents)}, but cross-validation needs {LEAST_DOCUMENTS} documents or more; "
+            f"{spelled('docs')} names {len(documents)}, "
+            f"but cross-validation needs {LEAST_DOCUMENTS} documents or more; "
             "leave it out"
         )
     return examples

@@ -10,6 +10,7 @@ from onmt_postens.files.tables import Column, Table
 from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
 from onmt_postens.selection.learned.families import BEST_MEMBER
 from onmt_postens.selection.learned.rivals import fit_best_member
+from onmt_postens.spelling import by_front, spelled
 
 
 def learning_report(learning: Learning, labels: Labels) -> dict[str, Any]:
@@ -113,10 +114,11 @@ def _usage(learning: Learning) -> list[str]:
 
 
 def _flags(needs: Needs) -> list[str]:
+    bare = by_front("text files", python="strings")
     return [
-        *(["--src"] if needs.source else []),
-        *(f"each candidate's {name} (for text files, {SCORE_FIELDS[name]})" for name in needs.fields),
+        *([spelled("src")] if needs.source else []),
+        *(f"each candidate's {name} (for {bare}, {spelled(SCORE_FIELDS[name])})" for name in needs.fields),
         *(f"the outside score {name}" for name in needs.outside_scores),
-        *([f"--utility {needs.utility}"] if needs.utility else []),
-        *([f"--sentence_model {needs.sentence_model}"] if needs.sentence_model else []),
+        *([spelled("utility", needs.utility)] if needs.utility else []),
+        *([spelled("sentence_model", needs.sentence_model)] if needs.sentence_model else []),
     ]

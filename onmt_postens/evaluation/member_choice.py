@@ -12,6 +12,7 @@ from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.files.tables import Column, Table, render
 from onmt_postens.selection.learned.families import BEST_MEMBER
+from onmt_postens.spelling import spelled
 
 #: Each member that is added gains less, so the larger numbers are tried more sparsely.
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128)
@@ -93,10 +94,10 @@ def kept_members(scored: ScoredPool, keep: int, *, can_rerank: bool = False) -> 
     """With `can_rerank`, one member is enough if it has several outputs a line."""
     order = _greedy_order(scored, np.ones(len(scored.scores), bool))
     if keep > len(order):
-        raise UsageError(f"--keep is {keep}, but there are only {len(order)} members")
+        raise UsageError(f"{spelled('keep')} is {keep}, but there are only {len(order)} members")
     has_several = any(each.rank for line in scored.pool.lines for each in line if each.member == order[0])
     if keep == 1 and not (can_rerank and has_several):
-        raise UsageError(f"--keep 1 leaves no ensemble; run {order[0]}, the best member, alone")
+        raise UsageError(f"{spelled('keep', 1)} leaves no ensemble; run {order[0]}, the best member, alone")
     return order[:keep]
 
 
@@ -155,6 +156,6 @@ def _members_scores(
             first.append(own_first)
     if not best:
         raise UsageError(
-            "--keep needs labelled lines in every part of the files; label more, or leave it out"
+            f"{spelled('keep')} needs labelled lines in every part of the files; label more, or leave it out"
         )
     return np.array(best), np.mean(first, axis=0)

@@ -1,7 +1,8 @@
 """Which selectors `compare` runs, and what it says of those that cannot run on its input."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +19,8 @@ from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.pairs import has_only_pairs
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import FUSION_OPTIONS, SelectionSettings
+from onmt_postens.spelling import by_front, spelled
 
-_FIELD_REMEDIES = {
-    "log_prob": "give --log_probs, or what onmt_translate --details writes",
-    "lm_score": 'give --lm_scores, or JSON Lines with an "lm_score" for each candidate',
-}
 #: These make further rows, so that their effect shows beside the plain method.
 _ADDITIONS = ("weights", "fuse")
 #: chrF between all pairs of more candidates takes far longer than all the other rows together.
@@ -35,29 +33,25 @@ class ComparedMethods:
     selectors: dict[str, Selector]
     #: The row that the report explains.
     main: str
-    #: On the methods that were left out.
-    notes: list[str]
+    #: Gives those that were left out, by their remedies. These name options, so are worded when shown.
+    lacking: Callable[[], dict[str, list[str]]]
+    has_only_pairs: bool
+
+    def notes(self) -> list[str]:
+        notes = [f"Left out {' and '.join(names)}: {why}." for why, names in self.lacking().items()]
+        if self.has_only_pairs:
+            notes.append("Two candidates make no majority, so `select` refuses the methods that need one.")
+        return notes
 
 
 def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettings) -> ComparedMethods:
     """Those that were asked for, or else all that can run. `settings` hold the options for all of them."""
     if asked and settings.selector is not None and LEARNED not in asked:
         asked = [*asked, LEARNED]
-    usable: list[str] = []
-    lacking: dict[str, list[str]] = {}
+    lacking = functools.partial(_lacking, asked, pool, settings)
+    left_out = [name for names in lacking().values() for name in names]
+    usable = [name for name in asked or METHODS if name not in left_out]
     most_candidates = max(map(len, pool))
-    for name in asked or METHODS:
-        remedy = _remedy(name, pool, settings)
-        is_slow = METHODS[name].cost is Cost.CHARACTER_PAIRS and most_candidates > _MOST_FOR_CHRF
-        # Weights may have been fitted for it.
-        if is_slow and not asked and not settings.weights:
-            remedy = f"it is slow on over {_MOST_FOR_CHRF} candidates a line; name it with --method"
-        if remedy and asked:
-            raise InputError(f"{name} cannot run on this input: {remedy}")
-        if remedy:
-            lacking.setdefault(remedy, []).append(name)
-        else:
-            usable.append(name)
     for option in settings.demanded():
         for_fusion = option in FUSION_OPTIONS and settings.fuse
         if not for_fusion and not any(option in METHODS[name].options for name in usable):
@@ -90,10 +84,27 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
             selectors[row].check_members(member_order(pool))
             if name == main:
                 main_row = row
-    notes = [f"Left out {' and '.join(names)}: {why}." for why, names in lacking.items()]
-    if most_candidates == 2 and has_only_pairs(selectors[main_row], pool):
-        notes.append("Two candidates make no majority, so `select` refuses the methods that need one.")
-    return ComparedMethods(selectors, main_row, notes)
+    are_pairs = most_candidates == 2 and has_only_pairs(selectors[main_row], pool)
+    return ComparedMethods(selectors, main_row, lacking, are_pairs)
+
+
+def _lacking(asked: Sequence[str], pool: Pool, settings: SelectionSettings) -> dict[str, list[str]]:
+    """The methods that cannot run, by what would let them. None that was asked for may be among them."""
+    lacking: dict[str, list[str]] = {}
+    most_candidates = max(map(len, pool))
+    for name in asked or METHODS:
+        remedy = _remedy(name, pool, settings)
+        is_slow = METHODS[name].cost is Cost.CHARACTER_PAIRS and most_candidates > _MOST_FOR_CHRF
+        # Weights may have been fitted for it.
+        if is_slow and not asked and not settings.weights:
+            remedy = (
+                f"it is slow on over {_MOST_FOR_CHRF} candidates a line; name it with {spelled('method')}"
+            )
+        if remedy and asked:
+            raise InputError(f"{name} cannot run on this input: {remedy}")
+        if remedy:
+            lacking.setdefault(remedy, []).append(name)
+    return lacking
 
 
 def _rows(
@@ -124,5 +135,15 @@ def _remedy(method: str, pool: Pool, settings: SelectionSettings) -> str | None:
         return METHODS[method].remedy(settings)
     for number, line in enumerate(pool, 1):
         if any(candidate.text.strip() and getattr(candidate, field) is None for candidate in line):
-            return _FIELD_REMEDIES[field] + (f" (line {number} lacks one)" if number > 1 else "")
+            return _field_remedy(field) + (f" (line {number} lacks one)" if number > 1 else "")
     return None
+
+
+def _field_remedy(field: str) -> str:
+    if field == "log_prob":
+        other = by_front("what onmt_translate --details writes", python="Candidates that have a log_prob")
+        return f"give {spelled('log_probs')}, or {other}"
+    other = by_front(
+        'JSON Lines with an "lm_score" for each candidate', python="Candidates that have an lm_score"
+    )
+    return f"give {spelled('lm_scores')}, or {other}"

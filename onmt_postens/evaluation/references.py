@@ -22,6 +22,7 @@ from onmt_postens.scorers.tokens import clean
 from onmt_postens.selection.batch import MAX_CANDIDATES
 from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.silence import SilentMembers
+from onmt_postens.spelling import by_front, spelled
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +42,13 @@ class MetricSettings:
     def __post_init__(self) -> None:
         asked = list(map(scorer_class, self.specs))
         if twice := [scorer.name for scorer in asked if asked.count(scorer) > 1]:
-            raise UsageError(f"--metric names {twice[0]} twice, and a table has one column for it; drop one")
+            raise UsageError(
+                f"{spelled('metric')} names {twice[0]} twice, and a table has one column for it; drop one"
+            )
         for scorer in SCORERS.values():
             if scorer not in asked and (idle := [name for name in scorer.options if name in self.options]):
-                remedy = f"add --metric {scorer.name}, or drop it"
-                raise UsageError(f"--{idle[0]} is only for {scorer.title}; {remedy}")
+                remedy = f"add {spelled('metric', scorer.name)}, or drop it"
+                raise UsageError(f"{spelled(idle[0])} is only for {scorer.title}; {remedy}")
 
     @property
     def specs(self) -> list[str]:
@@ -60,7 +63,7 @@ class MetricSettings:
     def only_one(self) -> str:
         """For a command that aims at one metric."""
         if len(self.specs) > 1:
-            raise UsageError(f"--metric names the one to aim at; found {' and '.join(self.specs)}")
+            raise UsageError(f"{spelled('metric')} names the one to aim at; found {' and '.join(self.specs)}")
         return self.specs[0]
 
 
@@ -86,7 +89,7 @@ class Judge:
         plain = [running_text(lines, self.settings) for lines in self._columns]
         for (name, _), lines in zip(references, plain, strict=True):
             if not any(map(str.strip, lines)):
-                raise InputError(f"{name} has only blank lines; --ref needs one reference a line")
+                raise InputError(f"{name} has only blank lines; {spelled('ref')} needs one reference a line")
         #: By line, those that are not blank, without markup.
         self.references = [list(filter(str.strip, line)) for line in zip(*plain, strict=True)]
         #: The lines that are scored, from 0: those with a reference, or all if another tool would.
@@ -95,7 +98,10 @@ class Judge:
         ]
         separator = self.settings.sentence_separator
         if separator and not any(separator in line for line in itertools.chain(*self._columns)):
-            log.warning("--sentence_separator %r is in no reference, so each is one sentence", separator)
+            given = by_front(
+                f"--sentence_separator {separator!r}", python=f"`sentence_separator={separator!r}`"
+            )
+            log.warning("%s is in no reference, so each is one sentence", given)
         if may_be_shifted:
             refuse_shifted_lines(outputs, self._columns[0], self.settings)
 

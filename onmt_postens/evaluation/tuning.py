@@ -34,6 +34,7 @@ from onmt_postens.selection.learned.weights import (
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.settings import SelectionSettings
+from onmt_postens.spelling import spelled
 
 LEAST_LINES, MOST_MEMBERS = 2 * FOLDS, 256
 TUNABLE = [name for name, method in METHODS.items() if "weights" in method.options]
@@ -89,7 +90,10 @@ def tune(
     target, resampling = metrics.only_one(), resampling or Resampling()
     resampling.check(target)
     if target == ROUGE and resampling != Resampling():
-        raise UsageError("tune does not resample ROUGE; add --metric, or drop --resamples and --seed")
+        raise UsageError(
+            f"tune does not resample ROUGE; add {spelled('metric')}, "
+            f"or drop {spelled('resamples')} and {spelled('seed')}"
+        )
     members = member_order(pool.lines)
     if not 2 <= len(members) <= MOST_MEMBERS:
         raise InputError(f"tune needs from 2 to {MOST_MEMBERS} members, and found {len(members):,}")

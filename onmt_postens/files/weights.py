@@ -9,6 +9,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.json_file import read_json
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.validation import refuse_other_version, validated
+from onmt_postens.spelling import spelled
 
 VERSION = 1
 _MOST_CHARACTERS = 1 << 20
@@ -72,7 +73,7 @@ def _checked_record(record: Any) -> dict[str, Any]:
 
     if isinstance(record, dict):
         if "model" in record and "weights" not in record:
-            raise InputError("holds a learned selector; give it to --selector")
+            raise InputError(f"holds a learned selector; give it to {spelled('selector')}")
         refuse_other_version(record, VERSION)
     try:
         return validated(WeightsObject, record)

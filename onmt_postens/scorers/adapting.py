@@ -8,6 +8,7 @@ from onmt_postens.scorers.markup import any_in_pieces, has_special_tokens, runni
 from onmt_postens.scorers.reasoning import all_without_reasoning
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.tokens import invisible_share, sample
+from onmt_postens.spelling import spelled
 
 #: The share of letters outside a-z that calls for Unicode tokens. German has more, and English far less.
 _NOT_ENGLISH = 0.01
@@ -41,7 +42,7 @@ def adapted(
         return replace(settings, tokens="unicode")
     log.warning(
         "ROUGE-1.5.5 sees only a-z and 0-9, and drops up to %.1f%% of a file's letters here; "
-        "--rouge_tokens unicode counts them",
+        f"{spelled('rouge_tokens', 'unicode')} counts them",
         100 * share,
     )
     return settings

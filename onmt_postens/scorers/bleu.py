@@ -11,6 +11,7 @@ import numpy as np
 from onmt_postens.errors import InputError
 from onmt_postens.options import Option
 from onmt_postens.scorers.translation import SacrebleuScorer, scores_of
+from onmt_postens.spelling import spelled
 
 #: sacrebleu's tokenizers that need no download.
 _TOKENIZERS = ("13a", "intl", "zh", "char", "none", "ja-mecab", "ko-mecab")
@@ -69,10 +70,12 @@ def _bleu(tokenizer: str, *, is_asked: bool) -> Any:
         return BLEU(tokenize=tokenizer, force=True)
     except RuntimeError as error:  # A tokenizer's missing extra; the message has its install command.
         if is_asked:
-            raise InputError(f"--bleu_tokenizer {tokenizer}: {' '.join(str(error).split())}") from error
+            raise InputError(
+                f"{spelled('bleu_tokenizer')} {tokenizer}: {' '.join(str(error).split())}"
+            ) from error
     log.warning(
         "the references' script needs the tokenizer %s, which is not installed, so BLEU counts characters; "
-        "run `pip install 'sacrebleu[%s]'`, or choose with --bleu_tokenizer",
+        f"run `pip install 'sacrebleu[%s]'`, or choose with {spelled('bleu_tokenizer')}",
         *(tokenizer, tokenizer[:2]),
     )
     return BLEU(tokenize="char", force=True)

@@ -10,6 +10,7 @@ from onmt_postens.scorers.registry import build_scorer
 from onmt_postens.scorers.scorer import Line
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.tokens import clean, sample
+from onmt_postens.spelling import spelled
 
 
 class Metric:
@@ -29,7 +30,7 @@ class Metric:
         self.spec, self.markup = spec, markup or RougeSettings()
         self.scorer = scorer = build_scorer(spec, options or {}, self.markup)
         if scorer.needs_source and sources is None:
-            raise InputError(f"{scorer.title} needs the sources; give --src")
+            raise InputError(f"{scorer.title} needs the sources; give {spelled('src')}")
         #: -1 if lower is better.
         self.sign = -1 if scorer.lower_is_better else 1
         columns = list(map(self._prepared, references))

@@ -10,6 +10,7 @@ import numpy as np
 
 from onmt_postens.errors import InputError
 from onmt_postens.scorers.aggregate import DRAWS_AT_ONCE, bootstrap_means
+from onmt_postens.spelling import spelled
 
 #: By sacrebleu's names: what each test is, and how many samples it takes by default.
 PAIRED_TESTS = {"bs": ("paired bootstrap", 1000), "ar": ("approximate randomisation", 10_000)}
@@ -26,7 +27,9 @@ def sacrebleu_seed() -> int | None:
     if text.lower() == "none":
         return None
     if not text.isdecimal():
-        raise InputError(f"SACREBLEU_SEED is {text!r}; set it to a whole number or to None, or give --seed")
+        raise InputError(
+            f"SACREBLEU_SEED is {text!r}; set it to a whole number or to None, or give {spelled('seed')}"
+        )
     return int(text)
 
 

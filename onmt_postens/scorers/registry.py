@@ -10,6 +10,7 @@ from onmt_postens.scorers.scorer import Scorer
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.translation import Chrf, ChrfPlusPlus, Ter
 from onmt_postens.scorers.wer import Wer
+from onmt_postens.spelling import spelled
 
 SCORERS: dict[str, type[Scorer]] = {
     scorer.name: scorer
@@ -47,7 +48,7 @@ def find_scorer(spec: object) -> type[Scorer] | None:
 def scorer_class(spec: object) -> type[Scorer]:
     scorer = find_scorer(spec)
     if scorer is None:
-        raise UsageError(f"--metric is one of {spellings()}; found {spec!r}")
+        raise UsageError(f"{spelled('metric')} is one of {spellings()}; found {spec!r}")
     if bool(str(spec).partition("=")[2]) != bool(scorer.needs_argument):
         raise UsageError(f"{scorer.title} is named as {_spelling(scorer)}; found {spec!r}")
     return scorer

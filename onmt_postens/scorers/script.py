@@ -19,6 +19,7 @@ import numpy as np
 from onmt_postens.errors import InputError, PostEnsembleError
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.tokens import sentences
+from onmt_postens.spelling import spelled
 
 SCRIPT = "ROUGE-1.5.5.pl"
 
@@ -38,7 +39,9 @@ def find_script(rouge_dir: str | None = None) -> Path:
         given = Path(rouge_dir).expanduser().resolve()
         script = given if given.is_file() else given / SCRIPT
         if script.name != SCRIPT or not script.is_file():
-            raise InputError(f"--rouge_dir {rouge_dir}: found no {SCRIPT}; give the folder that holds it")
+            raise InputError(
+                f"{spelled('rouge_dir')} {rouge_dir}: found no {SCRIPT}; give the folder that holds it"
+            )
     else:
         package = importlib.util.find_spec("rouge_metric")
         script = (
@@ -46,7 +49,7 @@ def find_script(rouge_dir: str | None = None) -> Path:
         )
         if not script.is_file():
             raise InputError(
-                f"{SCRIPT} is not installed: run `pip install rouge-metric`, or give --rouge_dir"
+                f"{SCRIPT} is not installed: run `pip install rouge-metric`, or give {spelled('rouge_dir')}"
             )
     if not shutil.which("perl"):
         raise InputError(f"{SCRIPT} needs Perl: run `apt-get install perl libxml-parser-perl`")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from onmt_postens.errors import InputError
+from onmt_postens.spelling import spelled
 from onmt_postens.version import __version__
 
 #: The values of each named setting; the first is the default.
@@ -46,15 +47,25 @@ class RougeSettings:
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} is one of {', '.join(choices)}; found {getattr(self, name)!r}")
         if self.byte_limit is not None and self.byte_limit < 1:
-            raise InputError(f"--byte_limit is 1 or more; found {self.byte_limit}")
+            raise InputError(f"{spelled('byte_limit')} is 1 or more; found {self.byte_limit}")
         if self.sentence_separator is not None and not self.sentence_separator.strip(" "):
-            raise InputError("--sentence_separator is blank; give the mark between sentences, such as '<q>'")
+            raise InputError(
+                f"{spelled('sentence_separator')} is blank; give the mark between sentences, such as '<q>'"
+            )
         if self.sentence_separator and self.protocol == "files2rouge":
-            raise InputError("--protocol files2rouge splits sentences at ' . '; drop --sentence_separator")
+            raise InputError(
+                f"{spelled('protocol', 'files2rouge')} splits sentences at ' . '; "
+                f"drop {spelled('sentence_separator')}"
+            )
         if self.tokens == "unicode" and self.backend == "pyrouge":
-            raise InputError("ROUGE-1.5.5.pl has no Unicode tokens; drop --backend pyrouge to use them")
+            raise InputError(
+                f"ROUGE-1.5.5.pl has no Unicode tokens; drop {spelled('backend', 'pyrouge')} to use them"
+            )
         if self.rouge_dir is not None and self.backend != "pyrouge":
-            raise InputError("--rouge_dir is only read with --backend pyrouge; add that, or drop it")
+            raise InputError(
+                f"{spelled('rouge_dir')} is only read with {spelled('backend', 'pyrouge')}; "
+                "add that, or drop it"
+            )
 
     @property
     def follows_a_tool(self) -> bool:

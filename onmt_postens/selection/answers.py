@@ -10,6 +10,7 @@ from typing import Any
 from onmt_postens.errors import InputError
 from onmt_postens.files.records.fields import field_value
 from onmt_postens.files.words import fold
+from onmt_postens.spelling import spelled
 
 #: Gives a text's answer, or "" if it has none. It raises TimeoutError past `PATTERN_SECONDS`.
 AnswerFinder = Callable[[str], str]
@@ -29,11 +30,16 @@ _WRAPPING = ' *`"“”«»$'
 def answer_finder(pattern: object, field: object) -> AnswerFinder:
     """From the settings `answer_pattern` and `answer_field`, of which one is not None."""
     if pattern is not None and field is not None:
-        raise InputError("--answer_pattern and --answer_field both say where the answer is; give only one")
+        raise InputError(
+            f"{spelled('answer_pattern')} and {spelled('answer_field')} both say where the answer is; "
+            "give only one"
+        )
     if pattern is not None:
         return functools.partial(_last_match, _compiled(pattern))
     if not (isinstance(field, str) and field):
-        raise InputError(f"--answer_field: found {field!r}; expected a name, such as answer or result.label")
+        raise InputError(
+            f"{spelled('answer_field')}: found {field!r}; expected a name, such as answer or result.label"
+        )
     return functools.partial(_last_field, field)
 
 
@@ -55,12 +61,12 @@ def _compiled(pattern: object) -> Any:
         flags = sum(getattr(regex, name) for name in names if pattern.flags & getattr(re, name))
         pattern = pattern.pattern
     if not (isinstance(pattern, str) and pattern):
-        raise InputError(f"--answer_pattern: found {pattern!r}; expected a regular expression")
+        raise InputError(f"{spelled('answer_pattern')}: found {pattern!r}; expected a regular expression")
     try:
         return regex.compile(pattern, flags)
     except (regex.error, OverflowError) as error:
         raise InputError(
-            f"--answer_pattern: '{pattern}' is no regular expression ({error}); "
+            f"{spelled('answer_pattern')}: '{pattern}' is no regular expression ({error}); "
             "put a backslash before a sign that stands for itself"
         ) from None
 

@@ -15,7 +15,7 @@ from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.pairs import refuse_pairs
 from onmt_postens.selection.pieces import PieceJoiner
 from onmt_postens.selection.settings import SelectionSettings
-from onmt_postens.selection.wording import python_wording
+from onmt_postens.spelling import spelling
 
 
 def select(
@@ -38,7 +38,7 @@ def select(
     return select_many([candidates], method, sources=None if source is None else [source], **options)[0]
 
 
-@python_wording()
+@spelling(python=True)
 def select_many(
     lines: Iterable[Iterable[Any]],
     method: str | None = None,

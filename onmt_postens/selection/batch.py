@@ -10,6 +10,7 @@ from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.scorers.reasoning import all_without_reasoning
 from onmt_postens.selection.answers import PATTERN_SECONDS, AnswerFinder
+from onmt_postens.spelling import spelled
 
 MAX_CANDIDATES = 4096
 
@@ -129,7 +130,7 @@ class Batch:
         except TimeoutError:
             raise self.error(
                 len(answers),
-                f"takes --answer_pattern past its limit of {PATTERN_SECONDS} seconds; "
+                f"takes {spelled('answer_pattern')} past its limit of {PATTERN_SECONDS} seconds; "
                 r"avoid a repeat inside a repeat, such as (\w+ ?)+",
             ) from None
         return answers

@@ -14,8 +14,9 @@ from onmt_postens.selection.fusion.search import FusionSettings
 from onmt_postens.selection.learned.selector import LEARNED, LearnedSelector
 from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, DEFAULT_METHOD, METHODS, f_beta
 from onmt_postens.selection.selector import Selector
-from onmt_postens.selection.settings import ANSWER_OPTIONS, FUSION_OPTIONS, SelectionSettings
+from onmt_postens.selection.settings import ANSWER_OPTIONS, FUSION_OPTIONS, OPTIONS, SelectionSettings
 from onmt_postens.selection.votes import number_between
+from onmt_postens.spelling import spelled
 
 #: The options that a weights file records. None of them names a file or code.
 RECORDED_OPTIONS = ("tokenizer", "kappa", "f_beta", "pool_temperature", *ANSWER_OPTIONS)
@@ -29,7 +30,8 @@ def build_selector(settings: SelectionSettings) -> Selector:
     name = str(settings.method)
     if settings.answer_option and settings.fuse:
         raise InputError(
-            f"--fuse would splice answers apart from their texts; drop it or --{settings.answer_option}"
+            f"{spelled('fuse', True)} would splice answers apart from their texts; "
+            f"drop it or {spelled(settings.answer_option)}"
         )
     settings = _without_unused(settings)
     if remedy := METHODS[name].remedy(settings):
@@ -37,13 +39,13 @@ def build_selector(settings: SelectionSettings) -> Selector:
     selector = METHODS[name].build(settings)
     if settings.answer_option:
         find = answer_finder(settings.answer_pattern, settings.answer_field)
-        selector.vote_on_answers(find, f"--{settings.answer_option}")
+        selector.vote_on_answers(find, spelled(settings.answer_option))
     if not settings.fuse:
         return selector
     if isinstance(selector, LearnedSelector) and not selector.learned.model.can_fuse:
         log.warning(
-            "--fuse does nothing here: %s has no word chances to aim at, and the members' votes would undo "
-            "what it learned",
+            f"{spelled('fuse', True)} does nothing here: %s has no word chances to aim at, "
+            "and the members' votes would undo what it learned",
             selector.learned.name,
         )
         return selector
@@ -100,11 +102,14 @@ def refuse_unused(method: str, option: str) -> None:
     """Raise InputError unless `method` can use the option."""
     if option not in METHODS[method].options:
         users = [name for name, entry in METHODS.items() if option in entry.options]
+        given = spelled(option, True if OPTIONS[option].kind is bool else None)
         if not users:
-            raise InputError(f"--{option} has no effect without --fuse; add that, or leave it out")
+            raise InputError(
+                f"{given} has no effect without {spelled('fuse', True)}; add that, or leave it out"
+            )
         if option in FUSION_OPTIONS and "fuse" in METHODS[method].options:
-            users.append("--fuse")
-        raise InputError(f"--{option} has no effect on {method}; leave it out, or use {' or '.join(users)}")
+            users.append(spelled("fuse", True))
+        raise InputError(f"{given} has no effect on {method}; leave it out, or use {' or '.join(users)}")
 
 
 def warn_if_too_few(settings: SelectionSettings, candidates: int) -> None:

@@ -11,6 +11,7 @@ from onmt_postens.files.words import WordVectors
 from onmt_postens.selection.bags import Bags
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.tokens import Tokenizer
+from onmt_postens.spelling import spelled
 
 # Above this many cells a line's counts are kept sparse.
 _DENSE_CELLS = 1 << 20
@@ -75,12 +76,17 @@ class MeanEmbedding:
             table[1:] = list(found.values())
         if not np.isfinite(table).all():
             word = next(word for word, row in rows.items() if not np.isfinite(table[row]).all())
-            raise InputError(f"--embeddings: the vector of {word!r} holds NaN or infinity; use other vectors")
+            raise InputError(
+                f"{spelled('embeddings')}: the vector of {word!r} holds NaN or infinity; use other vectors"
+            )
         tokens = np.array([rows.get(word, 0) for word in bags.words], dtype=np.intp).take(bags.terms)
         if not self._warned and np.count_nonzero(tokens) < len(tokens) / 4:
             self._warned = True
             unknown = ", ".join([repr(word[:30]) for word in wanted if word not in found][:3])
-            log.warning("most words have no vector (%s); check --embeddings and --tokenizer", unknown)
+            log.warning(
+                f"most words have no vector (%s); check {spelled('embeddings')} and {spelled('tokenizer')}",
+                unknown,
+            )
         counts = csr_matrix((np.ones(len(tokens)), tokens, bags.token_bounds), (len(batch.texts), len(table)))
         sums = counts @ table
         return sums * _inverse(np.linalg.norm(sums, axis=1))[:, None]

@@ -15,6 +15,7 @@ from onmt_postens.selection.learned.selector_file import Options, SelectorFile, 
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.tokens import build_tokenizer
 from onmt_postens.selection.votes import DEFAULT_TEMPERATURE, Votes, positive_number
+from onmt_postens.spelling import spelled
 
 #: The selection flags that `learn` takes.
 LEARNING_OPTIONS = ("tokenizer", "pool_temperature", "skip_reasoning", "utility", "sentence_model")
@@ -44,12 +45,12 @@ def learned_selector(settings: SelectionSettings) -> LearnedSelector:
     for option, given in names.items():
         needed = getattr(learned.setting.needs, option)
         if needed and not given:
-            raise InputError(f"{learned.name} was learned with --{option} {needed}; give that again")
+            raise InputError(f"{learned.name} was learned with {spelled(option)} {needed}; give that again")
         if given and not needed:
             log.warning("%s has no use for --%s", learned.name, option)
         elif given and _last_part(given) != _last_part(needed):
             raise InputError(
-                f"{learned.name} was learned with --{option} {needed}, not with {given}; "
+                f"{learned.name} was learned with {spelled(option)} {needed}, not with {given}; "
                 "give that, or learn again"
             )
     try:

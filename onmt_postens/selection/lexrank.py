@@ -14,6 +14,7 @@ from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import count_cosines
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.tokens import Tokenizer, spaced_lines, spaced_tokens
+from onmt_postens.spelling import spelled
 
 #: Two candidates are linked when their cosine is above this, the `lexrank` package's default.
 THRESHOLD = 0.03
@@ -53,7 +54,7 @@ class LexRank(Selector):
         self._idf: dict[str, float] = {}
         self._unseen_idf = 1.0
         if corpus is None:
-            log.info("LexRank has no --idf_corpus, so all words but stop words weigh the same")
+            log.info(f"LexRank has no {spelled('idf_corpus')}, so all words but stop words weigh the same")
         else:
             self._learn(corpus)
 
@@ -85,7 +86,8 @@ class LexRank(Selector):
                 documents += any(map(self._is_content, words))
         if documents < 2:
             raise InputError(
-                f"--idf_corpus: found {documents} lines with words; it needs many, one document each"
+                f"{spelled('idf_corpus')}: found {documents} lines with words; "
+                "it needs many, one document each"
             )
         self._idf = {word: math.log(documents / count) for word, count in frequencies.items()}
         self._unseen_idf = math.log(documents + 1)

@@ -31,6 +31,7 @@ from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import ANSWER_OPTIONS, SelectionSettings
 from onmt_postens.selection.tokens import bleu_tokenizer, build_tokenizer
 from onmt_postens.selection.votes import Votes, positive_number
+from onmt_postens.spelling import by_front, spelled
 
 #: They say which part of a text votes.
 _PART_OPTIONS = ("skip_reasoning", *ANSWER_OPTIONS)
@@ -42,7 +43,9 @@ class Need:
 
     #: Any one of these options meets it.
     options: tuple[str, ...]
-    remedy: str
+    #: What follows the first one's name in the remedy; and in Python's, if that differs.
+    advice: str
+    python_advice: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class Method:
         """What the user must add before it can run, if anything."""
         if self.need is None or any(getattr(settings, option) is not None for option in self.need.options):
             return None
-        return self.need.remedy
+        advice = by_front(self.need.advice, python=self.need.python_advice or self.need.advice)
+        return f"add {spelled(self.need.options[0])}{advice}"
 
 
 def _post(
@@ -102,7 +106,9 @@ def _vectors(settings: SelectionSettings) -> MeanEmbedding:
     if isinstance(vectors, str | os.PathLike):
         vectors = VectorFile(vectors, settings.encoding)
     if not isinstance(vectors, WordVectors):
-        raise InputError(f"--embeddings: expected a file of word vectors, not a {type(vectors).__name__}")
+        raise InputError(
+            f"{spelled('embeddings')}: expected a file of word vectors, not a {type(vectors).__name__}"
+        )
     return MeanEmbedding(build_tokenizer(settings.tokenizer), vectors)
 
 
@@ -122,9 +128,11 @@ def _lexrank(settings: SelectionSettings) -> LexRank:
     return LexRank(str(settings.method), tokenizer, texts(settings.idf_corpus), texts(settings.stop_words))
 
 
-_VECTORS = Need(("embeddings",), "add --embeddings with a file of word vectors")
-_MODEL = Need(("sentence_model",), "add --sentence_model with a model's name or folder")
-_FUNCTION = Need(("utility", "similarity"), "add --utility FILE.py:NAME, your own kernel or reranker")
+_VECTORS = Need(("embeddings",), " with a file of word vectors")
+_MODEL = Need(("sentence_model",), " with a model's name or folder")
+_FUNCTION = Need(
+    ("utility", "similarity"), " FILE.py:NAME, your own kernel or reranker", ", your own kernel or reranker"
+)
 
 METHODS = {
     "PostCosB": _post(lambda settings: Cosine(_counts(settings)), "tokenizer", cost=Cost.TEXTS),
@@ -155,7 +163,7 @@ METHODS = {
     LEARNED: Method(
         learned_selector,
         ("selector", "utility", "sentence_model", "fuse", "skip_reasoning"),
-        Need(("selector",), "add --selector with a file from `onmt_postens learn`"),
+        Need(("selector",), " with a file from `onmt_postens learn`", " with what `learn` returns"),
         cost=Cost.WORD_PAIRS,
     ),
 }

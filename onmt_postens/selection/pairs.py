@@ -9,13 +9,14 @@ from onmt_postens.errors import InputError
 from onmt_postens.selection.batch import Line, Sources
 from onmt_postens.selection.eligibility import eligible
 from onmt_postens.selection.selector import Selector
-
-_REMEDY = (
-    "Add a third, or give --log_probs, --weights from `tune`, a --selector from `learn`, or a --utility."
-)
+from onmt_postens.spelling import spelled
 
 
-def no_majority(selector: Selector, remedy: str = _REMEDY) -> InputError:
+def no_majority(selector: Selector, remedy: str | None = None) -> InputError:
+    remedy = remedy or (
+        f"Add a third, or give {spelled('log_probs')}, {spelled('weights')} from `tune`, "
+        f"a {spelled('selector')} from `learn`, or a {spelled('utility')}."
+    )
     return InputError(
         f"two candidates a line make no majority, so {selector.name} cannot choose between them.\n{remedy}"
     )

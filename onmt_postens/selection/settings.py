@@ -15,6 +15,7 @@ from onmt_postens.options import Given, Option
 from onmt_postens.selection.kernels.custom import Similarity, Utility
 from onmt_postens.selection.learned.selector_file import SelectorFile, read_selector
 from onmt_postens.selection.votes import Weights
+from onmt_postens.spelling import spelled
 
 CODE = "FILE.py:NAME"
 
@@ -147,7 +148,9 @@ def selection_settings(given: Given, method: str | None = None) -> SelectionSett
     """From the values of `selection_options`, with any "encoding" and "from_config"."""
     device = given.get("device")
     if device is not None and given.get("sentence_model") is None:
-        raise UsageError("--device has no effect without --sentence_model; leave it out")
+        raise UsageError(
+            f"{spelled('device')} has no effect without {spelled('sentence_model')}; leave it out"
+        )
     return SelectionSettings(
         method,
         encoding=given.get("encoding"),

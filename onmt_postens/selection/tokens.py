@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import fold
 from onmt_postens.selection.signs import without_hiding_signs
+from onmt_postens.spelling import spelled
 
 #: Gives a text's tokens: folded, except for BLEU.
 Tokenizer = Callable[[str], list[str]]
@@ -106,7 +107,9 @@ def bleu_tokenizer(name: str | None) -> Tokenizer:
 def _key(name: str | None) -> str:
     key = "default" if name is None else str(name).lower()
     if key not in ("default", "none", *_SACREBLEU):
-        raise InputError(f"--tokenizer: found {name!r}; expected default, none, {', '.join(_SACREBLEU)}")
+        raise InputError(
+            f"{spelled('tokenizer')}: found {name!r}; expected default, none, {', '.join(_SACREBLEU)}"
+        )
     return key
 
 
@@ -115,4 +118,6 @@ def _sacrebleu_tokenizer(key: str) -> Callable[[str], str]:
     try:
         return getattr(importlib.import_module(f"sacrebleu.tokenizers.tokenizer_{module}"), kind)()
     except RuntimeError:
-        raise InputError(f"--tokenizer {key} needs MeCab: pip install 'sacrebleu[{key[:2]}]'") from None
+        raise InputError(
+            f"{spelled('tokenizer')} {key} needs MeCab: pip install 'sacrebleu[{key[:2]}]'"
+        ) from None

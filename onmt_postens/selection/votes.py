@@ -11,6 +11,7 @@ from onmt_postens.errors import InputError, first_few, mismatches
 from onmt_postens.files.validation import validated
 from onmt_postens.files.weights import WeightsFile, checked_weights
 from onmt_postens.selection.batch import Batch, LineError
+from onmt_postens.spelling import spelled
 
 DEFAULT_TEMPERATURE = 1.0
 
@@ -118,7 +119,7 @@ def positive_number(flag: str, value: Any, default: float) -> float:
 def number_between(flag: str, value: Any, least: float, most: float) -> float:
     from annotated_types import Interval
 
-    return validated(Annotated[float, Interval(ge=least, le=most)], value, f"--{flag}")
+    return validated(Annotated[float, Interval(ge=least, le=most)], value, spelled(flag))
 
 
 def _mean_log_prob(candidate: Candidate) -> float:

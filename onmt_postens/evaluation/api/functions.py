@@ -15,7 +15,7 @@ from onmt_postens.evaluation.own_references import without_reference_columns
 from onmt_postens.selection.api import check_fitted
 from onmt_postens.selection.cells import number_arguments
 from onmt_postens.selection.grids import Grid, lined_up
-from onmt_postens.selection.wording import python_wording
+from onmt_postens.spelling import spelling
 
 
 def score(outputs: Any, references: Any = None, **options: Any) -> Scores:
@@ -24,7 +24,7 @@ def score(outputs: Any, references: Any = None, **options: Any) -> Scores:
     `outputs` are one system's texts, or a dict or DataFrame of several systems'. `references` are one list
     of texts, or several. `options` are the flags of `onmt_postens score` without their dashes.
     """
-    with python_wording():
+    with spelling(python=True):
         command = Score(checked_keywords("score", Score.options(), options))
         pool = value_outputs(_lined_up("score", outputs, references=references))
         return Scores(command.run(pool), pool.ids)
@@ -46,7 +46,7 @@ def compare(
     judge in place of a metric. `extra` systems are scored but not selected from. `options` are the flags of
     `onmt_postens compare` without their dashes, such as `metric="chrf"`, `baseline="a"` or `weights=tuned`.
     """
-    with python_wording():
+    with spelling(python=True):
         numbers = number_arguments(options)
         given = checked_keywords("compare", Compare.options(), {"method": method, **options})
         command = Compare(given, has_scores=scores is not None)
@@ -65,7 +65,7 @@ def tune(
 
     The arguments are as for `compare`, and `options` are the flags of `onmt_postens tune`.
     """
-    with python_wording():
+    with spelling(python=True):
         numbers = number_arguments(options)
         command = Tune(checked_keywords("tune", Tune.options(), {"method": method, **options}))
         check_fitted(command.selection, numbers)
@@ -87,7 +87,7 @@ def learn(
     The arguments are as for `compare`. `docs` name each line's document, which is then held out whole.
     `options` are the flags of `onmt_postens learn`.
     """
-    with python_wording():
+    with spelling(python=True):
         numbers = number_arguments(options)
         command = Learn(checked_keywords("learn", Learn.options(), options), has_scores=scores is not None)
         if scores is not None and references is not None:

@@ -17,7 +17,7 @@ from onmt_postens.files.streams import FilePath
 from onmt_postens.files.tables import Column, Table, html_table, records, render
 from onmt_postens.files.weights import WeightsFile
 from onmt_postens.selection.learned.selector_file import SelectorFile
-from onmt_postens.selection.wording import for_python, python_wording
+from onmt_postens.spelling import spelling
 
 
 class Result:
@@ -25,8 +25,8 @@ class Result:
 
     def __init__(self, table: Table) -> None:
         #: The lines that are printed under the table.
-        self.notes = list(map(for_python, table.notes))
-        self._table = dataclasses.replace(table, notes=self.notes)
+        self.notes = list(table.notes)
+        self._table = table
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return iter(records(self._table))
@@ -87,12 +87,12 @@ class Compared(Result):
     """A row for each system, method and measurement."""
 
     def __init__(self, comparison: Comparison) -> None:
-        super().__init__(comparison.table)
+        super().__init__(comparison.table())
         self._comparison = comparison
 
     def report(self, path: FilePath | None = None) -> str | None:
         """Writes the HTML page that explains the ensemble, or returns it if there is no `path`."""
-        with python_wording():
+        with spelling(python=True):
             if path is None:
                 return self._comparison.report()
             refuse_replacing({"report": (path, Kind.REPORT)})

@@ -14,6 +14,7 @@ from onmt_postens.options import Given, OptionGroups
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.learned_method import LEARNING_OPTIONS
 from onmt_postens.selection.settings import OPTIONS, selection_options, selection_settings
+from onmt_postens.spelling import spelled
 
 
 class Learn:
@@ -37,7 +38,10 @@ class Learn:
         self._lower_is_better = bool(given.get("lower_is_better"))
         refuse_idle_lower_is_better(self._lower_is_better, has_scores=has_scores)
         if has_scores and (self._metrics.named or self._metrics.rouge != RougeSettings()):
-            raise UsageError("--scores are learned as they are, so --metric and its settings have no effect")
+            raise UsageError(
+                f"{spelled('scores')} are learned as they are, "
+                f"so {spelled('metric')} and its settings have no effect"
+            )
 
     def run(self, pool: Pool) -> tuple[Learning, dict[str, Any]]:
         """With the report that the selector's file keeps."""

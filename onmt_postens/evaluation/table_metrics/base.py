@@ -15,6 +15,7 @@ from onmt_postens.scorers.registry import ROUGE
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.batch import Sources
 from onmt_postens.selection.selector import Selector
+from onmt_postens.spelling import spelled
 
 #: By the suffix of their key, such as "" or "_low": an array of [rows, the metric's `titles`].
 Figures = dict[str, np.ndarray]
@@ -34,10 +35,13 @@ class Resampling:
     def check(self, metric: str) -> None:
         """`metric` is the one that leads."""
         if self.test not in (None, *PAIRED_TESTS):
-            raise UsageError(f"--paired_test is one of {', '.join(PAIRED_TESTS)}; found {self.test!r}")
+            raise UsageError(
+                f"{spelled('paired_test')} is one of {', '.join(PAIRED_TESTS)}; found {self.test!r}"
+            )
         if self.test and metric == ROUGE:
             raise UsageError(
-                "--paired_test chooses among sacrebleu's tests; add --metric bleu or another than ROUGE"
+                f"{spelled('paired_test')} chooses among sacrebleu's tests; "
+                f"add {spelled('metric', 'bleu')} or another than ROUGE"
             )
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from onmt_postens.selection.fusible import LikelyReference
 from onmt_postens.selection.fusion.guards import allowed, has_unknown_word
 from onmt_postens.selection.fusion.splices import ExpectedRouge, Splice, Words, splices
+from onmt_postens.spelling import spelled
 
 MOST_SPLICES = 4
 #: These two bound a line's time. Longer texts are left out, and so are the texts with the least votes.
@@ -64,7 +65,7 @@ def fuse(
             places.setdefault(text, place)
             totals[text] += vote
     if len(current) > MOST_WORDS:
-        log.warning("--fuse leaves texts of over %d words as they are", MOST_WORDS)
+        log.warning(f"{spelled('fuse', True)} leaves texts of over %d words as they are", MOST_WORDS)
     if len(totals) < 2 or current not in totals:
         return None
     donors = [text for text in totals if text != current]

@@ -12,6 +12,7 @@ from onmt_postens.scorers.registry import canonical_spec, find_scorer, spellings
 from onmt_postens.selection.batch import Batch, LineError
 from onmt_postens.selection.kernels.base import Kernel, TextKernel
 from onmt_postens.selection.kernels.named import NamedUtility
+from onmt_postens.spelling import by_front, spelled
 from onmt_postens.user_code.failures import FAILURES, as_list, described
 from onmt_postens.user_code.loading import FunctionName, UserFunction
 
@@ -34,7 +35,7 @@ class UtilityKernel(Kernel):
 
     def __init__(self, utility: Utility | str) -> None:
         self._function = load_utility(utility)
-        self._label = f"--utility {self._function.label}"
+        self._label = f"{spelled('utility')} {self._function.label}"
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         for result in self._results(batch):
@@ -66,7 +67,8 @@ class UtilityKernel(Kernel):
             if len(sent) > 1:
                 problem += f" on one of the {line_count(sent[-1] - sent[0] + 1)} from this one"
             if batch.sources is None and "NoneType" in str(error):
-                problem += "; its `sources` were None, since none were given (--src, or `sources`)"
+                option = by_front("--src, or `sources`", python="`sources`")
+                problem += f"; its `sources` were None, since none were given ({option})"
             raise UserCodeError(batch.first + sent[0], problem) from error
         if results is None or len(results) != len(sent):
             found = "no list" if results is None else f"a list of {len(results):,}"
@@ -103,8 +105,8 @@ class SimilarityKernel(TextKernel):
     tells_two_apart = True
 
     def __init__(self, similarity: Similarity | str) -> None:
-        self._function = _loaded("--similarity", similarity, "text, other")
-        self._label = f"--similarity {self._function.label}"
+        self._function = _loaded(spelled("similarity"), similarity, "text, other")
+        self._label = f"{spelled('similarity')} {self._function.label}"
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
         return np.array([[self._call(text, other, line) for other in texts] for text in texts])
@@ -127,7 +129,7 @@ class SimilarityKernel(TextKernel):
 
 def custom_kernel(utility: Utility | str | None, similarity: Similarity | str | None) -> Kernel:
     if utility is not None and similarity is not None:
-        raise InputError("give --utility or --similarity, not both")
+        raise InputError(f"give {spelled('utility')} or {spelled('similarity')}, not both")
     if similarity is not None:
         return SimilarityKernel(similarity)
     assert utility is not None
@@ -138,8 +140,10 @@ def load_utility(utility: Utility | str) -> UserFunction:
     if isinstance(utility, str) and find_scorer(utility):
         return UserFunction(NamedUtility(utility), canonical_spec(utility))
     if isinstance(utility, str) and ":" not in utility and not utility.endswith(".py"):
-        raise InputError(f"--utility: expected FILE.py:NAME, MODULE:NAME or {spellings()}; found {utility!r}")
-    return _loaded("--utility", utility, "lines, sources")
+        raise InputError(
+            f"{spelled('utility')}: expected FILE.py:NAME, MODULE:NAME or {spellings()}; found {utility!r}"
+        )
+    return _loaded(spelled("utility"), utility, "lines, sources")
 
 
 def _loaded(flag: str, given: Callable[..., Any] | str, parameters: str) -> UserFunction:

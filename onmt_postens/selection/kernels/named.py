@@ -7,6 +7,7 @@ from onmt_postens.scorers.registry import build_scorer
 from onmt_postens.scorers.scorer import Line
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.scorers.tokens import clean
+from onmt_postens.spelling import spelled
 
 
 class NamedUtility:
@@ -17,7 +18,7 @@ class NamedUtility:
 
     def __call__(self, lines: list[list[str]], sources: list[str] | None) -> list[np.ndarray]:
         if self._scorer.needs_source and sources is None:
-            raise InputError(f"{self._scorer.title} needs the sources; give --src")
+            raise InputError(f"{self._scorer.title} needs the sources; give {spelled('src')}")
         return [self._line(texts, sources[line] if sources else None) for line, texts in enumerate(lines)]
 
     def _line(self, texts: list[str], source: str | None) -> np.ndarray:

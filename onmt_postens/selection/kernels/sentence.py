@@ -13,6 +13,7 @@ from onmt_postens.files.streams import FilePath
 from onmt_postens.scorers.tokens import clean
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
+from onmt_postens.spelling import by_front, spelled
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,9 @@ class SentenceKernel(Kernel):
     def __init__(self, model: FilePath, device: str | None) -> None:
         name = os.fspath(model)
         if not os.path.isdir(name) and (not name or name.startswith((".", "/", "~")) or os.path.exists(name)):
-            raise InputError(f"--sentence_model: {name!r} is not a folder; give a model's folder or its name")
+            raise InputError(
+                f"{spelled('sentence_model')}: {name!r} is not a folder; give a model's folder or its name"
+            )
         try:
             from sentence_transformers import SentenceTransformer
             from sentence_transformers.util import get_device_name
@@ -33,16 +36,17 @@ class SentenceKernel(Kernel):
             files = _find(name)
             files.require_no_code(sentence_layers=True)
         except InputError as error:
-            raise InputError(f"--sentence_model: {error}") from error
+            raise InputError(f"{spelled('sentence_model')}: {error}") from error
         try:
             self._model = SentenceTransformer(
                 files.name, revision=files.revision, device=device, trust_remote_code=False
             )
         except Exception as error:  # Its errors come from four libraries and share no base.
             cause = " ".join(str(error).split())[:200]
-            raise InputError(f"--sentence_model: cannot load {name} ({cause})") from error
+            raise InputError(f"{spelled('sentence_model')}: cannot load {name} ({cause})") from error
         if device == "cpu" and get_device_name().startswith("cuda"):
-            log.info("%s runs on the CPU; --devices 0, or --device 0, would put it on the GPU", name)
+            option = by_front("--devices 0, or --device 0,", python="`device=0`")
+            log.info("%s runs on the CPU; %s would put it on the GPU", name, option)
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         texts = [" ".join(clean(text).split()) for text in batch.texts]

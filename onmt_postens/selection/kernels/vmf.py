@@ -11,6 +11,7 @@ from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import Features
 from onmt_postens.selection.kernels.base import Kernel
 from onmt_postens.selection.kernels.vmf_bandwidth import kappa_by_rule
+from onmt_postens.spelling import spelled
 
 DEFAULT_KAPPA = 0.69
 KAPPA_RULES = ("paper", "banerjee")
@@ -104,6 +105,6 @@ def parse_kappa(value: float | str | None) -> float | str:
         number = validated(Annotated[float, Interval(gt=0, lt=np.inf)], value)
     except InputError:
         rules = " or ".join(KAPPA_RULES)
-        raise InputError(f"--kappa: found {value!r}; expected a number above 0, {rules}") from None
+        raise InputError(f"{spelled('kappa')}: found {value!r}; expected a number above 0, {rules}") from None
     # Beyond these the arithmetic would overflow, and the ranking has long stopped changing.
     return min(max(number, 1e-100), 1e100)

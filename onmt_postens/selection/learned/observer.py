@@ -14,6 +14,7 @@ from onmt_postens.selection.kernels.cosine import Cosine
 from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Evidence, Needs
 from onmt_postens.selection.tokens import Tokenizer
 from onmt_postens.selection.votes import Votes
+from onmt_postens.spelling import by_front, spelled
 
 #: Larger scores, such as minus infinity for "impossible", are cut to this so that their squares are finite.
 _LARGEST_SCORE = 1e30
@@ -44,9 +45,8 @@ class Observer:
     def lines(self, batch: Batch) -> Iterator[Evidence | None]:
         """None for a line without any text."""
         if self._needs.source and batch.sources is None:
-            raise InputError(
-                f"{self._name} was learned with the source lines; give them with --src or `sources`"
-            )
+            option = by_front("--src or `sources`", python="`sources`")
+            raise InputError(f"{self._name} was learned with the source lines; give them with {option}")
         lines = [self._line(batch, number) for number in range(len(batch.sizes))]
         utilities = self._utility.shortcut(batch, self._votes.shares(batch)) if self._utility else None
         sentences = self._sentence_cosines(batch)
@@ -78,7 +78,7 @@ class Observer:
         for name, flag in SCORE_FIELDS.items():
             if name in self._needs.fields:
                 values = [getattr(each, name) for each in candidates]
-                line.scores[name] = self._complete(batch, start + places, values, f'"{name}"', flag)
+                line.scores[name] = self._complete(batch, start + places, values, f'"{name}"', spelled(flag))
         for name in self._needs.outside_scores:
             values = [(each.outside_scores or {}).get(name) for each in candidates]
             others = ", ".join(candidates[0].outside_scores or ()) or "none"
@@ -87,7 +87,7 @@ class Observer:
                 start + places,
                 values,
                 f'outside score "{name}" (the line has {others})',
-                "--outside_scores and a folder of that name",
+                by_front("--outside_scores and a folder of that name", python="`outside_scores`"),
             )
         return line
 
@@ -109,7 +109,8 @@ class Observer:
     ) -> np.ndarray:
         numbers = np.array(values, float)
         if np.isnan(numbers).any():
-            problem = f"has no {what}, which {self._name} needs; give it in JSON Lines or with {flag}"
+            holder = by_front("JSON Lines", python="its Candidate")
+            problem = f"has no {what}, which {self._name} needs; give it in {holder} or with {flag}"
             raise batch.error(int(positions[np.isnan(numbers).argmax()]), problem)
         return _bounded(numbers)
 

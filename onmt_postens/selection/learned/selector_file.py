@@ -17,6 +17,7 @@ from onmt_postens.selection.learned.ranker import Ranker
 from onmt_postens.selection.learned.rivals import BestMember, Consensus
 from onmt_postens.selection.learned.word_chances import WordChances
 from onmt_postens.selection.tokens import PUNCTUATED
+from onmt_postens.spelling import spelled
 
 #: In version 1, the lexicon spells the n-grams out, and the default tokenizer leaves punctuation on words.
 VERSION = 2
@@ -77,7 +78,7 @@ def _checked(record: Any) -> tuple[Setting, Model]:
     if not isinstance(record, dict):
         raise InputError(_SHAPE)
     if "weights" in record:
-        raise InputError("holds member weights; give it to --weights, or learn a selector")
+        raise InputError(f"holds member weights; give it to {spelled('weights')}, or learn a selector")
     is_first = record.get("version") in (1, "1")
     if not is_first:
         refuse_other_version(record, VERSION)

@@ -2,6 +2,7 @@ import html
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -63,3 +64,22 @@ def test_select_names_arguments_and_not_flags(caplog):
         select(["a", "b", "c"], kappa=2)
     select_many([["a", "b", "c"]], answer_pattern=r"\d")
     assert caplog.messages[0].startswith("`answer_pattern` finds no answer")
+
+
+def test_a_users_own_words_are_not_taken_for_flags():
+    with pytest.raises(PostEnsembleError, match="^`tokenizer`: found '--kappa'"):
+        select(["a", "b", "c"], tokenizer="--kappa")
+
+
+def test_an_extra_system_may_have_any_name(data):
+    extra = {"org/model": data.sources, "outputs": data.references}
+    found = compare(data.outputs, data.references, "MajVote", extra=extra)
+    assert found["org/model"]["rouge1"] == pytest.approx(score(data.sources, data.references)["rouge1"])
+    assert found["outputs"]["rouge1"] == pytest.approx(100)
+
+
+def test_notes_name_arguments_and_the_page_is_the_commands(data, command):
+    found = compare(data.outputs, data.references)
+    assert command("compare", *data.systems, "--ref", data.ref, "--report", "page.html").status == 0
+    assert "add `embeddings`" in found.notes[0]
+    assert found.report() == Path("page.html").read_text()
