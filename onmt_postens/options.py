@@ -1,7 +1,10 @@
 """An option is declared once. Its flag, its `-config` key and its Python keyword all come from that."""
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
+
+from onmt_postens.errors import InputError
 
 
 class Option(NamedTuple):
@@ -23,3 +26,14 @@ class Option(NamedTuple):
 OptionGroups = Mapping[str, Mapping[str, Option]]
 #: Their values. One that was not given is missing, or None.
 Given = Mapping[str, Any]
+
+
+def refuse_unknown(
+    function: str, names: Iterable[str], known: Collection[str], remedies: Mapping[str, str] | None = None
+) -> None:
+    """For Python's keywords. `remedies` are for names that a user may know from elsewhere."""
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            remedy = (remedies or {}).get(name) or (f"did you mean {close[0]}?" if close else "leave it out")
+            raise InputError(f"{function} has no option {name!r}; {remedy}")

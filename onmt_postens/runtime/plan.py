@@ -1,7 +1,6 @@
 """What an ensemble is made of, and how Python's keywords say it."""
 
 import dataclasses
-import difflib
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from onmt_postens.members.lineup import (
     without_dropped,
 )
 from onmt_postens.members.spec import MemberSpec
+from onmt_postens.options import refuse_unknown
 from onmt_postens.runtime.call import RunSettings
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
@@ -81,8 +81,4 @@ def _refuse_unknown(names: Collection[str]) -> None:
         from onmt_postens.host.options import option_names
 
         known += option_names()
-    for name in names:
-        if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            remedy = f"did you mean {close[0]}?" if close else "leave it out"
-            raise InputError(f"Ensemble has no option {name!r}; {remedy}")
+    refuse_unknown("Ensemble", names, known)

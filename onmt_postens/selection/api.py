@@ -1,11 +1,13 @@
 """The Python API for selection."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from onmt_postens.candidates import Selection, source_list
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
+from onmt_postens.options import refuse_unknown
 from onmt_postens.selection.batch import Line
 from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.cells import OUTSIDE, candidates_of, number_arguments, only_column, texts_of
@@ -51,6 +53,7 @@ def select_many(
     `lines` may also be a DataFrame with a column for each member.
     """
     numbers = number_arguments(options)
+    refuse_unknown("select", options, [field.name for field in dataclasses.fields(SelectionSettings)])
     settings = SelectionSettings(method, **options).with_files_read()
     check_fitted(settings, numbers)
     selector = build_selector(settings)

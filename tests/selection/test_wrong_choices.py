@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import sacrebleu
 
-from onmt_postens import select, select_many
+from onmt_postens import PostEnsembleError, select, select_many
 from onmt_postens.scorers.reasoning import without_reasoning
 from onmt_postens.selection.kernels import overlap
 from tests.helpers import random_lines
@@ -139,3 +139,8 @@ def test_case_and_a_final_stop_do_not_split_the_votes_of_a_blind_tie(method):
 def test_a_few_copies_of_punctuation_do_not_beat_real_texts():
     texts = ["storm shuts schools", "storm shuts the port", "gales close schools", "ferries stay in port"]
     assert select([*texts, "!", "!"], "PostRouge").text in texts
+
+
+def test_a_misspelt_keyword_is_named_with_the_right_one():
+    with pytest.raises(PostEnsembleError, match="no option 'kapa'; did you mean kappa"):
+        select(["a", "b", "a"], "PostVmfB", kapa=2)

@@ -1,12 +1,11 @@
 """Checks a call's keywords against its command's options, as argparse checks flags."""
 
-import difflib
 from pathlib import Path
 from typing import Annotated, Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.validation import validated
-from onmt_postens.options import Given, Option, OptionGroups
+from onmt_postens.options import Given, Option, OptionGroups, refuse_unknown
 from onmt_postens.selection.grids import is_nested
 
 #: The names that Python spells out, and what stands for the flags that name files.
@@ -23,11 +22,7 @@ _ELSEWHERE = {
 def checked_keywords(function: str, groups: OptionGroups, keywords: Given) -> Given:
     options = {name: option for group in groups.values() for name, option in group.items()}
     given = {name: value for name, value in keywords.items() if value is not None}
-    for name in given:
-        if name not in options:
-            close = difflib.get_close_matches(name, options, n=1)
-            remedy = _ELSEWHERE.get(name) or (f"did you mean {close[0]}?" if close else "leave it out")
-            raise InputError(f"{function} has no option {name!r}; {remedy}")
+    refuse_unknown(function, given, options, _ELSEWHERE)
     return {name: _checked(name, options[name], value) for name, value in given.items()}
 
 
