@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Iterator
 from decimal import Decimal
 from typing import Any
@@ -41,6 +42,11 @@ def answer_finder(pattern: object, field: object) -> AnswerFinder:
             f"{spelled('answer_field')}: found {field!r}; expected a name, such as answer or result.label"
         )
     return functools.partial(_last_field, field)
+
+
+def text_key(text: str) -> Hashable:
+    """Equal for equal texts, white space and Unicode normal form aside."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def answer_key(answer: str) -> Hashable:

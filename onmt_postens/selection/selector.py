@@ -1,14 +1,14 @@
 """What every selector shares: its contract, and how scores become a winner."""
 
 import abc
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
 from onmt_postens.candidates import Selection
 from onmt_postens.selection.agreement import answer_shares, mean_cosines
-from onmt_postens.selection.answers import AnswerFinder
+from onmt_postens.selection.answers import AnswerFinder, answer_key, text_key
 from onmt_postens.selection.batch import Batch, Line, Sources, batches
 from onmt_postens.selection.eligibility import eligible, flaws
 from onmt_postens.selection.ties import tie_winner
@@ -81,6 +81,18 @@ class Selector(abc.ABC):
                 if self._unanswered:
                     self._unanswered.watch(batch)
                 yield batch
+
+    def ballots(self, lines: Sequence[Line]) -> list[list[Hashable]]:
+        """What each candidate votes for: its answer, or else its text. None if it is unfinished or has none."""
+        ballots: list[list[Hashable]] = []
+        for batch in batches(lines, find=self._find):
+            spelling = answer_key if batch.answers else text_key
+            own = [
+                spelling(text) if text.strip() and not is_cut_off else None
+                for text, is_cut_off in zip(batch.answers or batch.replies, batch.is_cut_off, strict=True)
+            ]
+            ballots += [own[start:stop] for start, stop in batch.spans()]
+        return ballots
 
     def selections(self, batch: Batch) -> list[Selection]:
         """Each line's selection."""

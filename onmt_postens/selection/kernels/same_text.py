@@ -1,12 +1,11 @@
 """The kernels that make a post-ensemble a majority vote."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 
-from onmt_postens.selection.answers import answer_key
+from onmt_postens.selection.answers import answer_key, text_key
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
 
@@ -34,7 +33,7 @@ class SameText(Kernel):
         return np.array(votes, dtype=float)
 
     def _spelling(self, text: str) -> Hashable:
-        return " ".join(unicodedata.normalize("NFC", text).split())
+        return text_key(text)
 
 
 class SameAnswer(SameText):
