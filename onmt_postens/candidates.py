@@ -1,6 +1,6 @@
 """What members write and selectors pick."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from onmt_postens.errors import InputError
@@ -33,6 +33,33 @@ class Candidate:
     finish_reason: str | None = None
     #: Its member's vote, where a members file gave one. A selector's own `weights` come first.
     weight: float | None = None
+    #: What its reply took, as a language model counted it, even if the reply was saved or shared.
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What some candidates cost. Tokens that no model counted are left out."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    @classmethod
+    def of(cls, candidates: Sequence[Candidate]) -> "Usage":
+        return cls(
+            len(candidates),
+            sum(each.prompt_tokens or 0 for each in candidates),
+            sum(each.completion_tokens or 0 for each in candidates),
+        )
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,12 +3,13 @@
 import math
 import os
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, cast
 
-from onmt_postens.candidates import Candidate, Candidates, Selection, source_list
+from onmt_postens.candidates import Candidate, Candidates, Selection, Usage, source_list
+from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.decoder.devices import local_device, parse_devices
 from onmt_postens.decoder.output_notices import OutputNotices
 from onmt_postens.decoder.settings import Count
@@ -23,11 +24,14 @@ from onmt_postens.runtime.chooser import Chooser
 from onmt_postens.runtime.plan import Plan, plan_from_keywords, resident
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.runner import Runner
+from onmt_postens.runtime.store import Row
 from onmt_postens.selection.batch import Line, LineError, Sources
 from onmt_postens.selection.given import candidate_lines
 from onmt_postens.selection.pairs import refuse_pairs
 from onmt_postens.selection.pieces import PieceJoiner
 
+#: A text, or a conversation in the form of OpenAI's `messages`.
+Source = str | Sequence[Mapping[str, Any]]
 #: Fewer may all be lines that a model will not answer.
 _FEWEST_BLANK_LINES = 3
 
@@ -53,7 +57,7 @@ class Output:
 
 
 class Ensemble:
-    """Several members, loaded and ready. It can be shared between threads, whose calls take turns.
+    """Several members, loaded and ready. Threads may share it, and take turns only at local members.
 
     `method` is a selection method, "EnsSum" or "EnsMul"; by default the one that `weights`, `selector` or
     `utility` imply, or PostCosB. `members` is a `--members` file, whose members follow `models`. The other
@@ -89,11 +93,11 @@ class Ensemble:
         ensemble._start(plan)
         return ensemble
 
-    def translate(self, lines: Iterable[str]) -> list[str]:
+    def translate(self, lines: Iterable[Source]) -> list[str]:
         """The best output for each source line."""
         return [answer.selection.text for answer in with_some_text(self.answers(_rows(lines)))]
 
-    def candidates(self, lines: Iterable[str]) -> list[list[Candidate]]:
+    def candidates(self, lines: Iterable[Source]) -> list[list[Candidate]]:
         """Every member's output for each source line, in the members' order."""
         return [line for part in self._runner.decode(_rows(lines)) for line in part.candidates]
 
@@ -108,6 +112,20 @@ class Ensemble:
             refuse_pairs(self._selector, lines, sources)
         texts = sources or (candidate.text for line in lines for candidate in line)
         return self._choose(lines, sources, self._runner.source_form.has_pieces(texts))[1]
+
+    @property
+    def usage(self) -> dict[str, Usage]:
+        """By member, what all calls so far have cost. A reply that was reused counts nothing."""
+        return self._runner.team.ledger.sums()
+
+    @property
+    def overlaps_calls(self) -> bool:
+        """Whether calls from several threads run side by side. It is not public."""
+        return self._runner.overlaps_calls
+
+    def can_answer(self) -> bool:
+        """False for some seconds after too many members have failed. It asks none, and is not public."""
+        return self._runner.team.policy.can_answer()
 
     def select_part(self, lines: Candidates, sources: Sources) -> list[Selection]:
         """`select`, for lines of raw text. It is not public."""
@@ -130,11 +148,11 @@ class Ensemble:
 
     def answers(
         self,
-        rows: Iterable[tuple[str, ...]],
+        rows: Iterable[Row],
         progress: RunProgress | None = None,
         in_pieces: bool | None = None,
     ) -> Generator[Answer, None, None]:
-        """Streams any number of (source,) or (source, target) rows. It is not public."""
+        """Streams any number of rows. It is not public."""
         done, joiner = 0, PieceJoiner()
         with closing(self._runner.decode(rows, progress, in_pieces)) as parts:
             for part in parts:
@@ -220,5 +238,14 @@ def with_some_text(answers: Iterable[Answer]) -> Iterator[Answer]:
         )
 
 
-def _rows(lines: Iterable[str]) -> list[tuple[str, ...]]:
-    return [(source,) for source in source_list(lines)]
+def _rows(lines: Iterable[Source]) -> list[Row]:
+    if isinstance(lines, str | bytes) or not isinstance(lines, Iterable):
+        raise InputError("expected a list of source lines, each a string or a list of messages.")
+    return [
+        (Conversation.of(line),) if _is_chat(line) else tuple(source_list([cast(str, line)]))
+        for line in lines
+    ]
+
+
+def _is_chat(line: object) -> bool:
+    return isinstance(line, list) and any(isinstance(message, Mapping) for message in line)

@@ -21,6 +21,7 @@ from onmt_postens.files.details import details_line
 from onmt_postens.files.replacing import Kind, refuse_replacing, winners_kind
 from onmt_postens.members.lineup import log_engines
 from onmt_postens.runtime.plan import Plan
+from onmt_postens.runtime.usage import log_tokens
 from onmt_postens.selection.silence import SilentMembers
 
 log = logging.getLogger(__name__)
@@ -65,6 +66,7 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
         stack.enter_context(prints_to_stderr())
         files = TranslateFiles(flags, n_best, output)
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
+        stack.callback(lambda: log_tokens(ensemble.usage))  # A failed run has paid too.
         progress = stack.enter_context(decoding_progress())
         answers = stack.enter_context(closing(ensemble.answers(files.rows, progress)))
         for number, answer in enumerate(with_some_text(answers), 1):

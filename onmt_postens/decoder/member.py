@@ -1,14 +1,24 @@
 """What a member is: source lines in, candidates for each line out."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from onmt_postens.candidates import Candidate, Candidates
+from onmt_postens.candidates import Candidate, Candidates, Usage
+from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.files.lines import one_line
 
 #: Told how many more lines are done.
 Progress = Callable[[int], object]
+
+
+class ReplyStore(Protocol):
+    """Keeps a server's replies one by one. Requests and replies are JSON values; threads may share it."""
+
+    def find(self, request: Any) -> Any:
+        """None unless its reply is saved."""
+
+    def save(self, request: Any, reply: Any) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,14 @@ class Chunk:
     first_line: int = 1
     #: Set for a member with subword transforms of its own, when the whole source is in pieces already.
     skips_transforms: bool = False
+    #: By position, the chats of which a source is the last user message.
+    conversations: Mapping[int, Conversation] = field(default_factory=dict)
+    #: For a member that is paid by the request: where this call's replies are kept, and what is told of each.
+    replies: ReplyStore | None = None
+    spend: Callable[[Usage], object] | None = None
+
+    def conversation(self, position: int) -> Conversation:
+        return self.conversations.get(position) or Conversation(self.sources[position])
 
     def filled_sources(self) -> dict[int, str]:
         """The sources that are not blank, each on one line, by their positions."""

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from onmt_postens.candidates import Candidate, Selection
+from onmt_postens.candidates import Candidate, Selection, Usage
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import half_character, without_line_ends
 from onmt_postens.files.validation import refuse_other_version, validated
@@ -25,6 +25,8 @@ _WRITTEN_TYPES: dict[str, Any] = dict.fromkeys(_OPTIONAL, float) | {
     "member": str,
     "rank": int,
     "length": int,
+    "prompt_tokens": int,
+    "completion_tokens": int,
     "sampled": bool,
     "finish_reason": str,
     "outside_scores": dict,
@@ -74,8 +76,19 @@ def details_line(
         record["answer"] = selection.answer
         for entry, answer in zip(entries, selection.answers, strict=True):
             entry["answer"] = answer
+    if usage := _usage(candidates):
+        record["usage"] = usage
     record["candidates"] = entries
     return one_json_line(record)
+
+
+def _usage(candidates: Sequence[Candidate]) -> dict[str, dict[str, int]]:
+    """By member, over the candidates whose tokens were counted."""
+    counted: dict[str, list[Candidate]] = {}
+    for each in candidates:
+        if each.prompt_tokens or each.completion_tokens:
+            counted.setdefault(each.member, []).append(each)
+    return {member: dataclasses.asdict(Usage.of(own)) for member, own in counted.items()}
 
 
 def written_agreement(selection: Selection) -> float | None:

@@ -37,6 +37,10 @@ def _text_or_none(value: Any) -> str | None:
     return value if isinstance(value, str) else None
 
 
+def _count_or_none(value: Any) -> int | None:
+    return value if type(value) is int and value >= 0 else None
+
+
 Number = Annotated[float, BeforeValidator(_as_number)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_as_number)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_as_number)]
@@ -56,8 +60,10 @@ class CandidateObject(TypedDict):
     sampled: NotRequired[Annotated[bool | None, AfterValidator(bool)]]
     outside_scores: NotRequired[OutsideScores]
     weight: NotRequired[Weight | None]
-    # Users' files could hold anything under this name before it was read.
+    # Users' files could hold anything under these names before they were read.
     finish_reason: NotRequired[Annotated[str | None, BeforeValidator(_text_or_none)]]
+    prompt_tokens: NotRequired[Annotated[int | None, BeforeValidator(_count_or_none)]]
+    completion_tokens: NotRequired[Annotated[int | None, BeforeValidator(_count_or_none)]]
 
 
 class WeightsObject(TypedDict):

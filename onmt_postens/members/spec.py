@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 from onmt_postens.decoder.member import Member
 from onmt_postens.decoder.settings import DecodeSettings
@@ -22,21 +22,14 @@ class EngineNote(NamedTuple):
     text: str
 
 
-class ReplyStore(Protocol):
-    """Keeps a server's replies one by one. Requests and replies are JSON values; threads may share it."""
-
-    def find(self, request: Any) -> Any:
-        """None unless its reply is saved."""
-
-    def save(self, request: Any, reply: Any) -> None: ...
-
-
 @dataclass(frozen=True, kw_only=True)
 class MemberSpec(abc.ABC):
     """All that a worker needs to load a member. It is small, and is pickled on its way there."""
 
     #: Whether its work is done elsewhere, so that it needs a thread here and no core.
     is_remote: ClassVar[bool] = False
+    #: Whether each candidate is a request, which costs too much to lose with an unfinished chunk.
+    is_paid: ClassVar[bool] = False
     #: Whether its candidates come with log-probabilities.
     gives_log_probs: ClassVar[bool] = True
     #: Keys of its entry that elsewhere mark another kind.
@@ -102,10 +95,6 @@ class MemberSpec(abc.ABC):
     def copy_key(self) -> Hashable:
         """Equal, and not None, for remote members that would share their samples but for `random_stream`."""
         return None
-
-    def saving_replies(self, replies: ReplyStore) -> "MemberSpec":
-        """For a kind whose requests cost too much to lose with an unfinished chunk."""
-        return self
 
     def engine_note(self, device: str) -> EngineNote | None:
         return None

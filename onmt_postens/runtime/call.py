@@ -1,6 +1,7 @@
 """One call of the runner: its members decode the chunks that are not saved already."""
 
 import dataclasses
+import functools
 import logging
 import re
 import threading
@@ -8,19 +9,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from onmt_postens.candidates import Candidates
+from onmt_postens.candidates import Candidates, Usage
 from onmt_postens.errors import MemberError, PostEnsembleError, blames_the_lines
 from onmt_postens.files.streams import FilePath
 from onmt_postens.members.python import PythonSpec
-from onmt_postens.members.spec import MemberSpec, ReplyStore
+from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.failures import FailurePolicy, summarised
 from onmt_postens.runtime.identity import Identity, Stamp
 from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks
-from onmt_postens.runtime.replies import AdoptingReplies, KeptReplies
+from onmt_postens.runtime.replies import CallReplies, KeptReplies
 from onmt_postens.runtime.saved import SavedReplies, prepare_folder
 from onmt_postens.runtime.stacks import Stack, Stacker
 from onmt_postens.runtime.store import CHUNK_LINES, CandidateStore
 from onmt_postens.runtime.tasks import Decoding
+from onmt_postens.runtime.usage import Ledger
 from onmt_postens.runtime.workers import Worker
 
 #: Told how many lines are decoded, of how many, counting each member's.
@@ -48,39 +50,43 @@ class RunSettings:
     replies: KeptReplies = dataclasses.field(default_factory=KeptReplies, compare=False)
 
 
+class Team:
+    """The members, and what their calls share."""
+
+    def __init__(self, specs: Sequence[MemberSpec], settings: RunSettings) -> None:
+        self.specs = specs
+        self.settings = settings
+        self.policy = FailurePolicy(len(specs), settings.min_members)
+        self.stacker = Stacker(specs)
+        self.ledger = Ledger(spec.name for spec in specs)
+
+
 class Call:
     """Fills one store with what it lacks."""
 
     def __init__(
-        self,
-        specs: Sequence[MemberSpec],
-        settings: RunSettings,
-        policy: FailurePolicy,
-        stacker: Stacker,
-        store: CandidateStore,
-        progress: RunProgress | None,
-        in_pieces: bool,
+        self, team: Team, store: CandidateStore, progress: RunProgress | None, in_pieces: bool
     ) -> None:
-        self._specs = specs
-        self._settings = settings
-        self._policy = policy
-        self._stacker = stacker
+        self._specs, self._settings = team.specs, team.settings
+        self._policy, self._stacker, self._ledger = team.policy, team.stacker, team.ledger
         self._store = store
         self._progress = progress
         self._in_pieces = in_pieces
+        #: The members, by position, that are out of this call.
+        self._left_out = team.policy.resting()
         self._identities: dict[int, Identity] = {}
         self._queues: dict[Worker, TaskQueue[Stack]] = {}
         self._fatal: PostEnsembleError | None = None
         self._lines_done = self._lines_to_do = 0
         self._lock = threading.Lock()
-        self._replies: ReplyStore = settings.replies
-        if settings.candidates_dir is not None:
-            self._replies = AdoptingReplies(SavedReplies(Path(settings.candidates_dir)), settings.replies)
+        folder = team.settings.candidates_dir
+        self.replies = CallReplies(
+            team.settings.replies, None if folder is None else SavedReplies(Path(folder))
+        )
         #: The members whose replies are kept one by one, and those of them that are at work.
-        self._paid = {at for at, spec in enumerate(specs) if spec.saving_replies(self._replies) is not spec}
+        self._paid = {at for at, spec in enumerate(team.specs) if spec.is_paid}
         self._paying: set[int] = set()
         self._has_paid = threading.Condition()
-        policy.start_call()
 
     def chunks_to_decode(self) -> dict[int, list[int]]:
         """By member: those that are not saved, unless the member is left out."""
@@ -88,7 +94,7 @@ class Call:
             self._reuse_saved(self._settings.candidates_dir)
         chunks: dict[int, list[int]] = {}
         for member, number in sorted(self._store.missing):
-            if member not in self._policy.left_out:
+            if member not in self._left_out:
                 chunks.setdefault(member, []).append(number)
                 self._lines_to_do += self._store.sizes[number]
         return chunks
@@ -105,7 +111,7 @@ class Call:
     def finish(self) -> None:
         self._store.finish()
         if not self._settings.keep_loaded:  # A server would say it at every request.
-            for member in sorted(self._policy.left_out):
+            for member in sorted(self._left_out):
                 log.warning(
                     "%s voted on %d of %d lines; --details records who voted on each.",
                     self._specs[member].name,
@@ -126,7 +132,7 @@ class Call:
                 )
                 keys[member] = self._identities[member].key
             except PostEnsembleError as error:
-                self._policy.drop(member, error)
+                self._policy.drop(member, error, self._left_out)
         self._store.save_in(folder, keys, self._paid)
 
     def _queue(
@@ -146,7 +152,7 @@ class Call:
                 raise
             self._stack_failed(worker, stack, error)
         for member in stack:
-            if member not in self._policy.left_out and (member, number) in self._store.missing:
+            if member not in self._left_out and (member, number) in self._store.missing:
                 self._finish_chunk(worker, member, number, together.get(member))
 
     def _decoded_together(self, worker: Worker, stack: Stack, number: int) -> dict[int, Candidates]:
@@ -173,7 +179,10 @@ class Call:
         chunk = self._store.chunk(number)
         if self._in_pieces and spec.settings.applies_own_subwords:  # One loaded member serves both forms.
             chunk = dataclasses.replace(chunk, skips_transforms=True)
-        return Decoding(spec.saving_replies(self._replies), chunk, self._settings.keep_loaded)
+        if spec.is_paid:
+            spend = functools.partial(self._ledger.add, spec.name)
+            chunk = dataclasses.replace(chunk, replies=self.replies, spend=spend)
+        return Decoding(spec, chunk, self._settings.keep_loaded)
 
     def _finish_chunk(self, worker: Worker, member: int, number: int, decoded: Candidates | None) -> None:
         try:
@@ -186,6 +195,16 @@ class Call:
             self._drop(member, error)
         else:
             self._store.put((member, number), lines)
+            self._note_answers(member, self._store.chunk(number).sources, lines)
+
+    def _note_answers(self, member: int, sources: Sequence[str], lines: Candidates) -> None:
+        written = [
+            each for source, line in zip(sources, lines, strict=True) if source.strip() for each in line
+        ]
+        if written:
+            self._policy.answered(member)
+        if member not in self._paid:  # Those tell of each request themselves, since they reuse replies.
+            self._ledger.add(self._specs[member].name, Usage.of(written))
 
     def _decoded(self, worker: Worker, member: int, number: int) -> Candidates:
         task = self._task(self._specs[member], number)
@@ -203,7 +222,7 @@ class Call:
         if self._fatal:
             return
         try:
-            self._policy.drop(member, summarised(error, _summary(self._specs[member], error)))
+            self._policy.drop(member, summarised(error, _summary(self._specs[member], error)), self._left_out)
         except PostEnsembleError as fatal:
             self._fatal = self._fatal or fatal
             for queue in self._queues.values():

@@ -30,31 +30,40 @@ class FailurePolicy:
             raise InputError(f"--min_members is {min_members}, but there are only {members} members.")
         self._members = members
         self._min_members = min_members
-        self._resting_until: dict[int, float] = {}
+        self._needed = min_members or members
+        self._failing_until: dict[int, float] = {}
         self._lock = threading.Lock()
-        #: The members, by position, that are out of the current call.
-        self.left_out: set[int] = set()
 
-    def start_call(self) -> None:
-        now = time.monotonic()
-        self.left_out = {member for member, until in self._resting_until.items() if until > now}
+    def can_answer(self) -> bool:
+        """Whether enough members have not failed lately."""
+        return self._members - len(self._failing()) >= self._needed
 
-    def drop(self, member: int, error: PostEnsembleError) -> None:
-        """Leaves the member out, or raises if the call cannot do without it."""
+    def resting(self) -> set[int]:
+        """The members, by position, that a new call leaves out. If too few would be left, all are tried."""
+        failing = self._failing()
+        return failing if self._members - len(failing) >= self._needed else set()
+
+    def answered(self, member: int) -> None:
+        self._failing_until.pop(member, None)
+
+    def drop(self, member: int, error: PostEnsembleError, left_out: set[int]) -> None:
+        """Adds the member to those that a call leaves out, or raises if the call cannot do without it."""
+        if rests := not blames_the_lines(error):
+            self._failing_until[member] = time.monotonic() + REST_SECONDS
         if self._min_members is None:
             raise error
         with self._lock:
-            if member in self.left_out:  # It has failed on another worker too.
+            if member in left_out:  # It has failed on another worker too.
                 return
-            self.left_out.add(member)
-            left = self._members - len(self.left_out)
-            if left < self._min_members:
-                self._resting_until.clear()  # Some may have recovered, and now they are needed.
-                shortfall = f"That leaves {left} members, and --min_members is {self._min_members}"
-                summary = (own := public_summary(error)) and f"{own}. {shortfall}"
-                raise summarised(reworded(error, f"{error}\n{shortfall}."), summary)
-            rests = not blames_the_lines(error)
-            if rests:
-                self._resting_until[member] = time.monotonic() + REST_SECONDS
+            left_out.add(member)
+            left = self._members - len(left_out)
+        if left < self._min_members:
+            shortfall = f"That leaves {left} members, and --min_members is {self._min_members}"
+            summary = (own := public_summary(error)) and f"{own}. {shortfall}"
+            raise summarised(reworded(error, f"{error}\n{shortfall}."), summary)
         # Each rest is news, even in the same words as the last.
         log.warning("%s\nCarrying on with %d members.", error, left, extra={"repeats": rests})
+
+    def _failing(self) -> set[int]:
+        now = time.monotonic()
+        return {member for member, until in self._failing_until.copy().items() if until > now}

@@ -7,7 +7,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,29 +25,23 @@ log = logging.getLogger(__name__)
 
 
 class KeptReplies:
-    """A `ReplyStore` in the user's cache folder, or else in memory. Threads may share it."""
+    """By their requests' digests, in the user's cache folder, or else in memory. Threads may share it."""
 
     def __init__(self, on_disk: bool = True) -> None:
         self._on_disk = on_disk
         self._in_memory: OrderedDict[str, Any] = OrderedDict()
-        self._used: set[str] = set()
         self._held: set[str] | None = None
         self._has_swept = self._has_warned = False
 
-    def find(self, request: Any) -> Any:
-        key = digest(request)
+    def find(self, key: str) -> Any:
         reply = self._in_memory.get(key)
         if reply is None and self._on_disk:
             with suppress(OSError):
                 rows = verified_rows(_path(key))
                 reply = json.loads(rows[0]) if rows else None
-        if reply is not None:
-            self._used.add(key)
         return reply
 
-    def save(self, request: Any, reply: Any) -> None:
-        key = digest(request)
-        self._used.add(key)
+    def save(self, key: str, reply: Any) -> None:
         if self._on_disk:
             with suppress(InputError, OSError):
                 _write(_path(key), reply)
@@ -58,11 +52,6 @@ class KeptReplies:
         self._in_memory[key] = reply
         if len(self._in_memory) > _MOST_IN_MEMORY:
             self._in_memory.popitem(last=False)
-
-    def end_call(self) -> set[str]:
-        """The keys of the replies that the call has used."""
-        used, self._used = self._used, set()
-        return used
 
     def drop(self, keys: Collection[str]) -> None:
         """Their call has succeeded."""
@@ -95,20 +84,28 @@ class KeptReplies:
 
 
 @dataclass(frozen=True)
-class AdoptingReplies:
-    """A `--candidates_dir` that takes over what a failed run without it has kept."""
+class CallReplies:
+    """One call's `ReplyStore`. A `--candidates_dir` takes over what a failed run without it has kept."""
 
-    saved: SavedReplies
     kept: KeptReplies
+    saved: SavedReplies | None
+    #: The keys of the kept replies that the call has used.
+    used: set[str] = field(default_factory=set)
 
     def find(self, request: Any) -> Any:
-        reply = self.saved.find(request)
-        if reply is None and (reply := self.kept.find(request)) is not None:
-            self.save(request, reply)
+        reply = self.saved.find(request) if self.saved else None
+        if reply is None and (reply := self.kept.find(key := digest(request))) is not None:
+            self.used.add(key)
+            if self.saved:
+                self.saved.save(request, reply)
         return reply
 
     def save(self, request: Any, reply: Any) -> None:
-        self.saved.save(request, reply)
+        if self.saved:
+            self.saved.save(request, reply)
+        else:
+            self.used.add(key := digest(request))
+            self.kept.save(key, reply)
 
 
 def _folder() -> Path:

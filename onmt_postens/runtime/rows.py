@@ -9,7 +9,7 @@ from onmt_postens.runtime.spool import SpooledRows
 
 _FIELDS = ("text", "log_prob", "length", "search_score")
 #: Written only where they are set.
-_RARE_FIELDS = ("sampled", "finish_reason")
+_RARE_FIELDS = ("sampled", "finish_reason", "prompt_tokens", "completion_tokens")
 #: How much is unpacked at a time, however many members there are: some 16,000 headlines.
 _BYTES_AT_ONCE = 1 << 21
 

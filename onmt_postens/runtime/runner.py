@@ -4,7 +4,7 @@ import logging
 import threading
 import weakref
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from typing import NamedTuple
 
 from onmt_postens.candidates import Candidates
@@ -12,12 +12,10 @@ from onmt_postens.decoder.notices import SaidOnce
 from onmt_postens.errors import InputError, PostEnsembleError
 from onmt_postens.members.lineup import own_weights
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.runtime.call import Assignment, Call, RunProgress, RunSettings
-from onmt_postens.runtime.failures import FailurePolicy
+from onmt_postens.runtime.call import Assignment, Call, RunProgress, RunSettings, Team
 from onmt_postens.runtime.pool import TaskQueue, run_tasks, started_workers
 from onmt_postens.runtime.sources import SourceForm
-from onmt_postens.runtime.stacks import Stacker
-from onmt_postens.runtime.store import CandidateStore
+from onmt_postens.runtime.store import CandidateStore, Row
 from onmt_postens.runtime.tasks import DeviceCheck
 from onmt_postens.runtime.workers import LocalWorker, Worker
 
@@ -35,16 +33,18 @@ class Decoded(NamedTuple):
 
 
 class Runner:
-    """Calls from several threads take turns. `specs` have been checked."""
+    """Threads may share it. `specs` have been checked."""
 
     def __init__(self, specs: Sequence[MemberSpec], settings: RunSettings) -> None:
         self._specs = specs
         self._settings = settings
-        self._policy = FailurePolicy(len(specs), settings.min_members)
-        self._stacker = Stacker(specs)
+        self.team = Team(specs, settings)
         self.source_form = SourceForm(specs)
         self._source_notices = SaidOnce()
-        self._lock = threading.Lock()
+        #: Whether calls run side by side. Local members are then in processes, at which they take turns.
+        self.overlaps_calls = settings.keep_loaded and any(spec.is_remote for spec in specs)
+        self._turn = nullcontext() if self.overlaps_calls else threading.Lock()
+        self._starting = threading.Lock()
         self._assignment: Assignment = {}
         self._workers = ExitStack()
         self._finalizer = weakref.finalize(self, self._workers.close)
@@ -58,11 +58,11 @@ class Runner:
 
     def decode(
         self,
-        rows: Iterable[tuple[str, ...]],
+        rows: Iterable[Row],
         progress: RunProgress | None = None,
         in_pieces: bool | None = None,
     ) -> Generator[Decoded, None, None]:
-        """`rows` are (source,) or (source, target). Without `in_pieces`, they are judged as a file.
+        """Without `in_pieces`, the rows are judged as a file.
 
         All rows are read before any decoding, and all decoding is over before anything is yielded.
         """
@@ -71,23 +71,23 @@ class Runner:
             store.add_sources(rows, self._settings.chunk_lines)
             if in_pieces is None:
                 in_pieces = self.source_form.judge(store.sources())
-            with self._lock, self._source_notices.filtering():
+            with self._turn, self._source_notices.filtering():
                 self._require_open()
                 if any(map(str.strip, store.sources())):
                     self.source_form.announce(in_pieces)
+                call = Call(self.team, store, progress, in_pieces)
                 try:
-                    self._fill(store, progress, in_pieces)
+                    self._fill(call)
                 except BaseException:
-                    replies.announce(replies.end_call())
+                    replies.announce(call.replies.used)
                     raise
                 finally:
                     if not self._settings.keep_loaded:
                         self._stop_workers()
                     self._require_open()
-                paid_for = replies.end_call()
             for sources, candidates in store.results():
                 yield Decoded(sources, candidates, in_pieces)
-        replies.drop(paid_for)  # Only a caller that has taken every line gets here.
+        replies.drop(call.replies.used)  # Only a caller that has taken every line gets here.
 
     def close(self) -> None:
         """Another thread may call it in the middle of a call."""
@@ -97,14 +97,13 @@ class Runner:
         if not self._finalizer.alive:
             raise InputError("this Ensemble is closed; make a new one.")
 
-    def _fill(self, store: CandidateStore, progress: RunProgress | None, in_pieces: bool) -> None:
-        call = Call(self._specs, self._settings, self._policy, self._stacker, store, progress, in_pieces)
+    def _fill(self, call: Call) -> None:
         if chunks := call.chunks_to_decode():
-            if any(worker.closed for worker in self._assignment):  # By Ctrl-C in an earlier call.
-                self._stop_workers()
-            if not self._assignment:
-                self._assignment = self._start_workers(chunks)
-            call.decode(chunks, self._assignment)
+            with self._starting:
+                if any(worker.closed for worker in self._assignment):  # By Ctrl-C in an earlier call.
+                    self._stop_workers()
+                assignment = self._assignment = self._assignment or self._start_workers(chunks)
+            call.decode(chunks, assignment)
         call.finish()
 
     def _start_workers(self, chunks: dict[int, list[int]]) -> Assignment:

@@ -6,12 +6,15 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 
 from onmt_postens.candidates import Candidates
+from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.decoder.member import Chunk
 from onmt_postens.files.streams import FilePath
 from onmt_postens.runtime.rows import Voter, side_by_side, to_rows
 from onmt_postens.runtime.saved import SavedCandidates, Slot
 from onmt_postens.runtime.spool import Spool, SpooledRows
 
+#: (source,) or (source, target), as `aligned_lines` gives them; or (conversation,).
+Row = tuple[str, ...] | tuple[Conversation]
 #: Lines a chunk: the unit of work and of saving.
 CHUNK_LINES = 1000
 _CHUNK_CHARACTERS = 4_000_000
@@ -33,8 +36,7 @@ class CandidateStore:
         #: The (member, chunk) positions that have no candidates yet.
         self.missing: set[Slot] = set()
 
-    def add_sources(self, rows: Iterable[tuple[str, ...]], chunk_lines: int) -> None:
-        """`rows` are (source,) or (source, target), as `aligned_lines` gives them."""
+    def add_sources(self, rows: Iterable[Row], chunk_lines: int) -> None:
         for number, chunk in enumerate(_chunks(rows, chunk_lines)):
             self._chunks.append(self._spool.add([pickle.dumps(chunk)]))
             self.sizes.append(len(chunk.sources))
@@ -94,14 +96,14 @@ class CandidateStore:
         return scratch.add(self._saved.read(slot)) if self._saved else self._unsaved[slot]
 
 
-def _chunks(rows: Iterable[tuple[str, ...]], size: int) -> Iterator[Chunk]:
+def _chunks(rows: Iterable[Row], size: int) -> Iterator[Chunk]:
     """Very long lines make shorter chunks."""
     first_line = 1
     characters = 0
-    pending: list[tuple[str, ...]] = []
+    pending: list[Row] = []
     for row in rows:
         pending.append(row)
-        characters += len(row[0])
+        characters += len(_text(row[0]))
         if len(pending) == size or characters >= _CHUNK_CHARACTERS:
             yield _chunk(pending, first_line)
             first_line += len(pending)
@@ -111,6 +113,11 @@ def _chunks(rows: Iterable[tuple[str, ...]], size: int) -> Iterator[Chunk]:
         yield _chunk(pending, first_line)
 
 
-def _chunk(rows: Sequence[tuple[str, ...]], first_line: int) -> Chunk:
+def _chunk(rows: Sequence[Row], first_line: int) -> Chunk:
     sources, *targets = zip(*rows, strict=True)
-    return Chunk(sources, targets[0] if targets else None, first_line)
+    chats = {position: source for position, source in enumerate(sources) if isinstance(source, Conversation)}
+    return Chunk(tuple(map(_text, sources)), targets[0] if targets else None, first_line, conversations=chats)
+
+
+def _text(source: str | Conversation) -> str:
+    return source.text if isinstance(source, Conversation) else source

@@ -63,16 +63,20 @@ class LocalWorker:
 
 
 class ProcessWorker:
-    """Its process is started on first use, and again after it has died."""
+    """Its process is started on first use, and again after it has died. Threads take turns."""
 
     def __init__(self, device: str, threads: int) -> None:
         self.device = device
         self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
+        self._lock, self._turn = threading.Lock(), threading.Lock()
         self.closed = False
 
     def run(self, task: Task, progress: Progress) -> Any:
+        with self._turn:
+            return self._exchange(task, progress)
+
+    def _exchange(self, task: Task, progress: Progress) -> Any:
         process = self._running_process()
         assert process.stdin and process.stdout
         try:

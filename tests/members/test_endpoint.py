@@ -194,7 +194,7 @@ def test_an_odd_retry_after_is_an_ordinary_retry(run, server, header):
 
 
 def test_a_rate_limit_uses_up_no_retries_while_other_requests_pass(server):
-    client = http_client.JsonClient(server.url, 120, 1, None, connections=2)
+    client = http_client.JsonClient(server.url, 120, 1, None)
     refusals = iter(range(5))
 
     def answer(asked):
@@ -372,7 +372,7 @@ def test_a_saved_reply_has_a_version_and_a_damaged_one_is_asked_for_again(run, s
     run(["a"], *saving)
     (path,) = saving[1].glob("replies/*/*.jsonl")
     header, reply = read_json_lines(path)
-    assert (header["version"], reply) == (1, {"text": "A", "finish_reason": None})
+    assert (header["version"], reply["text"], reply["finish_reason"]) == (1, "A", None)
     path.write_text(path.read_text().replace('"A"', '"B"'))
     result = run(["", "a"], *saving)
     assert result.lines == ["", "A"] and "is damaged" in result.err

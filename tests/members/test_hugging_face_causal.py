@@ -278,3 +278,16 @@ def test_distilgpt2_completes_one_line(answers):
     found, library = answers(name, lines, prompt=prompt), Library(name, ["<|endoftext|>"])
     assert found == [library.answers(prompt.format(src=line), first_line=True) for line in lines]
     assert None in endings(found)
+
+
+def test_a_conversation_goes_through_the_template_and_its_tokens_are_counted(tiny, answers):
+    turns = zip(("user", "assistant", "user"), WORDS, strict=False)
+    found = answers(tiny(), [[{"role": role, "content": text} for role, text in turns]], system=WORDS[3])
+    prompt = "<s><system>{3}<end>\n<user>{0}<end>\n<assistant>{1}<end>\n<user>{2}<end>\n<assistant>".format(
+        *WORDS
+    )
+    library = Library(tiny(), ["</s>", "<end>"])
+    assert found == [library.answers(prompt)]
+    [[only]] = answers.candidates
+    prompt_tokens = len(library.tokenizer.encode(prompt, add_special_tokens=False))
+    assert (only.prompt_tokens, only.completion_tokens) == (prompt_tokens, only.length)

@@ -12,9 +12,9 @@ def test_each_rest_is_logged_and_a_bad_line_only_once(command, monkeypatch):
         policy = FailurePolicy(members=3, min_members=1)
         for turn in range(3):
             monkeypatch.setattr(time, "monotonic", lambda now=turn * 2 * REST_SECONDS: now)
-            policy.start_call()
-            policy.drop(0, MemberError("member a is down"))
-            policy.drop(1, InputError("member b cannot take the line"))
+            left_out = policy.resting()
+            policy.drop(0, MemberError("member a is down"), left_out)
+            policy.drop(1, InputError("member b cannot take the line"), left_out)
 
     monkeypatch.setattr(serve, "run", fail_thrice)
     log = command("serve").err

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.decoder.settings import DecodeSettings, Hypotheses
 from onmt_postens.errors import InputError
 from onmt_postens.members.entry import Entry
@@ -35,6 +36,7 @@ _HOST_NAMES = {
 #: The command line's values are meant for translation, so these are off unless the entry itself has them.
 _OFF = {"beam_size": 1, "max_length_ratio": 0.0}
 _LEAST_TEMPERATURE = 1e-3
+_ONE_MESSAGE = Conversation("")
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +55,12 @@ class CausalOptions:
     #: The most tokens of a prompt and its answer together.
     context: int
 
-    def prompter(self, prompt: str, settings: DecodeSettings, tokenizer: Any) -> Prompter:
+    def prompter(
+        self, prompt: str, settings: DecodeSettings, tokenizer: Any, conversation: Conversation = _ONE_MESSAGE
+    ) -> Prompter:
         encode = functools.partial(tokenizer.encode, verbose=False)
         if self.uses_template:
-            encode = functools.partial(chat_tokens, tokenizer, self.system)
+            encode = functools.partial(chat_tokens, tokenizer, self.system, conversation)
         # A generous `max_tokens` must not cost a source that would have fitted.
         answer_room = min(settings.max_length, self.context // 4)
         return Prompter(settings, prompt, tokenizer, encode, self.context - answer_room)

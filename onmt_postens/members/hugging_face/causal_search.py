@@ -36,7 +36,6 @@ class CausalMember:
         self, search: HuggingFaceSearch, options: CausalOptions, tokenizer: Any, model: Any, device: str
     ) -> None:
         self._search, self._options, self._tokenizer, self._device = search, options, tokenizer, device
-        self._prompter = options.prompter(search.prompt, search.settings, tokenizer)
         self._model = model.to(device).eval()
         # `generate` would apply a stored penalty to the padding too; `_RowRules` does it instead.
         self._model.generation_config = transformers.GenerationConfig()
@@ -71,7 +70,11 @@ class CausalMember:
         settings, rows = self._search.settings, []
         for position, source in enumerate(chunk.sources):
             if source.strip():
-                prompt, length = self._prompter.encoded(source, chunk.first_line + position)
+                conversation = chunk.conversation(position)
+                prompter = self._options.prompter(
+                    self._search.prompt, settings, self._tokenizer, conversation
+                )
+                prompt, length = prompter.encoded(source, chunk.first_line + position)
                 cap = min(settings.length_cap(length), self._options.context - len(prompt))
                 for rank in range(settings.n_best if settings.samples else 1):
                     seed = sample_seed(settings.seed, self._search.random_stream, source, rank)
@@ -117,8 +120,9 @@ class CausalMember:
         length = bisect.bisect_left(range(end), True, key=lambda count: self._has_stopped(tokens[:count]))
         tokens = tokens[:length]
         is_finished = tokens[-1] in self._options.ends or self._has_stopped(tokens)
+        cost: dict[str, Any] = {"prompt_tokens": len(row.prompt), "completion_tokens": length}
         if not is_finished and not self._options.keeps_cut_off:
-            return Candidate("", member, rank=rank, sampled=sampled, finish_reason=CUT_OFF)
+            return Candidate("", member, rank=rank, sampled=sampled, finish_reason=CUT_OFF, **cost)
         text = self._text(tokens)
         stop = min((text.index(stop) for stop in self._options.stops if stop in text), default=None)
         log_prob = self._log_prob(row.prompt, tokens)
@@ -131,6 +135,7 @@ class CausalMember:
             search_score=log_prob / length**self._search.length_power,
             sampled=sampled,
             finish_reason=None if is_finished else CUT_OFF,
+            **cost,
         )
 
     def _text(self, tokens: list[int]) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from onmt_postens.decoder.conversation import Conversation, Message
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.decoder.source_reader import tokens_read
 from onmt_postens.errors import InputError
@@ -63,15 +64,16 @@ def written(tokenizer: Any, tokens: list[int], **options: Any) -> str:
     return text.replace(tokenizer.unk_token, _UNKNOWN_MARK)
 
 
-def chat_tokens(tokenizer: Any, system: str | None, text: str) -> list[int]:
-    """The user's turn, up to where the answer starts. The template writes any start mark itself."""
-    chat = _rendered(tokenizer, system, text, None)
+def chat_tokens(tokenizer: Any, system: str | None, conversation: Conversation, text: str) -> list[int]:
+    """With `text` as the user's turn, up to where the answer starts. The template writes any start mark."""
+    chat = _rendered(tokenizer, conversation.messages(system, text))
     return tokenizer.encode(chat, add_special_tokens=False, verbose=False)
 
 
 def end_of_turn(tokenizer: Any) -> set[int]:
     """The token with which the template closes an answer. Many models do not store it as their end mark."""
-    after = _rendered(tokenizer, None, "A question", _STAND_IN).partition(_STAND_IN)[2].lstrip()
+    turns = [{"role": "user", "content": "A question"}, {"role": "assistant", "content": _STAND_IN}]
+    after = _rendered(tokenizer, turns).partition(_STAND_IN)[2].lstrip()
     return {
         token for token, added in tokenizer.added_tokens_decoder.items() if after.startswith(added.content)
     }
@@ -79,17 +81,17 @@ def end_of_turn(tokenizer: Any) -> set[int]:
 
 def require_system_message(tokenizer: Any, system: str) -> None:
     """Some templates leave it out in silence."""
-    if system.strip() not in _rendered(tokenizer, system, "", None):
+    if system.strip() not in _rendered(tokenizer, Conversation("").messages(system, "")):
         raise InputError("system: the model's chat template leaves it out; put its text in `prompt:`.")
 
 
-def _rendered(tokenizer: Any, system: str | None, question: str, answer: str | None) -> str:
+def _rendered(tokenizer: Any, messages: list[Message]) -> str:
     from jinja2 import TemplateError
 
-    turns = {"system": system, "user": question, "assistant": answer}
-    messages = [{"role": role, "content": text} for role, text in turns.items() if text is not None]
+    is_open = messages[-1]["role"] != "assistant"
     try:
-        return tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=answer is None)
+        return tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=is_open)
     except TemplateError as error:
-        cure = "give `api: completions`" if system is None else "put the text of `system:` in `prompt:`"
+        has_system = messages[0]["role"] == "system"
+        cure = "put the text of `system:` in `prompt:`" if has_system else "give `api: completions`"
         raise InputError(f"the model's chat template failed ({error}); {cure}.") from error

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from annotated_types import Interval
 
+from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.decoder.member import Member
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
@@ -27,8 +28,9 @@ from onmt_postens.members.language_model_keys import (
 from onmt_postens.members.remote.endpoint_member import EndpointMember
 from onmt_postens.members.remote.endpoint_requests import MOST_SAMPLES, ROUTES, Requests
 from onmt_postens.members.remote.server import checked_url, connection_fields
-from onmt_postens.members.spec import MemberSpec, ReplyStore
+from onmt_postens.members.spec import MemberSpec
 
+_ANY_SOURCE = Conversation("{src}")
 #: Sent only where the entry has them.
 _PARAMETERS = KEY_TYPES | {"top_k": int}
 #: What `options:` may not hold, with the key to give instead.
@@ -50,6 +52,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class EndpointSpec(MemberSpec):
     is_remote: ClassVar[bool] = True
+    is_paid: ClassVar[bool] = True
     gives_log_probs: ClassVar[bool] = False
     other_marks: ClassVar[tuple[str, ...]] = ("model",)
 
@@ -57,11 +60,11 @@ class EndpointSpec(MemberSpec):
     samples: int
     keeps_cut_off: bool
     skips_rejected: bool
-    concurrency: int
+    #: Over all calls together. None leaves each call the usual number.
+    concurrency: int | None
     timeout: float
     retries: int
     token_env: str | None
-    replies: ReplyStore | None = None
 
     @classmethod
     def from_entry(cls, entry: Entry) -> "EndpointSpec":
@@ -75,7 +78,7 @@ class EndpointSpec(MemberSpec):
             raise identical_samples(samples)
         keeps_cut_off = entry.take("cut_off", CutOff, "keep") == "keep"
         skips_rejected = entry.take("rejected", Literal["stop", "skip"], "stop") == "skip"
-        concurrency = entry.take("concurrency", Annotated[int, Interval(ge=1, le=256)], 4)
+        concurrency = entry.take("concurrency", Annotated[int, Interval(ge=1, le=256)])
         entry.refuse_other_keys((), "unknown key; what else the server takes goes under `options:`.")
         if others := [name for name in entry.defaults.changed() if name not in ("seed", "n_best")]:
             log.warning(
@@ -104,7 +107,7 @@ class EndpointSpec(MemberSpec):
             "keeps_cut_off": self.keeps_cut_off,
             "skips_rejected": self.skips_rejected,
         }
-        return Fingerprint(["openai", *self.requests.key("{src}", 0)], settings)
+        return Fingerprint(["openai", *self.requests.key(_ANY_SOURCE, 0)], settings)
 
     def load(self, device: str) -> Member:
         from onmt_postens.members.remote.http_client import JsonClient  # urllib3 is slow to import.
@@ -116,20 +119,14 @@ class EndpointSpec(MemberSpec):
             keeps_cut_off=self.keeps_cut_off,
             skips_rejected=self.skips_rejected,
             concurrency=self.concurrency,
-            client=JsonClient(
-                self.requests.url, self.timeout, self.retries, self.token_env, self.concurrency
-            ),
-            replies=self.replies,
+            client=JsonClient(self.requests.url, self.timeout, self.retries, self.token_env),
         )
 
     def candidates_a_line(self) -> int:
         return self.samples
 
     def copy_key(self) -> Hashable:
-        return json.dumps(self.requests.key("{src}", 0), sort_keys=True)
-
-    def saving_replies(self, replies: ReplyStore) -> "EndpointSpec":
-        return dataclasses.replace(self, replies=replies)
+        return json.dumps(self.requests.key(_ANY_SOURCE, 0), sort_keys=True)
 
 
 def _requests(entry: Entry, url: str, api: str, prompt: str) -> Requests:

@@ -10,7 +10,8 @@ from onmt_postens.members.remote.http_reply import Reply
 _REFUSAL_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
 _MODERATION = re.compile(r"moderation|(input|prompt|content) (was |is )?flagged", re.IGNORECASE)
 #: What comes with HTTP 400 and is no line's fault: OpenAI's codes, and Anthropic's and Gemini's words.
-_SETTING_CODES = ("unsupported_parameter", "unsupported_value", "invalid_api_key", "model_not_found")
+_ACCOUNT_CODES = ("invalid_api_key", "model_not_found")
+_SETTING_CODES = ("unsupported_parameter", "unsupported_value")
 _ACCOUNT = re.compile(r"credit balance|valid API key|API key (not valid|expired)", re.IGNORECASE)
 #: How vLLM, OpenRouter, Mistral and DeepSeek mark an answer that they broke off, under HTTP 200.
 _BROKEN_OFF = ("abort", "error", "insufficient_system_resource")
@@ -20,6 +21,12 @@ class Completion(NamedTuple):
     text: str
     #: As a `Candidate` has it.
     finish_reason: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.text or self.finish_reason)
 
 
 def completion_in(reply: Reply) -> Completion | None:
@@ -34,10 +41,9 @@ def completion_in(reply: Reply) -> Completion | None:
     # A model may stop in the middle of a character, and no file can hold the half.
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()
     if "content_filter" in reasons or any(message.get("refusal") for message in messages):
-        return Completion("", REFUSED)
-    if "length" in reasons or "model_length" in reasons:
-        return Completion(text, CUT_OFF)
-    return Completion(text)
+        return Completion("", REFUSED, *_tokens(reply))
+    is_cut_off = "length" in reasons or "model_length" in reasons
+    return Completion(text, CUT_OFF if is_cut_off else None, *_tokens(reply))
 
 
 def passing_trouble(reply: Reply) -> str | None:
@@ -62,10 +68,22 @@ def refuses_the_prompt(reply: Reply) -> bool:
     return is_flagged or is_moderated or reply.error_fields.get("code") in _REFUSAL_CODES
 
 
-def rejects_the_line(reply: Reply) -> bool:
+def rejects_the_line(reply: Reply, has_own_settings: bool) -> bool:
     """Whether another line might fare better, as after a source that is too long."""
-    is_for_any_line = reply.error_fields.get("code") in _SETTING_CODES or _ACCOUNT.search(reply.error)
+    codes = _ACCOUNT_CODES if has_own_settings else _ACCOUNT_CODES + _SETTING_CODES
+    is_for_any_line = reply.error_fields.get("code") in codes or _ACCOUNT.search(reply.error)
     return reply.status in (400, 413, 422) and not is_for_any_line
+
+
+def _tokens(reply: Reply) -> tuple[int | None, int | None]:
+    """Of the prompt and the completion. A stream has them in a late event, if at all."""
+    events = reply.content if isinstance(reply.content, list) else [reply.content]
+    usage: Any = next((each["usage"] for each in events[::-1] if isinstance(each.get("usage"), dict)), {})
+    return _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+
+
+def _count(value: Any) -> int | None:
+    return value if type(value) is int and value >= 0 else None
 
 
 def _choices(reply: Reply) -> list[dict[str, Any]]:

@@ -4,10 +4,12 @@ import logging
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate, Candidates
+from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate, Candidates, Usage
+from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.decoder.member import Chunk, Progress, empty_answer
 from onmt_postens.errors import InputError, MemberError, PostEnsembleError
 from onmt_postens.members.remote.endpoint_answers import (
@@ -19,7 +21,6 @@ from onmt_postens.members.remote.endpoint_answers import (
 )
 from onmt_postens.members.remote.endpoint_requests import Requests
 from onmt_postens.members.remote.http_reply import Reply
-from onmt_postens.members.spec import ReplyStore
 
 if TYPE_CHECKING:
     from onmt_postens.members.remote.http_client import JsonClient
@@ -31,7 +32,9 @@ _SUSPECT_KEYS = {
     404: "`openai:`, `model:` and `api:`",
 }
 #: A source that no working server rejects.
-_PROBE = "Hello"
+_PROBE = Conversation("Hello")
+#: Requests at a time for each call, unless the entry sets a limit for all together.
+_USUAL_CONCURRENCY = 4
 #: On fewer lines, samples that are all the same may be chance.
 _FEWEST_ALIKE = 3
 
@@ -40,22 +43,27 @@ log = logging.getLogger(__name__)
 
 @dataclass(kw_only=True)
 class EndpointMember:
+    """Several calls may use it at once."""
+
     name: str
     requests: Requests
     samples: int
     keeps_cut_off: bool
     skips_rejected: bool
-    concurrency: int
+    concurrency: int | None
     client: "JsonClient"
-    replies: ReplyStore | None
     _has_judged_samples: bool = False
     _has_answered: bool = False
 
+    def __post_init__(self) -> None:
+        self._places = threading.Semaphore(self.concurrency) if self.concurrency else nullcontext()
+
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
         # A source keeps its line breaks, and one that is repeated is asked for once.
-        copies = Counter(source for source in chunk.sources if source.strip())
-        progress(len(chunk.sources) - copies.total())
-        rejections: dict[str, Reply] = {}
+        sources = list(map(chunk.conversation, range(len(chunk.sources))))
+        copies = Counter(source for source in sources if source.text.strip())
+        progress(len(sources) - copies.total())
+        rejections: dict[Conversation, Reply] = {}
         answers = self._answers(chunk, copies, rejections, progress)
         self._require_lines_at_fault(chunk, list(copies), rejections)
         self._warn_if_alike(answers)
@@ -63,27 +71,34 @@ class EndpointMember:
             [self._candidate(answers[source][sample], sample) for sample in range(self.samples)]
             if source in answers
             else empty_answer(self.name)
-            for source in chunk.sources
+            for source in sources
         ]
 
     def close(self) -> None:
         self.client.close()
 
     def _answers(
-        self, chunk: Chunk, copies: Counter[str], rejections: dict[str, Reply], progress: Progress
-    ) -> dict[str, dict[int, Completion]]:
+        self,
+        chunk: Chunk,
+        copies: Counter[Conversation],
+        rejections: dict[Conversation, Reply],
+        progress: Progress,
+    ) -> dict[Conversation, dict[int, Completion]]:
         """By source and sample. After a failure nothing is sent, and what is under way is still saved."""
-        answers: dict[str, dict[int, Completion]] = {source: {} for source in copies}
+        answers: dict[Conversation, dict[int, Completion]] = {source: {} for source in copies}
         failed = threading.Event()
 
-        def answer(source: str, sample: int) -> Completion | None:
+        def answer(source: Conversation, sample: int) -> Completion | None:
             try:
-                return None if failed.is_set() else self._saved_or_asked(source, sample, rejections)
+                with self._places:
+                    return (
+                        None if failed.is_set() else self._saved_or_asked(chunk, source, sample, rejections)
+                    )
             except Exception:
                 failed.set()
                 raise
 
-        threads = ThreadPoolExecutor(self.concurrency)
+        threads = ThreadPoolExecutor(self.concurrency or _USUAL_CONCURRENCY)
         try:
             asked = {
                 threads.submit(answer, source, sample): (source, sample)
@@ -103,22 +118,25 @@ class EndpointMember:
             threads.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow model.
         for future, (source, _) in asked.items():
             if isinstance(error := future.exception(), _LineRefused):
-                raise InputError(f"source line {chunk.first_line + chunk.sources.index(source)}: {error}")
+                position = next(at for at in range(len(chunk.sources)) if chunk.conversation(at) == source)
+                raise InputError(f"source line {chunk.first_line + position}: {error}")
             if error:
                 raise error
         return answers
 
-    def _saved_or_asked(self, source: str, sample: int, rejections: dict[str, Reply]) -> Completion:
+    def _saved_or_asked(
+        self, chunk: Chunk, source: Conversation, sample: int, rejections: dict[Conversation, Reply]
+    ) -> Completion:
         key = self.requests.key(source, sample)
-        if self.replies and (saved := self.replies.find(key)):
+        if chunk.replies and (saved := chunk.replies.find(key)):
             self._has_answered = True
             return Completion(**saved)
         reply = self._ask(source, sample)
-        if completion := self._completion(reply):
+        if completion := self._completion(chunk, source, reply):
             self._has_answered = True
             # A server that has recovered may answer where it refused the request, or sent nothing.
-            if self.replies and reply.status == 200 and any(completion):
-                self.replies.save(key, completion._asdict())
+            if chunk.replies and reply.status == 200 and not completion.is_blank:
+                chunk.replies.save(key, completion._asdict())
             return completion
         if not self.skips_rejected:
             raise _LineRefused(
@@ -128,29 +146,33 @@ class EndpointMember:
         rejections[source] = reply
         return Completion("", REFUSED)  # It cost nothing, and another setting of the server may take it.
 
-    def _ask(self, source: str, sample: int) -> Reply:
+    def _ask(self, source: Conversation, sample: int) -> Reply:
         return self.client.request(self.requests.route, self.requests.body(source, sample), passing_trouble)
 
-    def _completion(self, reply: Reply) -> Completion | None:
+    def _completion(self, chunk: Chunk, source: Conversation, reply: Reply) -> Completion | None:
         """None if the server rejects the line."""
         if reply.status == 200:
             if completion := completion_in(reply):
+                if chunk.spend:
+                    chunk.spend(Usage(1, completion.prompt_tokens or 0, completion.completion_tokens or 0))
                 return completion._replace(text=self.client.without_token(completion.text))
             raise MemberError(f"{self._address} sent no finished answer in OpenAI's form; check `openai:`.")
         if refuses_the_prompt(reply):
             return Completion("", REFUSED)
-        if rejects_the_line(reply):
+        if rejects_the_line(reply, source.parameters(self.requests.parameters) != self.requests.parameters):
             return None
         raise MemberError(
             f"{self._address} answered {reply}; check {_SUSPECT_KEYS.get(reply.status, '`openai:`')}."
         )
 
-    def _require_lines_at_fault(self, chunk: Chunk, sources: list[str], rejections: dict[str, Reply]) -> None:
+    def _require_lines_at_fault(
+        self, chunk: Chunk, sources: list[Conversation], rejections: dict[Conversation, Reply]
+    ) -> None:
         """A server that rejects all the last lines may reject any, as when its credit has run out."""
         if not sources or any(source not in rejections for source in sources[-2:]):
             return
         took_none = chunk.first_line == 1 and len(sources) > 1 and not self._has_answered
-        if took_none or not self._completion(self._ask(_PROBE, 0)):
+        if took_none or not self._completion(chunk, _PROBE, self._ask(_PROBE, 0)):
             # Without a probe the lines may be at fault, and one client's must not put the member to rest.
             raise (InputError if took_none else MemberError)(
                 f"{self._address} rejects every line with {rejections[sources[-1]]}; "
@@ -168,10 +190,12 @@ class EndpointMember:
             self.name,
             rank=sample,
             sampled=self.requests.draws_at_random,
-            finish_reason=completion.finish_reason if any(completion) else REFUSED,
+            finish_reason=REFUSED if completion.is_blank else completion.finish_reason,
+            prompt_tokens=completion.prompt_tokens,
+            completion_tokens=completion.completion_tokens,
         )
 
-    def _warn_if_alike(self, answers: dict[str, dict[int, Completion]]) -> None:
+    def _warn_if_alike(self, answers: dict[Conversation, dict[int, Completion]]) -> None:
         """Only the first lines are judged: a server that has sampled once can sample."""
         if self._has_judged_samples or self.samples == 1:
             return

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from onmt_postens.decoder.conversation import Conversation
+
 ROUTES = {"chat": "chat/completions", "completions": "completions"}
 MOST_SAMPLES = 10_000
 #: Seeds stay below a prime that fits every server's integers, so that no two steps give the same one.
@@ -37,20 +39,19 @@ class Requests:
     def draws_at_random(self) -> bool:
         return self.parameters.get("temperature") != 0
 
-    def body(self, source: str, sample: int) -> dict[str, Any]:
+    def body(self, source: Conversation, sample: int) -> dict[str, Any]:
         """It has no `n`, which many servers refuse or ignore."""
-        prompt = self.prompt.replace("{src}", source)
-        body: dict[str, Any] = {"model": self.model, **self.parameters}
+        prompt = self.prompt.replace("{src}", source.text)
+        body: dict[str, Any] = {"model": self.model, **source.parameters(self.parameters)}
         if self.api == "chat":
-            system = [] if self.system is None else [{"role": "system", "content": self.system}]
-            body["messages"] = [*system, {"role": "user", "content": prompt}]
+            body["messages"] = source.messages(self.system, prompt)
         else:
             body["prompt"] = prompt
         if self.seed is not None:
             body["seed"] = (self.seed + _SEED_STEP * self._draw(sample)) % _SEEDS
         return body
 
-    def key(self, source: str, sample: int) -> list[Any]:
+    def key(self, source: Conversation, sample: int) -> list[Any]:
         """All that decides one answer. The line's number is no part of it, so lines may move."""
         return [self.url, self.route, self.revision, self.body(source, sample), self._draw(sample)]
 

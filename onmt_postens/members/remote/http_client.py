@@ -26,16 +26,16 @@ _RATE_LIMIT_RETRIES = 8
 #: In seconds: a wait that is worth a word, and one that is worth stopping for.
 _LONG_WAIT, _LONGEST_WAIT = 5, 600
 _MAX_REPLY_BYTES = 64 << 20
+#: No limit, but urllib3 warns of more requests at once.
+_POOL_SIZE = 1024
 
 log = logging.getLogger(__name__)
 
 
 class JsonClient:
-    """Up to `connections` threads may share it."""
+    """Threads may share it."""
 
-    def __init__(
-        self, url: str, timeout: float, retries: int, token_env: str | None, connections: int = 1
-    ) -> None:
+    def __init__(self, url: str, timeout: float, retries: int, token_env: str | None) -> None:
         self._url, self._query = url.partition("?")[0], urlsplit(url).query
         self._timeout = timeout
         self._retries = retries
@@ -46,7 +46,7 @@ class JsonClient:
             headers["Authorization"] = f"Bearer {self._token}"
             if self._query:  # Azure's routes with an api-version take a key here.
                 headers["api-key"] = self._token
-        self._pool = urllib3.connection_from_url(url, timeout=timeout, headers=headers, maxsize=connections)
+        self._pool = urllib3.connection_from_url(url, timeout=timeout, headers=headers, maxsize=_POOL_SIZE)
         self._closed: Future[Reply] = Future()
         #: By the monotonic clock: the last success, and the ends of the waits that were asked and logged.
         self._answered_at = self._resumes_at = self._announced_until = -math.inf
