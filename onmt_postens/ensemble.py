@@ -72,18 +72,25 @@ class Ensemble:
         members: FilePath | None = None,
         pool_size: int | None = None,
         min_members: int | None = None,
+        stop_at_lead: int | None = None,
         workers: int | None = None,
         devices: Sequence[str | int] = ("cpu",),
         **options: Any,
     ) -> None:
-        for name, count in {"pool_size": pool_size, "min_members": min_members, "workers": workers}.items():
+        counts = {
+            "pool_size": pool_size,
+            "min_members": min_members,
+            "stop_at_lead": stop_at_lead,
+            "workers": workers,
+        }
+        for name, count in counts.items():
             if count is not None:
                 validated(Count, count, name, strict=True)
         models = [models] if isinstance(models, str | os.PathLike) else list(models)
         if not all(isinstance(path, str | os.PathLike) for path in [*models, members or ""]):
             raise InputError("models and members are paths; a function of your own goes in a members file.")
         machine = Machine(parse_devices([devices] if isinstance(devices, str | int) else devices), workers)
-        run = resident(RunSettings(machine, min_members=min_members))
+        run = resident(RunSettings(machine, min_members=min_members, stop_at_lead=stop_at_lead))
         self._start(plan_from_keywords(models, method, members, pool_size, run, options))
 
     @classmethod
@@ -212,7 +219,7 @@ class Ensemble:
         self._chooser = None if plan.selection is None else Chooser(plan, self._device)
         self._selector = self._chooser.selector if self._chooser else None
         self.method = self._chooser.method if self._chooser else None
-        self._runner = Runner(plan.members, plan.run)
+        self._runner = Runner(plan.members, plan.run, self._chooser.lead if self._chooser else None)
 
     def _choose(
         self, lines: Candidates, sources: Sources, in_pieces: bool

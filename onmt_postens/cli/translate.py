@@ -85,6 +85,10 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
         log.info("%s chose among %d members on %d lines", ensemble.method, len(totals.members), totals.lines)
     else:
         totals.log_score()
+    if flags.stop_at_lead and totals.sentences:
+        log.info(
+            "--stop_at_lead %d took %.2f calls a line", flags.stop_at_lead, totals.calls / totals.sentences
+        )
     if flags.report_time:
         totals.log_time(time.perf_counter() - started)
 
@@ -97,6 +101,7 @@ class _Totals:
     words: int = 0
     #: Of the lines that are not blank.
     sentences: int = 0
+    calls: int = 0
     score: float = 0.0
     #: Those that answered any line.
     members: set[str] = dataclasses.field(default_factory=set)
@@ -107,6 +112,7 @@ class _Totals:
         self.members.update(candidate.member for candidate in answer.candidates)
         if answer.source.strip():
             self.sentences += 1
+            self.calls += len(answer.candidates)
             self.score += best.score or 0.0
 
     def log_score(self) -> None:

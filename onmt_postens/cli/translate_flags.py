@@ -193,6 +193,13 @@ def _add_our_flags(parser: Parser) -> None:
     add_flag(group, "details", metavar="FILE.jsonl", help="write each line's candidates, scores and winner")
     add_flag(group, "lm", metavar="LM.pt", help="the language model for LMRank")
     add_flag(group, "pool_size", type=positive_int, metavar="N", help="select among each member's N best")
+    add_flag(
+        group,
+        "stop_at_lead",
+        type=positive_int,
+        metavar="N",
+        help="ask for no more candidates once one answer is N votes ahead",
+    )
     add_options(group, SELECTION_OPTIONS)
 
     group = parser.add_argument_group("Running (onmt_postens)")

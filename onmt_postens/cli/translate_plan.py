@@ -17,16 +17,15 @@ from onmt_postens.members.lineup import (
 )
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.call import RunSettings
-from onmt_postens.runtime.plan import Plan
+from onmt_postens.runtime.plan import Plan, with_default_method
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.store import CHUNK_LINES
-from onmt_postens.selection.building import resolved
 from onmt_postens.selection.settings import selection_settings
 
 #: The host sorts this many lines into batches. Doing the same makes a seeded run draw its samples.
 _HOST_BUCKET_LINES = 16384
 _OUR_RUN_FLAGS = "post_ensemble runtime_ensemble workers devices ray candidates_dir encoding".split()
-_POST_ENSEMBLE_FLAGS = "members details lm min_members pool_size".split()
+_POST_ENSEMBLE_FLAGS = "members details lm min_members pool_size stop_at_lead".split()
 
 
 def plan_from(flags: argparse.Namespace, settings: DecodeSettings) -> Plan:
@@ -39,9 +38,8 @@ def plan_from(flags: argparse.Namespace, settings: DecodeSettings) -> Plan:
     if not flags.post_ensemble:
         return Plan(_lone_member(flags, settings), None, _run_settings(flags, settings))
     # A bare --post_ensemble leaves the method to the other flags.
-    selection = resolved(
-        selection_settings(vars(flags), None if flags.post_ensemble is True else flags.post_ensemble)
-    )
+    method = None if flags.post_ensemble is True else flags.post_ensemble
+    selection = with_default_method(selection_settings(vars(flags), method), flags.stop_at_lead)
     if flags.runtime_ensemble:
         raise UsageError(
             "give --post_ensemble or --runtime_ensemble, not both. "
@@ -119,6 +117,7 @@ def _run_settings(flags: argparse.Namespace, settings: DecodeSettings) -> RunSet
         Machine(devices, 1 if reports or not ours else flags.workers, flags.ray),
         candidates_dir=flags.candidates_dir,
         min_members=flags.min_members,
+        stop_at_lead=flags.stop_at_lead,
         chunk_lines=_HOST_BUCKET_LINES if settings.samples and not ours else CHUNK_LINES,
     )
 

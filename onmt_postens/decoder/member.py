@@ -37,6 +37,8 @@ class Chunk:
     #: For a member that is paid by the request: where this call's replies are kept, and what is told of each.
     replies: ReplyStore | None = None
     spend: Callable[[Usage], object] | None = None
+    #: For the same: the numbers of the samples that are wanted, if not all.
+    samples: Sequence[int] | None = None
 
     def conversation(self, position: int) -> Conversation:
         return self.conversations.get(position) or Conversation(self.sources[position])

@@ -5,9 +5,8 @@ import functools
 import logging
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from onmt_postens.candidates import Candidates, Usage
 from onmt_postens.errors import MemberError, PostEnsembleError, blames_the_lines
@@ -18,7 +17,7 @@ from onmt_postens.runtime.failures import FailurePolicy, summarised
 from onmt_postens.runtime.identity import Identity, Stamp
 from onmt_postens.runtime.pool import Machine, TaskQueue, run_tasks
 from onmt_postens.runtime.replies import CallReplies, KeptReplies
-from onmt_postens.runtime.saved import SavedReplies, prepare_folder
+from onmt_postens.runtime.saved import prepare_folder
 from onmt_postens.runtime.stacks import Stack, Stacker
 from onmt_postens.runtime.store import CHUNK_LINES, CandidateStore
 from onmt_postens.runtime.tasks import Decoding
@@ -29,6 +28,8 @@ from onmt_postens.runtime.workers import Worker
 RunProgress = Callable[[int, int], object]
 #: The members, by position, that each worker may decode with.
 Assignment = dict[Worker, tuple[int, ...]]
+#: For a round of `--stop_at_lead`: the members that are asked, with the numbers of a paid one's samples.
+Samples = Mapping[int, Sequence[int]]
 #: Seconds that a failed run waits for the requests that are under way, and so paid for.
 _GRACE_SECONDS = 30
 
@@ -43,6 +44,8 @@ class RunSettings:
     candidates_dir: FilePath | None = None
     #: Carry on when members fail, as long as this many are left. None stops at the first failure.
     min_members: int | None = None
+    #: Ask for no more candidates once one answer is so many votes ahead.
+    stop_at_lead: int | None = None
     chunk_lines: int = CHUNK_LINES
     #: Whether all members stay loaded from call to call. Otherwise a worker holds one at a time, so that
     #: memory follows the workers and not the members.
@@ -65,24 +68,25 @@ class Call:
     """Fills one store with what it lacks."""
 
     def __init__(
-        self, team: Team, store: CandidateStore, progress: RunProgress | None, in_pieces: bool
+        self,
+        team: Team,
+        left_out: set[int],
+        replies: CallReplies,
+        in_pieces: bool,
+        store: CandidateStore,
+        progress: RunProgress | None,
+        samples: Samples | None = None,
     ) -> None:
+        """`left_out` are members, by position, and it adds those that fail."""
         self._specs, self._settings = team.specs, team.settings
         self._policy, self._stacker, self._ledger = team.policy, team.stacker, team.ledger
-        self._store = store
-        self._progress = progress
-        self._in_pieces = in_pieces
-        #: The members, by position, that are out of this call.
-        self._left_out = team.policy.resting()
+        self._left_out, self._replies, self._in_pieces = left_out, replies, in_pieces
+        self._store, self._progress, self._samples = store, progress, samples
         self._identities: dict[int, Identity] = {}
         self._queues: dict[Worker, TaskQueue[Stack]] = {}
         self._fatal: PostEnsembleError | None = None
         self._lines_done = self._lines_to_do = 0
         self._lock = threading.Lock()
-        folder = team.settings.candidates_dir
-        self.replies = CallReplies(
-            team.settings.replies, None if folder is None else SavedReplies(Path(folder))
-        )
         #: The members whose replies are kept one by one, and those of them that are at work.
         self._paid = {at for at, spec in enumerate(team.specs) if spec.is_paid}
         self._paying: set[int] = set()
@@ -124,6 +128,8 @@ class Call:
         known_files: dict[tuple[str, Stamp], str] = {}
         keys: list[str | None] = [None] * len(self._specs)
         for member, spec in enumerate(self._specs):
+            if self._samples is not None and (spec.is_paid or member not in self._samples):
+                continue  # A round of samples is made again from their replies.
             try:
                 self._identities[member] = Identity(
                     spec.for_pieces() if self._in_pieces else spec,
@@ -181,7 +187,8 @@ class Call:
             chunk = dataclasses.replace(chunk, skips_transforms=True)
         if spec.is_paid:
             spend = functools.partial(self._ledger.add, spec.name)
-            chunk = dataclasses.replace(chunk, replies=self.replies, spend=spend)
+            samples = (self._samples or {}).get(self._specs.index(spec))
+            chunk = dataclasses.replace(chunk, replies=self._replies, spend=spend, samples=samples)
         return Decoding(spec, chunk, self._settings.keep_loaded)
 
     def _finish_chunk(self, worker: Worker, member: int, number: int, decoded: Candidates | None) -> None:

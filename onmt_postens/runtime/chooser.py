@@ -4,10 +4,11 @@ import dataclasses
 import functools
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from onmt_postens.candidates import Candidates, Selection
 from onmt_postens.errors import InputError, first_few
+from onmt_postens.files.weights import WeightsFile
 from onmt_postens.installation import require_host
 from onmt_postens.members.lineup import (
     most_candidates,
@@ -15,6 +16,7 @@ from onmt_postens.members.lineup import (
 )
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.runtime.plan import Plan
+from onmt_postens.runtime.rounds import Lead
 from onmt_postens.selection.batch import MAX_CANDIDATES, Sources
 from onmt_postens.selection.building import build_selector, resolved, warn_if_too_few
 from onmt_postens.selection.fusion.fuser import Fuser
@@ -52,6 +54,8 @@ class Chooser:
             self._language_model = LanguageModel(plan.language_model, device)
         self._veto = _members_veto(self.selector, plan.members, device)
         self._lock = threading.Lock()
+        votes = plan.run.stop_at_lead
+        self.lead = Lead(votes, _weights_by_name(settings), self._ballots) if votes else None
 
     def choose(
         self, lines: Candidates, sources: Sources, in_pieces: bool
@@ -66,6 +70,10 @@ class Chooser:
             if veto and sources is not None:
                 selections = veto.review(sources, lines, selections)
         return lines, selections
+
+    def _ballots(self, lines: Candidates) -> list[list[Hashable]]:
+        with self._lock:
+            return self.selector.ballots(lines)
 
     @functools.cached_property
     def _for_pieces(self) -> tuple[Selector, FusionVeto | None]:
@@ -92,6 +100,17 @@ def _check_members(selector: Selector, settings: SelectionSettings, members: Seq
         raise no_majority(selector, _FOR_TWO_MEMBERS)
     if candidates and settings.weights is None:
         warn_if_too_few(settings, candidates)
+
+
+def _weights_by_name(settings: SelectionSettings) -> Mapping[str, float]:
+    if isinstance(learned := settings.selector, SelectorFile):
+        return dict(zip(learned.setting.members, learned.model.weights().tolist(), strict=True))
+    weights = settings.weights.weights if isinstance(settings.weights, WeightsFile) else settings.weights
+    if weights is not None and not isinstance(weights, Mapping):
+        raise InputError(
+            "stop_at_lead leaves lines with unequal numbers of candidates; give weights by name."
+        )
+    return weights or {}
 
 
 def _borrows_vectors(settings: SelectionSettings) -> bool:

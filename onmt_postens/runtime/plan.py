@@ -9,6 +9,7 @@ from typing import Any
 from onmt_postens.decoder.settings import COMMON_OPTIONS, RUNTIME_ENSEMBLES, DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.files.streams import FilePath
+from onmt_postens.files.weights import WeightsFile
 from onmt_postens.installation import has_host
 from onmt_postens.members.hugging_face.spec import RARE_OPTIONS
 from onmt_postens.members.lineup import (
@@ -20,9 +21,13 @@ from onmt_postens.members.lineup import (
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.options import refuse_unknown
 from onmt_postens.runtime.call import RunSettings
+from onmt_postens.selection.building import resolved
+from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, DEFAULT_METHOD
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
-_KEYWORDS = "models method members pool_size min_members workers devices lm no_replace_unk transforms".split()
+_KEYWORDS = (
+    "models method members pool_size min_members stop_at_lead workers devices lm no_replace_unk transforms"
+).split()
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ def plan_from_keywords(
             "members": members,
             "pool_size": pool_size,
             "min_members": run.min_members,
+            "stop_at_lead": run.stop_at_lead,
         }
         if unusable := [name for name, value in (selection | others).items() if value is not None]:
             raise InputError(f"{unusable[0]} has no effect on {method}; leave it out.")
@@ -65,8 +71,17 @@ def plan_from_keywords(
     if decoding.n_best > 1:
         raise InputError("n_best: to select among each member's N best, give pool_size=N.")
     specs = separate_members(models, decoding, members, pool_size)
-    settings = SelectionSettings(method, **selection).with_files_read()
+    settings = with_default_method(SelectionSettings(method, **selection), run.stop_at_lead)
     return Plan(without_dropped(specs, settings.dropped_members), settings, run, language_model)
+
+
+def with_default_method(settings: SelectionSettings, stop_at_lead: int | None) -> SelectionSettings:
+    """`resolved`, but a lead is one of votes, so they choose unless something else names a method."""
+    settings = settings.with_files_read()
+    is_named = settings.method or (isinstance(settings.weights, WeightsFile) and settings.weights.method)
+    if stop_at_lead and not is_named and resolved(settings).method == DEFAULT_METHOD:
+        settings = dataclasses.replace(settings, method=DEFAULT_FOR_ANSWERS)
+    return resolved(settings)
 
 
 def resident(run: RunSettings) -> RunSettings:

@@ -21,8 +21,10 @@ class Voter(NamedTuple):
     weight: float | None = None
 
 
-def to_rows(lines: Candidates) -> list[bytes]:
-    entries = (list(map(_entry, line)) for line in lines)
+def to_rows(lines: Candidates, is_ranked: bool = True) -> list[bytes]:
+    """A candidate's rank is its place in the row, unless each is to have a vote of its own."""
+    rank = {} if is_ranked else {"rank": 0}
+    entries = ([_entry(each) | rank for each in line] for line in lines)
     return [json.dumps(line, default=lambda number: number.item()).encode() for line in entries]
 
 
@@ -52,7 +54,7 @@ def _unpacked(members: Sequence[tuple[Voter, SpooledRows]], first: int, stop: in
     for (name, weight), rows in members:
         for line, row in zip(lines, rows.read(first, stop), strict=True):
             line += [
-                Candidate(member=name, rank=rank, weight=weight, **each)
+                Candidate(member=name, weight=weight, rank=each.pop("rank", rank), **each)
                 for rank, each in enumerate(json.loads(row))
             ]
     return lines

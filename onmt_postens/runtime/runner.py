@@ -1,10 +1,12 @@
 """The one runner: has every member decode every line, for a file, a Python call or a request alike."""
 
+import functools
 import logging
 import threading
 import weakref
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing, nullcontext
+from pathlib import Path
 from typing import NamedTuple
 
 from onmt_postens.candidates import Candidates
@@ -12,8 +14,11 @@ from onmt_postens.decoder.notices import SaidOnce
 from onmt_postens.errors import InputError, PostEnsembleError
 from onmt_postens.members.lineup import own_weights
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.runtime.call import Assignment, Call, RunProgress, RunSettings, Team
+from onmt_postens.runtime.call import Assignment, Call, RunProgress, RunSettings, Samples, Team
 from onmt_postens.runtime.pool import TaskQueue, run_tasks, started_workers
+from onmt_postens.runtime.replies import CallReplies
+from onmt_postens.runtime.rounds import Lead, Rounds
+from onmt_postens.runtime.saved import SavedReplies
 from onmt_postens.runtime.sources import SourceForm
 from onmt_postens.runtime.store import CandidateStore, Row
 from onmt_postens.runtime.tasks import DeviceCheck
@@ -35,7 +40,7 @@ class Decoded(NamedTuple):
 class Runner:
     """Threads may share it. `specs` have been checked."""
 
-    def __init__(self, specs: Sequence[MemberSpec], settings: RunSettings) -> None:
+    def __init__(self, specs: Sequence[MemberSpec], settings: RunSettings, lead: Lead | None = None) -> None:
         self._specs = specs
         self._settings = settings
         self.team = Team(specs, settings)
@@ -48,6 +53,7 @@ class Runner:
         self._assignment: Assignment = {}
         self._workers = ExitStack()
         self._finalizer = weakref.finalize(self, self._workers.close)
+        self._lead: Lead | None = None
         if settings.keep_loaded:
             # A blank line loads every member, so that the first call is as quick as the rest.
             try:
@@ -55,6 +61,7 @@ class Runner:
             except BaseException:
                 self.close()
                 raise
+        self._lead = lead  # Only now, since rounds ask nothing for a blank line.
 
     def decode(
         self,
@@ -66,7 +73,8 @@ class Runner:
 
         All rows are read before any decoding, and all decoding is over before anything is yielded.
         """
-        replies = self._settings.replies
+        kept, folder = self._settings.replies, self._settings.candidates_dir
+        replies = CallReplies(kept, None if folder is None else SavedReplies(Path(folder)))
         with closing(CandidateStore([spec.name for spec in self._specs], own_weights(self._specs))) as store:
             store.add_sources(rows, self._settings.chunk_lines)
             if in_pieces is None:
@@ -75,11 +83,10 @@ class Runner:
                 self._require_open()
                 if any(map(str.strip, store.sources())):
                     self.source_form.announce(in_pieces)
-                call = Call(self.team, store, progress, in_pieces)
                 try:
-                    self._fill(call)
+                    self._fill(store, progress, replies, in_pieces)
                 except BaseException:
-                    replies.announce(call.replies.used)
+                    kept.announce(replies.used)
                     raise
                 finally:
                     if not self._settings.keep_loaded:
@@ -87,7 +94,7 @@ class Runner:
                     self._require_open()
             for sources, candidates in store.results():
                 yield Decoded(sources, candidates, in_pieces)
-        replies.drop(call.replies.used)  # Only a caller that has taken every line gets here.
+        kept.drop(replies.used)  # Only a caller that has taken every line gets here.
 
     def close(self) -> None:
         """Another thread may call it in the middle of a call."""
@@ -97,14 +104,29 @@ class Runner:
         if not self._finalizer.alive:
             raise InputError("this Ensemble is closed; make a new one.")
 
-    def _fill(self, call: Call) -> None:
+    def _fill(
+        self, store: CandidateStore, progress: RunProgress | None, replies: CallReplies, in_pieces: bool
+    ) -> None:
+        new_call = functools.partial(Call, self.team, self.team.policy.resting(), replies, in_pieces)
+        if self._lead is None:
+            self._run(call := new_call(store, progress))
+            call.finish()
+            return
+
+        def fill(part: CandidateStore, progress: RunProgress | None, samples: Samples) -> None:
+            self._run(new_call(part, progress, samples))
+
+        Rounds(self._lead, self._specs, store, fill).run(progress)
+        if self._settings.candidates_dir is not None:
+            store.save_by_content(self._settings.candidates_dir)
+
+    def _run(self, call: Call) -> None:
         if chunks := call.chunks_to_decode():
             with self._starting:
-                if any(worker.closed for worker in self._assignment):  # By Ctrl-C in an earlier call.
+                if any(worker.closed for worker in self._assignment):  # By Ctrl-C, or after a round.
                     self._stop_workers()
                 assignment = self._assignment = self._assignment or self._start_workers(chunks)
             call.decode(chunks, assignment)
-        call.finish()
 
     def _start_workers(self, chunks: dict[int, list[int]]) -> Assignment:
         keep_loaded = self._settings.keep_loaded

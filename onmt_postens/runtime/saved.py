@@ -45,7 +45,7 @@ class SavedCandidates:
         members: Sequence[tuple[Voter, str | None]],
         chunks: Iterable[Chunk],
     ) -> None:
-        """`members` come with their `Identity.key`, or with None if they could not be reached."""
+        """`members` come with their `Identity.key`, or with None if their chunks are not saved."""
         self._folder = Path(folder)
         self._members = [
             {"name": name, "key": key} | ({} if weight is None else {"weight": weight})
@@ -53,9 +53,11 @@ class SavedCandidates:
         ]
         self._chunks = [{"key": _chunk_key(chunk), "lines": len(chunk.sources)} for chunk in chunks]
 
+    def has_key(self, member: int) -> bool:
+        return self._members[member]["key"] is not None
+
     def holds(self, slot: Slot, with_refusals: bool) -> bool:
-        member, _ = slot
-        if not self._members[member]["key"] or not (path := self._path(slot)).exists():
+        if not self.has_key(slot[0]) or not (path := self._path(slot)).exists():
             return False
         if (rows := verified_rows(path)) is None:
             log.warning("%s is damaged, and will be decoded again.", path)

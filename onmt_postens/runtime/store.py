@@ -1,16 +1,17 @@
 """The one store of members' outputs: a run's sources, and each member's candidates for each chunk of them."""
 
+import hashlib
 import logging
 import pickle
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 
-from onmt_postens.candidates import Candidates
+from onmt_postens.candidates import Candidate, Candidates
 from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.decoder.member import Chunk
 from onmt_postens.files.streams import FilePath
 from onmt_postens.runtime.rows import Voter, side_by_side, to_rows
-from onmt_postens.runtime.saved import SavedCandidates, Slot
+from onmt_postens.runtime.saved import SavedCandidates, Slot, digest
 from onmt_postens.runtime.spool import Spool, SpooledRows
 
 #: (source,) or (source, target), as `aligned_lines` gives them; or (conversation,).
@@ -37,34 +38,53 @@ class CandidateStore:
         self.missing: set[Slot] = set()
 
     def add_sources(self, rows: Iterable[Row], chunk_lines: int) -> None:
-        for number, chunk in enumerate(_chunks(rows, chunk_lines)):
+        self.add_chunks(_chunks(rows, chunk_lines), range(len(self._members)))
+
+    def add_chunks(self, chunks: Iterable[Chunk], members: Collection[int]) -> None:
+        """`members` are those that are to fill them."""
+        for number, chunk in enumerate(chunks):
             self._chunks.append(self._spool.add([pickle.dumps(chunk)]))
             self.sizes.append(len(chunk.sources))
-            self.missing.update((member, number) for member in range(len(self._members)))
+            self.missing.update((member, number) for member in members)
 
     def save_in(self, folder: FilePath, keys: Sequence[str | None], paid: Container[int] = ()) -> None:
         """Reuses what the folder holds under the members' keys, and saves the rest there as it comes.
 
         A `paid` member's chunk with a refusal is made again from its replies, among which is no rejection.
         """
-        chunks = map(self.chunk, range(len(self.sizes)))
-        self._saved = SavedCandidates(folder, list(zip(self._members, keys, strict=True)), chunks)
+        self._saved = self._folder(folder, keys)
         if reused := {slot for slot in sorted(self.missing) if self._saved.holds(slot, slot[0] not in paid)}:
             self.missing -= reused
             log.info("reusing %d saved chunks; %d to decode", len(reused), len(self.missing))
 
+    def save_by_content(self, folder: FilePath) -> None:
+        """Saves a full store as a run, where the members alone do not decide what it holds."""
+        numbers = range(len(self.sizes))
+        keys = [
+            digest([hashlib.sha256(b"\n".join(self._unsaved[member, n].read())).hexdigest() for n in numbers])
+            for member in range(len(self._members))
+        ]
+        saved = self._folder(folder, keys)
+        for slot, rows in self._unsaved.items():
+            saved.write(slot, rows.read())
+        saved.record_run(self.missing)
+
     def chunk(self, number: int) -> Chunk:
         return pickle.loads(self._chunks[number].read()[0])
 
-    def sources(self) -> Iterator[str]:
-        for number in range(len(self.sizes)):
-            yield from self.chunk(number).sources
+    def chunks(self) -> Iterator[Chunk]:
+        return map(self.chunk, range(len(self.sizes)))
 
-    def put(self, slot: Slot, lines: Candidates) -> None:
-        if self._saved:
-            self._saved.write(slot, to_rows(lines))
+    def sources(self) -> Iterator[str]:
+        for chunk in self.chunks():
+            yield from chunk.sources
+
+    def put(self, slot: Slot, lines: Candidates, is_ranked: bool = True) -> None:
+        rows = to_rows(lines, is_ranked)
+        if self._saved and self._saved.has_key(slot[0]):
+            self._saved.write(slot, rows)
         else:
-            self._unsaved[slot] = self._spool.add(to_rows(lines))
+            self._unsaved[slot] = self._spool.add(rows)
         self.missing.discard(slot)
 
     def finish(self) -> None:
@@ -74,6 +94,16 @@ class CandidateStore:
 
     def lines_answered(self, member: int) -> int:
         return sum(size for number, size in enumerate(self.sizes) if (member, number) not in self.missing)
+
+    def lines_of(self, member: int) -> Iterator[list[Candidate]]:
+        """Its candidates for every line; none where it has failed."""
+        for number, size in enumerate(self.sizes):
+            if (member, number) in self.missing:
+                yield from ([] for _ in range(size))
+                continue
+            with closing(Spool()) as scratch:
+                for lines in side_by_side([(self._members[member], self._rows((member, number), scratch))]):
+                    yield from lines
 
     def results(self) -> Iterator[tuple[Sequence[str], Candidates]]:
         """Some lines at a time: the sources, and their candidates from all members in their order."""
@@ -93,7 +123,12 @@ class CandidateStore:
         self._spool.close()
 
     def _rows(self, slot: Slot, scratch: Spool) -> SpooledRows:
-        return scratch.add(self._saved.read(slot)) if self._saved else self._unsaved[slot]
+        if self._saved and slot not in self._unsaved:
+            return scratch.add(self._saved.read(slot))
+        return self._unsaved[slot]
+
+    def _folder(self, folder: FilePath, keys: Sequence[str | None]) -> SavedCandidates:
+        return SavedCandidates(folder, list(zip(self._members, keys, strict=True)), self.chunks())
 
 
 def _chunks(rows: Iterable[Row], size: int) -> Iterator[Chunk]:

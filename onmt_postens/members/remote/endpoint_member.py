@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -66,9 +67,9 @@ class EndpointMember:
         rejections: dict[Conversation, Reply] = {}
         answers = self._answers(chunk, copies, rejections, progress)
         self._require_lines_at_fault(chunk, list(copies), rejections)
-        self._warn_if_alike(answers)
+        self._warn_if_alike(answers, len(self._wanted(chunk)))
         return [
-            [self._candidate(answers[source][sample], sample) for sample in range(self.samples)]
+            [self._candidate(answers[source][sample], sample) for sample in self._wanted(chunk)]
             if source in answers
             else empty_answer(self.name)
             for source in sources
@@ -76,6 +77,9 @@ class EndpointMember:
 
     def close(self) -> None:
         self.client.close()
+
+    def _wanted(self, chunk: Chunk) -> Sequence[int]:
+        return chunk.samples or range(self.samples)
 
     def _answers(
         self,
@@ -103,13 +107,13 @@ class EndpointMember:
             asked = {
                 threads.submit(answer, source, sample): (source, sample)
                 for source in copies
-                for sample in range(self.samples)
+                for sample in self._wanted(chunk)
             }
             for future in as_completed(asked):
                 source, sample = asked[future]
                 if not future.exception() and (completion := future.result()):
                     answers[source][sample] = completion
-                    if len(answers[source]) == self.samples:
+                    if len(answers[source]) == len(self._wanted(chunk)):
                         progress(copies[source])
         except MemberError:  # From `progress`: another member has failed the run.
             threads.shutdown(cancel_futures=True)
@@ -171,7 +175,8 @@ class EndpointMember:
         """A server that rejects all the last lines may reject any, as when its credit has run out."""
         if not sources or any(source not in rejections for source in sources[-2:]):
             return
-        took_none = chunk.first_line == 1 and len(sources) > 1 and not self._has_answered
+        is_the_start = chunk.first_line == 1 and not chunk.samples  # A round may hold only the hard lines.
+        took_none = is_the_start and len(sources) > 1 and not self._has_answered
         if took_none or not self._completion(chunk, _PROBE, self._ask(_PROBE, 0)):
             # Without a probe the lines may be at fault, and one client's must not put the member to rest.
             raise (InputError if took_none else MemberError)(
@@ -195,9 +200,9 @@ class EndpointMember:
             completion_tokens=completion.completion_tokens,
         )
 
-    def _warn_if_alike(self, answers: dict[Conversation, dict[int, Completion]]) -> None:
+    def _warn_if_alike(self, answers: dict[Conversation, dict[int, Completion]], samples: int) -> None:
         """Only the first lines are judged: a server that has sampled once can sample."""
-        if self._has_judged_samples or self.samples == 1:
+        if self._has_judged_samples or samples == 1:
             return
         lines = [{each.text for each in line.values()} for line in answers.values()]
         if any(len(texts) > 1 for texts in lines):
@@ -208,7 +213,7 @@ class EndpointMember:
                 "%s: its %d samples are the same on every line; raise `temperature:`, or see "
                 "docs/language-models.md for servers that do not sample.",
                 self.name,
-                self.samples,
+                samples,
             )
 
 
