@@ -15,6 +15,8 @@ class Option(NamedTuple):
     metavar: str | None = None
     #: `bool` makes it a switch, and `int` a count. With None, the value is checked where it is used.
     kind: type | None = None
+    #: Whether Python may give a function in its place.
+    takes_function: bool = False
     #: The bounds of a count.
     least: int = 1
     most: int | None = None

@@ -12,6 +12,7 @@ from onmt_postens.errors import InputError, UsageError, first_few
 from onmt_postens.evaluation.fitted import fitted_parts
 from onmt_postens.evaluation.given_scores import GivenScores
 from onmt_postens.evaluation.labels import refuse_idle_lower_is_better
+from onmt_postens.evaluation.leads import calls_a_line, pools_by_lead, with_calls
 from onmt_postens.evaluation.methods import compared_methods
 from onmt_postens.evaluation.references import Judge, LabelledPool, MetricSettings, read_labelled
 from onmt_postens.evaluation.report.analysis import Analysis
@@ -126,6 +127,11 @@ class Comparison:
         methods = [
             board.method_row(name, each, self._pool, self._sources) for name, each in selectors.items()
         ]
+        calls = dict.fromkeys(selectors, calls_a_line(self._pool))
+        main = selectors[self._methods.main]
+        for lead, asked in pools_by_lead(main, self._pool) if main.votes_on_answers else ():
+            methods.append(board.method_row(f"Lead {lead}", main, asked, self._sources))
+            calls[methods[-1].name] = calls_a_line(asked)
         self._method_rows = {row.name: row for row in methods}
         self._fitted = fitted_parts(settings.selection, labelled)
         rows = [*systems, *methods, *measurements]
@@ -136,6 +142,13 @@ class Comparison:
         self._table = side_by_side(board, others, rows, baseline, settings.resampling)
 
         self._remarks = _members_left_out(self._pool, members)
+        if main.votes_on_answers:
+            self._table = with_calls(self._table, calls)
+            if "Lead 1" in calls:
+                flag = spelled("stop_at_lead")
+                self._remarks.append(
+                    f"Lead N is {self._methods.main} under {flag} N. Calls are a line's mean."
+                )
         self._remarks += [each.caveat() for each in self._fitted if each.seen]
         self._remarks += left_out
         if others and systems:
@@ -161,8 +174,9 @@ class Comparison:
 
 def reference_metrics(judge: Judge, asked: MetricSettings) -> list[TableMetric]:
     """The one that leads comes first."""
-    rouge, others = RougeMetric(judge.rouge()), [CorpusMetric(judge.metric(spec)) for spec in asked.others]
-    return [rouge, *others] if asked.specs[0] == ROUGE else [*others, rouge]
+    rouge = [RougeMetric(judge.rouge())] if asked.shows_rouge else []
+    others = [CorpusMetric(judge.metric(spec)) for spec in asked.others]
+    return [*rouge, *others] if asked.specs[0] == ROUGE else [*others, *rouge]
 
 
 def _judge(labelled: LabelledPool, settings: ComparisonSettings) -> Judge | None:

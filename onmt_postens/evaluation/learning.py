@@ -20,14 +20,14 @@ from onmt_postens.evaluation.learning_lines import (
 from onmt_postens.evaluation.member_choice import MemberChoice, ScoredPool, choose_members, kept_members
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.evaluation.seen_lines import line_digests
-from onmt_postens.selection.learned.cross_validation import Choice, choose, folds_of
+from onmt_postens.selection.learned.cross_validation import Choice, Trial, choose, folds_of
 from onmt_postens.selection.learned.examples import Example
 from onmt_postens.selection.learned.families import (
     BEST_MEMBER,
     FAMILIES,
     POST_COS_B,
-    WORD_FAMILIES,
     TrainingSet,
+    families_for,
 )
 from onmt_postens.selection.learned.selector import pool_size
 from onmt_postens.selection.learned.selector_file import SelectorFile
@@ -99,10 +99,10 @@ class _HeldOut:
 def _learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> Learning:
     setting, observer = learning_setting(selection, offered_setting(pool))
     examples = labelled_examples(pool, labels, observer)
-    families = [name for name in FAMILIES if labels.references or name not in WORD_FAMILIES]
+    families = families_for(has_answers=bool(observer.find), has_references=bool(labels.references))
     choice = choose(examples, families if labels.belong_to_the_lines else [BEST_MEMBER])
     if not labels.references:
-        _warn_of_odd_scores(choice, labels)
+        _warn_of_odd_scores(choice, choice.trials[families[1]], labels)
     setting = dataclasses.replace(
         setting,
         needs=choice.model.needs(setting.needs),
@@ -111,8 +111,8 @@ def _learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> 
     return Learning(SelectorFile(setting, choice.model), choice, examples, line_digests(pool))
 
 
-def _warn_of_odd_scores(choice: Choice, labels: Labels) -> None:
-    if choice.trials[POST_COS_B].opposes_labels:
+def _warn_of_odd_scores(choice: Choice, majority: Trial, labels: Labels) -> None:
+    if majority.opposes_labels:
         advice = f"if they count errors, add {spelled('lower_is_better', True)}"
         log.warning(
             "by these scores, outputs are worse the more the members agree on them, which is rare; %s",

@@ -115,7 +115,7 @@ def observed_examples(pool: LabelledPool, labels: Labels, observer: Observer) ->
     """One for each line, or None where it has no text."""
     lines = (
         pair
-        for batch in batches(pool.lines, pool.sources)
+        for batch in batches(pool.lines, pool.sources, observer.find)
         for pair in zip(observer.lines(batch), contests(batch), strict=True)
     )
     for number, ((line, contest), document) in enumerate(zip(lines, document_numbers(pool), strict=True)):

@@ -98,6 +98,10 @@ def _usage(learning: Learning) -> list[str]:
     notes = []
     if needed := _flags(setting.needs):
         notes.append(f"To select with it, also give {', '.join(needed)}.")
+    if setting.options.for_answers():
+        order = sorted(zip(setting.members, weights, strict=True), key=lambda each: -each[1])
+        weighed = first_few([f"{name} {weight:.2f}" for name, weight in order if weight], 20)
+        notes.append(f"Weights, in the order in which {spelled('stop_at_lead')} asks: {weighed}.")
     examples = learning.examples
     best = fit_best_member(examples, len(setting.members)).best
     if silent := sum(best not in each.line.owners for each in examples):

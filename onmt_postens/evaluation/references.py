@@ -60,6 +60,10 @@ class MetricSettings:
         """Those of `specs` beside ROUGE."""
         return [spec for spec in self.specs if spec != ROUGE]
 
+    @property
+    def shows_rouge(self) -> bool:
+        return ROUGE in self.specs or not scorer_class(self.specs[0]).stands_alone
+
     def only_one(self) -> str:
         """For a command that aims at one metric."""
         if len(self.specs) > 1:

@@ -39,10 +39,13 @@ def score_pool(pool: Pool, metrics: MetricSettings) -> list[FileScores]:
     judge = Judge(outputs, references, metrics, may_be_shifted=not pool.is_as_given)
     for remark in judge.remarks():
         log.info("%s", remark)
-    rouge, lines = judge.rouge(), judge.lines
+    rouge, lines = judge.rouge() if metrics.shows_rouge else None, judge.lines
     systems = [[texts[line] for line in lines] for _, texts in outputs]
     results = []
     for system, texts in zip(pool.extras, systems, strict=True):
+        if rouge is None:
+            results.append(FileScores({"file": system.name, "lines": len(lines)}, lines, {}))
+            continue
         by_line = 100 * rouge.score(texts, lines).reshape(-1, len(_KEYS))
         record: dict[str, Any] = {"file": system.name}
         record.update(zip(_KEYS, corpus_score(by_line, metrics.rouge.protocol).tolist(), strict=True))
@@ -64,8 +67,9 @@ def scores_table(results: Sequence[FileScores]) -> Table:
     rows = [result.record for result in results]
     columns = [Column("file", "File")]
     for metric, title in zip(METRICS, TITLES, strict=True):
-        columns.append(Column(metric, f"{title} F", ".2f", sign=1))
-        columns += [Column(f"{metric}_precision", "P", ".2f"), Column(f"{metric}_recall", "R", ".2f")]
+        if metric in rows[0]:
+            columns.append(Column(metric, f"{title} F", ".2f", sign=1))
+            columns += [Column(f"{metric}_precision", "P", ".2f"), Column(f"{metric}_recall", "R", ".2f")]
     scorers = [SCORERS[key] for key in rows[0] if key in SCORERS]
     columns += [
         Column(each.name, each.title, ".2f", sign=-1 if each.lower_is_better else 1) for each in scorers

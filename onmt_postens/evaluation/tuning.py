@@ -114,8 +114,7 @@ def tune(
         )
     fit = fit_weights(labelled)
     weights = dict(zip(members, fit.weights.tolist(), strict=True))
-    given = selection.given()
-    recorded = {name: given[name] for name in RECORDED_OPTIONS if name in given}
+    recorded = selection.storable(RECORDED_OPTIONS)
     report = _report(target, sign, weights, labelled, fit)
     report["line_digests"] = line_digests(scored.pool)
     if scorer.signature:

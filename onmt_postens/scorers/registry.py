@@ -1,9 +1,11 @@
 """The scorers, by the names that `--metric` and `--utility` take."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from onmt_postens.errors import UsageError
 from onmt_postens.options import Option
+from onmt_postens.scorers.accuracy import Accuracy
 from onmt_postens.scorers.bleu import Bleu
 from onmt_postens.scorers.rouge import RougeMean
 from onmt_postens.scorers.scorer import Scorer
@@ -21,9 +23,10 @@ SCORERS: dict[str, type[Scorer]] = {
         ChrfPlusPlus,
         Ter,
         Wer,
+        Accuracy,
     )
 }
-#: It is in every table, with three columns and the paper's test, and leads unless another is named.
+#: It is in most tables, with three columns and the paper's test, and leads unless another is named.
 ROUGE = RougeMean.name
 
 
@@ -60,7 +63,7 @@ def canonical_spec(spec: object) -> str:
     return scorer_class(spec).name + (argument and sign + argument)
 
 
-def build_scorer(spec: str, options: Mapping[str, str], markup: RougeSettings) -> Scorer:
+def build_scorer(spec: str, options: Mapping[str, Any], markup: RougeSettings) -> Scorer:
     """`options` may hold those of other scorers too."""
     scorer = scorer_class(spec)
     given = {name: value for name, value in options.items() if name in scorer.options}

@@ -3,7 +3,7 @@
 import abc
 import enum
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -53,10 +53,12 @@ class Scorer(abc.ABC):
     options: ClassVar[Mapping[str, Option]] = {}
     #: Whether `--NAME` adds it to a table, as a second `--metric NAME` does.
     has_switch: ClassVar[bool] = False
+    #: Whether ROUGE says nothing of what it judges, and so is left out of its tables.
+    stands_alone: ClassVar[bool] = False
     #: Whether it wants the texts as they were written, and takes the markup out itself.
     reads_markup: ClassVar[bool] = False
 
-    def __init__(self, argument: str | None, given: Mapping[str, str], markup: RougeSettings) -> None:
+    def __init__(self, argument: str | None, given: Mapping[str, Any], markup: RougeSettings) -> None:
         self.argument = argument
         #: The values of those `options` that the user gave.
         self.given = given
@@ -96,7 +98,8 @@ class Scorer(abc.ABC):
     def signature(self, fields: Mapping[str, object]) -> str:
         """All that decides its scores. `fields` tell of the references and the test."""
         own = {self.needs_argument.lower(): self.argument} if self.needs_argument else {}
-        every = {**fields, **own, **self.given, "version": __version__}
+        given = {name: getattr(value, "__name__", value) for name, value in self.given.items()}
+        every = {**fields, **own, **given, "version": __version__}
         return "|".join(f"{key}:{value}" for key, value in every.items())
 
     @classmethod

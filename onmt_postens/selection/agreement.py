@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onmt_postens.selection.answers import answer_key
+from onmt_postens.scorers.answers.equality import answer_key
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.tokens import Tokenizer, default_tokens

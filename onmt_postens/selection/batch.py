@@ -8,8 +8,8 @@ import numpy as np
 
 from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate
 from onmt_postens.errors import InputError
+from onmt_postens.scorers.answers.finders import TOO_SLOW, AnswerFinder
 from onmt_postens.scorers.reasoning import all_without_reasoning
-from onmt_postens.selection.answers import PATTERN_SECONDS, AnswerFinder
 from onmt_postens.spelling import spelled
 
 MAX_CANDIDATES = 4096
@@ -128,11 +128,7 @@ class Batch:
             for text, own in zip(self.replies, counts.tolist(), strict=True):
                 answers.append(find(text) if own else "")
         except TimeoutError:
-            raise self.error(
-                len(answers),
-                f"takes {spelled('answer_pattern')} past its limit of {PATTERN_SECONDS} seconds; "
-                r"avoid a repeat inside a repeat, such as (\w+ ?)+",
-            ) from None
+            raise self.error(len(answers), f"takes {spelled('answer_pattern')} {TOO_SLOW}") from None
         return answers
 
     def _or_else(self, parts: list[str], wholes: list[str]) -> list[str]:

@@ -7,14 +7,15 @@ from typing import Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
-from onmt_postens.selection.answers import answer_finder
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, answer_finder
 from onmt_postens.selection.fusible import FusibleSelector
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.fusion.search import FusionSettings
 from onmt_postens.selection.learned.selector import LEARNED, LearnedSelector
+from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, DEFAULT_METHOD, METHODS, f_beta
 from onmt_postens.selection.selector import Selector
-from onmt_postens.selection.settings import ANSWER_OPTIONS, FUSION_OPTIONS, OPTIONS, SelectionSettings
+from onmt_postens.selection.settings import FUSION_OPTIONS, OPTIONS, SelectionSettings
 from onmt_postens.selection.votes import number_between
 from onmt_postens.spelling import spelled
 
@@ -38,8 +39,7 @@ def build_selector(settings: SelectionSettings) -> Selector:
         raise InputError(f"{name} cannot run yet: {remedy}")
     selector = METHODS[name].build(settings)
     if settings.answer_option:
-        find = answer_finder(settings.answer_pattern, settings.answer_field)
-        selector.vote_on_answers(find, spelled(settings.answer_option))
+        selector.vote_on_answers(answer_finder(settings.given()), spelled(settings.answer_option))
     if not settings.fuse:
         return selector
     if isinstance(selector, LearnedSelector) and not selector.learned.model.can_fuse:
@@ -57,6 +57,8 @@ def _without_unused(settings: SelectionSettings) -> SelectionSettings:
     usable = METHODS[str(settings.method)].options
     if settings.fuse and "fuse" in usable:
         usable += FUSION_OPTIONS
+    if settings.method == LEARNED and _learned_answers(settings):
+        usable += tuple(ANSWER_OPTIONS)
     unused: dict[str, Any] = {option: None for option in settings.given() if option not in usable}
     for option in settings.demanded():
         if option in unused:
@@ -130,8 +132,16 @@ def _fitted_method(settings: SelectionSettings) -> str | None:
         raise InputError(f"{settings.weights_source}: {error}") from None
 
 
+def _learned_answers(settings: SelectionSettings) -> dict[str, Any]:
+    return (
+        settings.selector.setting.options.for_answers() if isinstance(settings.selector, SelectorFile) else {}
+    )
+
+
 def _with_fitted_options(settings: SelectionSettings) -> SelectionSettings:
-    """A weights file's options are the defaults, for the method that it was fitted for."""
+    """A fitted file's options are the defaults, for the method that it was fitted for."""
+    if settings.method == LEARNED and not settings.answer_option:
+        return dataclasses.replace(settings, **_learned_answers(settings))
     fitted_for = _fitted_method(settings)
     if not fitted_for or not isinstance(settings.weights, WeightsFile):
         return settings

@@ -6,7 +6,11 @@ import os
 from typing import Any
 
 from onmt_postens.errors import InputError
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, answer_finder
+from onmt_postens.selection.features import BagOfWords
+from onmt_postens.selection.kernels.cosine import Cosine
 from onmt_postens.selection.kernels.custom import UtilityKernel, load_utility
+from onmt_postens.selection.kernels.same_text import SameAnswer
 from onmt_postens.selection.kernels.sentence import SentenceKernel
 from onmt_postens.selection.learned.observer import Observer
 from onmt_postens.selection.learned.rivals import BestMember
@@ -18,7 +22,14 @@ from onmt_postens.selection.votes import DEFAULT_TEMPERATURE, Votes, positive_nu
 from onmt_postens.spelling import spelled
 
 #: The selection flags that `learn` takes.
-LEARNING_OPTIONS = ("tokenizer", "pool_temperature", "skip_reasoning", "utility", "sentence_model")
+LEARNING_OPTIONS = (
+    "tokenizer",
+    "pool_temperature",
+    "skip_reasoning",
+    "utility",
+    "sentence_model",
+    *ANSWER_OPTIONS,
+)
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +41,7 @@ def learning_setting(settings: SelectionSettings, offered: Setting) -> tuple[Set
     setting = dataclasses.replace(
         offered,
         needs=dataclasses.replace(offered.needs, **names),
-        options=Options(settings.tokenizer, temperature),
+        options=Options(settings.tokenizer, temperature, **settings.storable(ANSWER_OPTIONS)),
     )
     return setting, _observer("learn", setting, settings)
 
@@ -79,15 +90,17 @@ def _last_part(name: str) -> str:
 
 def _observer(name: str, setting: Setting, settings: SelectionSettings) -> Observer:
     needs, options = setting.needs, setting.options
+    for_answers = options.for_answers()
     return Observer(
         name,
         setting.members,
         needs,
         Votes(None, options.pool_temperature),
-        build_tokenizer(options.tokenizer),
+        SameAnswer() if for_answers else Cosine(BagOfWords(build_tokenizer(options.tokenizer))),
         UtilityKernel(settings.utility) if needs.utility and settings.utility else None,
         SentenceKernel(settings.sentence_model, settings.device)
         if needs.sentence_model and settings.sentence_model
         else None,
         setting.dropped,
+        answer_finder(for_answers) if for_answers else None,
     )

@@ -9,6 +9,7 @@ from onmt_postens.files.lines import read_lines
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.vectors import VectorFile
 from onmt_postens.files.words import WordVectors
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS
 from onmt_postens.scorers.bleu import Bleu
 from onmt_postens.scorers.rouge import RougeMean
 from onmt_postens.scorers.scorer import Cost
@@ -28,7 +29,7 @@ from onmt_postens.selection.learned_method import learned_selector
 from onmt_postens.selection.lexrank import LexRank
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.selector import Selector
-from onmt_postens.selection.settings import ANSWER_OPTIONS, SelectionSettings
+from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.tokens import bleu_tokenizer, build_tokenizer
 from onmt_postens.selection.votes import Votes, positive_number
 from onmt_postens.spelling import by_front, spelled

@@ -34,11 +34,18 @@ class WinnerWriter:
             None
             if is_text
             else RecordWriter(
-                outputs.winners, outputs.format, pool.id_field, pool.text_field, pool.other_fields
+                outputs.winners,
+                outputs.format,
+                pool.id_field,
+                pool.text_field,
+                pool.other_fields,
+                has_answers=selector.votes_on_answers,
             )
         )
         #: Bare texts are much faster.
-        self.needs_names = bool(outputs.details) or not (is_text or pool.names_every_text)
+        self.needs_names = (
+            bool(outputs.details) or selector.votes_on_answers or not (is_text or pool.names_every_text)
+        )
 
     def select(self, lines: Sequence[Line], sources: Sources) -> None:
         if self._outputs.details or self._records:

@@ -9,7 +9,7 @@ S is a list, so equal outputs each count. The paper's mean gives each s' the sha
 n-best lists only change those shares.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -44,6 +44,9 @@ class PostEnsemble(FusibleSelector):
 
     def check_members(self, names: Sequence[str]) -> None:
         self.votes.check_members(names)
+
+    def member_weights(self) -> Mapping[str, float]:
+        return self.votes.by_name or {}
 
     def shares(self, batch: Batch) -> np.ndarray | None:
         return self.votes.shares(batch)

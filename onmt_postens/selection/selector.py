@@ -1,14 +1,15 @@
 """What every selector shares: its contract, and how scores become a winner."""
 
 import abc
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
 from onmt_postens.candidates import Selection
+from onmt_postens.scorers.answers.equality import answer_key, text_key
+from onmt_postens.scorers.answers.finders import AnswerFinder
 from onmt_postens.selection.agreement import answer_shares, mean_cosines
-from onmt_postens.selection.answers import AnswerFinder, answer_key, text_key
 from onmt_postens.selection.batch import Batch, Line, Sources, batches
 from onmt_postens.selection.eligibility import eligible, flaws
 from onmt_postens.selection.ties import tie_winner
@@ -39,6 +40,14 @@ class Selector(abc.ABC):
     def vote_on_answers(self, find: AnswerFinder, flag: str) -> None:
         """From now on it compares only what `find` finds in each text. `flag` is for a warning."""
         self._find, self._unanswered = find, UnansweredLines(flag)
+
+    @property
+    def votes_on_answers(self) -> bool:
+        return self._find is not None
+
+    def member_weights(self) -> Mapping[str, float]:
+        """By name, where it was given any."""
+        return {}
 
     def one_run(self) -> AbstractContextManager[None]:
         """Around the calls for one input's blocks of lines, so that a warning counts over all of them."""
@@ -83,7 +92,7 @@ class Selector(abc.ABC):
                 yield batch
 
     def ballots(self, lines: Sequence[Line]) -> list[list[Hashable]]:
-        """What each candidate votes for: its answer, or else its text. None if it is unfinished or has none."""
+        """What each candidate votes for: its answer, or else its text. None if it is cut off or has none."""
         ballots: list[list[Hashable]] = []
         for batch in batches(lines, find=self._find):
             spelling = answer_key if batch.answers else text_key

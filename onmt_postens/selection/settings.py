@@ -3,15 +3,16 @@
 import dataclasses
 import os
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from onmt_postens.errors import UsageError
+from onmt_postens.errors import InputError, UsageError
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.weights import WeightsFile, read_weights
 from onmt_postens.files.words import WordVectors
 from onmt_postens.options import Given, Option
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS
 from onmt_postens.selection.kernels.custom import Similarity, Utility
 from onmt_postens.selection.learned.selector_file import SelectorFile, read_selector
 from onmt_postens.selection.votes import Weights
@@ -21,7 +22,11 @@ CODE = "FILE.py:NAME"
 
 
 def _option(purpose: str, **traits: Any) -> Any:
-    return dataclasses.field(default=None, metadata={"option": Option(purpose, **traits)})
+    return _declared(Option(purpose, **traits))
+
+
+def _declared(option: Option) -> Any:
+    return dataclasses.field(default=None, metadata={"option": option})
 
 
 @dataclass(frozen=True)
@@ -79,13 +84,9 @@ class SelectionSettings:
     skip_reasoning: bool | None = _option(
         "leave <think>...</think> and its like out of the vote, as is the default", kind=bool
     )
-    answer_pattern: str | re.Pattern[str] | None = _option(
-        "vote on each text's last match, or its first group, by MajVote; the winner is written whole",
-        metavar="REGEX",
-    )
-    answer_field: str | None = _option(
-        "the same for a field of the JSON in each text, such as answer or result.label", metavar="NAME"
-    )
+    answers: bool | Callable[[str], object] | None = _declared(ANSWER_OPTIONS["answers"])
+    answer_pattern: str | re.Pattern[str] | None = _declared(ANSWER_OPTIONS["answer_pattern"])
+    answer_field: str | None = _declared(ANSWER_OPTIONS["answer_field"])
     #: That of the named files that are not Unicode.
     encoding: str | None = None
     #: What messages call the weights.
@@ -98,9 +99,19 @@ class SelectionSettings:
     def given(self) -> dict[str, Any]:
         """The options that were given, by name."""
         values = {name: getattr(self, name) for name in OPTIONS}
-        for switch in ("fuse", "skip_reasoning"):
+        for switch in ("fuse", "skip_reasoning", "answers"):
             values[switch] = values[switch] or None
         return {name: value for name, value in values.items() if value is not None}
+
+    def storable(self, names: Container[str]) -> dict[str, Any]:
+        """Those of these options that were given, for a file that holds no code."""
+        given = {name: value for name, value in self.given().items() if name in names}
+        for name, value in given.items():
+            if not isinstance(value, str | int | float):
+                raise InputError(
+                    f"{spelled(name)}: a fitted file cannot hold a {type(value).__name__}; give text"
+                )
+        return given
 
     def demanded(self) -> list[str]:
         """The names of the options that must have an effect."""
@@ -109,7 +120,8 @@ class SelectionSettings:
     @property
     def answer_option(self) -> str | None:
         """The name of the option that says where a text's answer is, if one was given."""
-        return next((name for name in ANSWER_OPTIONS if getattr(self, name) is not None), None)
+        given = self.given()
+        return next((name for name in reversed(ANSWER_OPTIONS) if name in given), None)
 
     @property
     def dropped_members(self) -> tuple[str, ...]:
@@ -129,8 +141,6 @@ class SelectionSettings:
         return dataclasses.replace(self, **read)
 
 
-#: Either makes a method compare only the answers in the texts.
-ANSWER_OPTIONS = ("answer_pattern", "answer_field")
 #: Fusion takes these, whichever method it starts from.
 FUSION_OPTIONS = ("f_beta", "min_gain")
 #: The settings that only some methods take.

@@ -6,7 +6,7 @@ from typing import cast
 from onmt_postens.candidates import Candidate, member_order
 from onmt_postens.errors import InputError
 from onmt_postens.files.beside import blocks_with_sources
-from onmt_postens.files.pool import PoolReader
+from onmt_postens.files.pool import Pool, PoolReader
 from onmt_postens.selection.baselines import MissingField
 from onmt_postens.selection.batch import Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, warn_if_too_few
@@ -29,7 +29,11 @@ Block = tuple[Sequence[Line], Sources]
 def select_from_pool(read_pool: PoolReader, settings: SelectionSettings, outputs: Outputs) -> None:
     """`settings` are resolved."""
     selector = build_selector(settings)
-    pool = read_pool()
+    with selector.one_run():
+        _select(read_pool(), selector, settings, outputs)
+
+
+def _select(pool: Pool, selector: Selector, settings: SelectionSettings, outputs: Outputs) -> None:
     writer = WinnerWriter(pool, selector, outputs)
     done = most_candidates = 0
     members: set[str] = set()

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from onmt_postens.selection.answers import answer_key
+from onmt_postens.scorers.answers.equality import answer_key, loose_key
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.tokens import words_and_signs
 
@@ -25,7 +25,7 @@ def tie_winner(batch: Batch, tied: list[int], votes: Sequence[float]) -> int:
 
 
 def _loose_copies(batch: Batch, tied: list[int], votes: Sequence[float]) -> list[float]:
-    return _copies(batch, tied, votes, answer_key)
+    return _copies(batch, tied, votes, answer_key if batch.answers else loose_key)
 
 
 def _exact_copies(batch: Batch, tied: list[int], votes: Sequence[float]) -> list[float]:

@@ -32,27 +32,27 @@ class Votes:
     ) -> None:
         self._temperature = positive_number("pool_temperature", temperature, DEFAULT_TEMPERATURE)
         self._source = source
-        self._by_name: dict[str, float] | None = None
+        self.by_name: dict[str, float] | None = None
         self._by_place: list[float] | None = None
         if isinstance(weights, WeightsFile):
             weights = weights.weights
         if isinstance(weights, Mapping):
-            self._by_name = checked_weights(weights, source)
+            self.by_name = checked_weights(weights, source)
         elif isinstance(weights, Sequence | np.ndarray):
             places = {f"candidate {place}": weight for place, weight in enumerate(weights, 1)}
             self._by_place = list(checked_weights(places, source).values())
         elif weights is not None:
             raise InputError(f"{source}: found {weights!r}; expected a file, a dict by member, or a list")
-        self.needs_names = self._by_name is not None
+        self.needs_names = self.by_name is not None
         self._are_given = weights is not None
-        self.are_unequal = len(set(self._by_place or (self._by_name or {}).values())) > 1
+        self.are_unequal = len(set(self._by_place or (self.by_name or {}).values())) > 1
 
     def check_members(self, names: Sequence[str]) -> None:
         """Every member needs a weight, and every weight above 0 needs its member."""
-        if self._by_name is None:
+        if self.by_name is None:
             return
-        unknown = [name for name in names if name not in self._by_name]
-        absent = [name for name, weight in self._by_name.items() if weight and name not in names]
+        unknown = [name for name in names if name not in self.by_name]
+        absent = [name for name, weight in self.by_name.items() if weight and name not in names]
         if problems := mismatches(
             ("has no weight for {}", unknown), ("weighs {}, not among the members", absent)
         ):
@@ -99,14 +99,14 @@ class Votes:
                 if size != len(self._by_place):
                     raise LineError(line, f"found {size} candidates for {len(self._by_place)} weights")
             return np.tile(self._by_place, len(batch.sizes))
-        if self._by_name is None:
+        if self.by_name is None:
             return np.array([1 if weight is None else weight for weight in batch.values("weight")], float)
         votes = np.ones(len(batch.texts))
         for position, member in enumerate(batch.values("member")):
-            if member in self._by_name:
-                votes[position] = self._by_name[member]
+            if member in self.by_name:
+                votes[position] = self.by_name[member]
             elif member or batch.filled[position]:
-                known = first_few(list(self._by_name))
+                known = first_few(list(self.by_name))
                 raise batch.error(position, f"is from none of the members of {self._source}: {known}")
         return votes
 

@@ -29,6 +29,8 @@ def checked_keywords(function: str, groups: OptionGroups, keywords: Given) -> Gi
 def _checked(name: str, option: Option, value: Any) -> Any:
     if option.repeats in ("one", "many"):
         return list(value) if is_nested(value) else [value]
+    if option.takes_function and callable(value):
+        return value
     if option.choices:
         if not isinstance(value, str) or value.lower() not in option.choices:
             raise InputError(f"{name} is one of {', '.join(option.choices)}; found {value!r}")

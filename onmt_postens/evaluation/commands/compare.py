@@ -4,8 +4,8 @@ from onmt_postens.evaluation.commands import shared
 from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
 from onmt_postens.files.pool import PoolReader
 from onmt_postens.options import Given, Option, OptionGroups
-from onmt_postens.selection.building import canonical_method
-from onmt_postens.selection.methods import METHODS
+from onmt_postens.selection.building import canonical_method, resolved
+from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, METHODS
 from onmt_postens.selection.settings import selection_options, selection_settings
 
 
@@ -27,12 +27,15 @@ class Compare:
         }
 
     def __init__(self, given: Given, *, has_scores: bool) -> None:
-        metrics, baseline = shared.metric_settings(given), given.get("baseline")
-        self.selection = selection_settings(given).with_files_read()
+        metrics, baseline = shared.metric_settings(given, has_scores=has_scores), given.get("baseline")
+        self.selection = selection_settings(shared.with_answers_implied(given)).with_files_read()
+        methods = [canonical_method(str(name)) for name in given.get("method") or ()]
+        if not methods and self.selection.answer_option and shared.judges_answers(given):
+            methods = [str(resolved(self.selection).method), DEFAULT_FOR_ANSWERS]
         self._settings = ComparisonSettings(
             metrics,
             self.selection,
-            methods=list(dict.fromkeys(canonical_method(str(name)) for name in given.get("method") or ())),
+            methods=list(dict.fromkeys(methods)),
             baseline=None if baseline is None else str(baseline),
             resampling=shared.resampling(given),
             scores=has_scores,

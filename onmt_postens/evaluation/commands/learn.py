@@ -33,7 +33,8 @@ class Learn:
         }
 
     def __init__(self, given: Given, *, has_scores: bool) -> None:
-        self._metrics, self._selection = shared.metric_settings(given), selection_settings(given)
+        self._metrics = shared.metric_settings(given, has_scores=has_scores)
+        self._selection = selection_settings(shared.with_answers_implied(given))
         self._first, self._keep = given.get("lines"), given.get("keep")
         self._lower_is_better = bool(given.get("lower_is_better"))
         refuse_idle_lower_is_better(self._lower_is_better, has_scores=has_scores)

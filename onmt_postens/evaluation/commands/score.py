@@ -9,11 +9,14 @@ from onmt_postens.options import Given, OptionGroups
 class Score:
     @staticmethod
     def options() -> OptionGroups:
-        metrics = shared.metric_options("one to add to ROUGE; may be repeated") | shared.metric_switches()
+        metrics = (
+            shared.metric_options("one to add to ROUGE; may be repeated", selects=False)
+            | shared.metric_switches()
+        )
         return {**shared.ROUGE_GROUPS, "metrics": metrics}
 
     def __init__(self, given: Given) -> None:
-        self._metrics = shared.metric_settings(given)
+        self._metrics = shared.metric_settings(given, selects=False)
 
     def run(self, pool: Pool) -> list[FileScores]:
         return score_pool(pool, self._metrics)

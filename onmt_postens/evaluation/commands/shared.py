@@ -7,8 +7,17 @@ from typing import Any
 from onmt_postens.evaluation.references import MetricSettings
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.options import Given, Option, OptionGroups
+from onmt_postens.scorers.accuracy import Accuracy
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS
 from onmt_postens.scorers.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, PAIRED_TESTS
-from onmt_postens.scorers.registry import SCORERS, scorer_options, spellings, switches
+from onmt_postens.scorers.registry import (
+    SCORERS,
+    find_scorer,
+    scorer_class,
+    scorer_options,
+    spellings,
+    switches,
+)
 from onmt_postens.scorers.settings import CHOICES, RougeSettings
 
 ENCODING = Option("the encoding of files that are neither UTF-8 nor UTF-16")
@@ -62,27 +71,48 @@ ROUGE_GROUPS: OptionGroups = {
 }
 
 
-def metric_options(purpose: str) -> dict[str, Option]:
-    """`purpose` is that of "metric"."""
-    return {"metric": Option(f"{purpose}: {spellings()}", metavar="NAME", repeats="one"), **scorer_options()}
+def metric_options(purpose: str, *, selects: bool = True) -> dict[str, Option]:
+    """`purpose` is that of "metric". A command that `selects` has the answers' options already."""
+    own = {
+        name: option for name, option in scorer_options().items() if not (selects and name in ANSWER_OPTIONS)
+    }
+    return {"metric": Option(f"{purpose}: {spellings()}", metavar="NAME", repeats="one"), **own}
 
 
 def metric_switches() -> dict[str, Option]:
     return {name: Option(f"add corpus {SCORERS[name].title}", kind=bool) for name in switches()}
 
 
-def metric_settings(given: Given) -> MetricSettings:
+def metric_settings(given: Given, *, selects: bool = True, has_scores: bool = False) -> MetricSettings:
     """From `ROUGE_GROUPS`, `metric_options` and any `metric_switches`."""
     rouge = _values(given, [*_ROUGE_OPTIONS, *_MARKUP_OPTIONS])
     if tokens := rouge.pop("rouge_tokens", None):
         rouge["tokens"] = tokens
-    return MetricSettings(
-        RougeSettings(**rouge),
-        tuple(given.get("metric") or ()),
-        tuple(filter(given.get, switches())),
-        _values(given, scorer_options()),
-        tokens_given=tokens is not None,
-    )
+    named = tuple(given.get("metric") or ()) if has_scores else _named_metrics(given)
+    options = _values(given, scorer_options())
+    if selects:  # What the selection takes is not idle without its metric.
+        taken = {name for spec in named for name in scorer_class(spec).options}
+        options = {
+            name: value for name, value in options.items() if name in taken or name not in ANSWER_OPTIONS
+        }
+    added = tuple(filter(given.get, switches()))
+    return MetricSettings(RougeSettings(**rouge), named, added, options, tokens_given=tokens is not None)
+
+
+def judges_answers(given: Given) -> bool:
+    return [find_scorer(spec) for spec in _named_metrics(given)[:1]] == [Accuracy]
+
+
+def with_answers_implied(given: Given) -> Given:
+    """Where accuracy leads, the answers vote, in every method that can."""
+    if not judges_answers(given) or given.get("fuse") or any(map(given.get, ANSWER_OPTIONS)):
+        return given
+    return {**given, "answers": True, "from_config": {*given.get("from_config", ()), "answers"}}
+
+
+def _named_metrics(given: Given) -> tuple[str, ...]:
+    implied = [Accuracy.name] if given.get("answers") else []
+    return tuple(given.get("metric") or implied)
 
 
 def resampling(given: Given) -> Resampling:

@@ -34,7 +34,9 @@ class Tune:
         texts = {
             name: str(given[name]) for name in RECORDED_OPTIONS if isinstance(given.get(name), numbers.Real)
         }
-        self.selection = resolved(selection_settings({**given, **texts}, given.get("method")))
+        self.selection = resolved(
+            selection_settings({**shared.with_answers_implied(given), **texts}, given.get("method"))
+        )
         if self.selection.method not in TUNABLE:
             raise UsageError(f"{self.selection.method} takes no weights; tune one of {', '.join(TUNABLE)}")
         self._metrics, self._resampling = shared.metric_settings(given), shared.resampling(given)

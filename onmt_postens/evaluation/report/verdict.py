@@ -145,7 +145,7 @@ class Verdict:
                 f"Leave out {worst['name']}: without it, {metric.name} "
                 f"{'rises' if metric.sign > 0 else 'falls'} by {metric.shown(abs(worst['mean']))} here."
             )
-        if "fuse" in untried and member_count >= 3 and metric.judges_new_text:
+        if "fuse" in untried and member_count >= 3 and metric.judges_new_text and "calls" not in self._ours:
             advice.append("Try --fuse, which joins pieces of the members' outputs.")
         if outcome == "unclear":
             advice.append("Compare on more lines, which can settle a smaller difference.")

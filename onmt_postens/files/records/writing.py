@@ -30,17 +30,27 @@ def _format_of(path: FilePath) -> str | None:
 
 def winner_row(key: Any, selection: Selection, member: str, others: Record | None = None) -> tuple[Any, ...]:
     member_name = None if selection.fused else member or None
-    return key, selection.text, member_name, written_agreement(selection), others or {}
+    answer = [selection.answer] if selection.answers else []
+    return key, selection.text, member_name, written_agreement(selection), *answer, others or {}
 
 
 class RecordWriter:
     """A row is as `winner_row` gives it. A table needs the names of all `others` before its first row."""
 
     def __init__(
-        self, stream: TextIO, style: str, id_field: str, text_field: str, others: Sequence[str] = ()
+        self,
+        stream: TextIO,
+        style: str,
+        id_field: str,
+        text_field: str,
+        others: Sequence[str] = (),
+        *,
+        has_answers: bool = False,
     ) -> None:
         self._stream, self._style = stream, style
-        self._names = (id_field, text_field, "member", "agreement")
+        self._names = [id_field, text_field, "member", "agreement"]
+        if has_answers:  # The input's own is often the right answer, which must not give way to ours.
+            self._names.append("voted_answer" if "answer" in (*self._names, *others) else "answer")
         self._others = [name for name in others if name not in self._names]
         if len(set(self._names)) < len(self._names):
             raise UsageError(f"the output's fields would be {', '.join(self._names)}; rename the input's")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 
-from onmt_postens.selection.answers import answer_key, text_key
+from onmt_postens.scorers.answers.equality import answer_key, text_key
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from onmt_postens.selection.learned.examples import Example, tilt
 from onmt_postens.selection.learned.forecast import Forecast
 from onmt_postens.selection.learned.model import Model
 from onmt_postens.selection.learned.ranker import fit_ranker
-from onmt_postens.selection.learned.rivals import Consensus, fit_best_member, fit_consensus
+from onmt_postens.selection.learned.rivals import Consensus, fit_best_member, fit_consensus, ordered_vote
 from onmt_postens.selection.learned.word_chances import WordChances, fit_word_chances
 
-BEST_MEMBER, POST_COS_B, RANKER = "Best member", "PostCosB", "Ranker"
+BEST_MEMBER, POST_COS_B, MAJ_VOTE, RANKER = "Best member", "PostCosB", "MajVote", "Ranker"
 
 
 class TrainingSet:
@@ -36,10 +38,23 @@ class TrainingSet:
 FAMILIES: dict[str, Callable[[TrainingSet], Model]] = {
     BEST_MEMBER: lambda lines: fit_best_member(lines.examples, lines.members),
     POST_COS_B: lambda lines: Consensus((1.0,) * lines.members),
+    MAJ_VOTE: lambda lines: ordered_vote(lines.examples, np.ones(lines.members)),
+    "MajVote with weights": lambda lines: ordered_vote(
+        lines.examples, fit_consensus(lines.examples).weights()
+    ),
     "PostCosB with weights": lambda lines: fit_consensus(lines.examples),
     RANKER: lambda lines: fit_ranker(lines.examples, lines.tilt),
     "Word chances": lambda lines: lines.words[0],
     "Ranker with word chances": lambda lines: fit_ranker(lines.examples, lines.tilt, *lines.words),
 }
-#: These need references.
-WORD_FAMILIES = ("Word chances", "Ranker with word chances")
+_VOTES = (MAJ_VOTE, "MajVote with weights")
+_WORD_FAMILIES = ("Word chances", "Ranker with word chances")
+
+
+def families_for(*, has_answers: bool, has_references: bool) -> list[str]:
+    """The first is the best member, and the second the plain majority."""
+    if has_answers:
+        return [BEST_MEMBER, *_VOTES]
+    return [
+        name for name in FAMILIES if name not in _VOTES and (has_references or name not in _WORD_FAMILIES)
+    ]

@@ -7,12 +7,10 @@ import numpy as np
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.errors import InputError, first_few
+from onmt_postens.scorers.answers.finders import AnswerFinder
 from onmt_postens.selection.batch import Batch
-from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.kernels.base import Kernel
-from onmt_postens.selection.kernels.cosine import Cosine
 from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Evidence, Needs
-from onmt_postens.selection.tokens import Tokenizer
 from onmt_postens.selection.votes import Votes
 from onmt_postens.spelling import by_front, spelled
 
@@ -21,7 +19,7 @@ _LARGEST_SCORE = 1e30
 
 
 class Observer:
-    """Messages call the model `name`."""
+    """Messages call the model `name`. `agreement` is the word cosine, or what stands in for it."""
 
     def __init__(
         self,
@@ -29,17 +27,20 @@ class Observer:
         members: Sequence[str],
         needs: Needs,
         votes: Votes,
-        tokenizer: Tokenizer,
+        agreement: Kernel,
         utility: Kernel | None = None,
         sentences: Kernel | None = None,
         dropped: Collection[str] = (),
+        find: AnswerFinder | None = None,
     ) -> None:
+        #: For the batches that it is to be shown.
+        self.find = find
         self._dropped = dropped
         self._name = name
         self._numbers = {member: number for number, member in enumerate(members)}
         self._needs = needs
         self._votes = votes
-        self._cosine = Cosine(BagOfWords(tokenizer))
+        self._cosine = agreement
         self._utility, self._sentences = utility, sentences
 
     def lines(self, batch: Batch) -> Iterator[Evidence | None]:

@@ -39,7 +39,7 @@ class BestMember(Model):
 
 @dataclass(frozen=True)
 class Consensus(Model):
-    """PostCosB. A member without a vote wins only if no other has a text."""
+    """PostCosB, or a vote on answers. A member without a vote wins only if no other has a text."""
 
     votes: tuple[float, ...]
     family: Literal["consensus"] = "consensus"
@@ -64,6 +64,12 @@ def fit_best_member(examples: Sequence[Example], members: int) -> BestMember:
             has_output[each.line.owners[firsts]] = True
     leads[~has_output] = -np.inf
     return BestMember(tuple(np.argsort(np.argsort(-leads, kind="stable")).tolist()))
+
+
+def ordered_vote(examples: Sequence[Example], weights: np.ndarray) -> Consensus:
+    """The better member weighs a trifle more, so that it wins a tie and is asked first."""
+    places = np.array(fit_best_member(examples, len(weights)).places)
+    return Consensus(tuple((weights * (1 - places / len(places) / 1000)).round(8).tolist()))
 
 
 def fit_consensus(examples: Sequence[Example]) -> Consensus:

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -59,6 +59,9 @@ class LearnedSelector(FusibleSelector):
         # An unknown one is refused later, with its line.
         if known := names.intersection(self.learned.setting.members):
             self.check_members(sorted(names if all(map(_is_named, lines)) else known))
+
+    def member_weights(self) -> Mapping[str, float]:
+        return dict(zip(self.learned.setting.members, self.learned.model.weights().tolist(), strict=True))
 
     def judged(self, batch: Batch) -> list[Judged]:
         if batch not in self._judged:

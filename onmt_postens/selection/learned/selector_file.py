@@ -10,6 +10,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.json_file import read_json
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.validation import refuse_other_version, validated
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS
 from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
 from onmt_postens.selection.learned.lexicon import digested
 from onmt_postens.selection.learned.model import Model
@@ -32,6 +33,13 @@ class Options:
 
     tokenizer: str | None = None
     pool_temperature: float | None = None
+    answers: bool | None = None
+    answer_pattern: str | None = None
+    answer_field: str | None = None
+
+    def for_answers(self) -> dict[str, Any]:
+        """Those of `ANSWER_OPTIONS` that were given."""
+        return {name: value for name in ANSWER_OPTIONS if (value := getattr(self, name))}
 
 
 @dataclass(frozen=True)

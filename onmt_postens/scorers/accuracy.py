@@ -1,0 +1,43 @@
+"""The share of texts whose final answer is the reference's."""
+
+import functools
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from onmt_postens.errors import InputError
+from onmt_postens.scorers.answers.equality import answer_key
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, TOO_SLOW, AnswerFinder, answer_finder
+from onmt_postens.scorers.reasoning import without_reasoning
+from onmt_postens.scorers.scorer import Cost, Line, Scorer
+from onmt_postens.spelling import spelled
+
+
+class Accuracy(Scorer):
+    """A reference is a bare answer, or a solution that marks one, as with `####` or a box."""
+
+    name, title = "accuracy", "Accuracy"
+    cost = Cost.PAIRS
+    options = ANSWER_OPTIONS
+    reads_markup = True
+    stands_alone = True
+
+    def statistics(self, texts: Sequence[str], lines: Sequence[Line]) -> np.ndarray:
+        from onmt_postens.scorers.answers.final import bare_answer, marked_answer
+
+        def keys(text: str, find: AnswerFinder) -> set[Hashable]:
+            # The whole text counts too, since "Apollo 11" is no 11.
+            return {answer_key(bare_answer(each)) for each in (text.strip(), find(text)) if each}
+
+        find = answer_finder(self.given)
+        right = functools.cache(lambda reference: keys(reference, marked_answer))
+        try:
+            given = [keys(without_reasoning(text), find) for text in texts]
+        except TimeoutError:
+            raise InputError(f"a text takes {spelled('answer_pattern')} {TOO_SLOW}") from None
+        pairs = zip(given, lines, strict=True)
+        return np.array([(any(own & right(each) for each in line.references), 1) for own, line in pairs], int)
+
+    @classmethod
+    def line_title(cls) -> str:
+        return cls.name

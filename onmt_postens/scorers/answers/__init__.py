@@ -1,0 +1,1 @@
+"""The final answers in longer texts: finding them, and telling when two are the same."""
