@@ -119,7 +119,8 @@ def positive_number(flag: str, value: Any, default: float) -> float:
 def number_between(flag: str, value: Any, least: float, most: float) -> float:
     from annotated_types import Interval
 
-    return validated(Annotated[float, Interval(ge=least, le=most)], value, spelled(flag))
+    kind = Annotated[float, Interval(ge=least, le=most)]
+    return validated(kind, value, spelled(flag), strict=isinstance(value, bool))
 
 
 def _mean_log_prob(candidate: Candidate) -> float:

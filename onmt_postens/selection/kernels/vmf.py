@@ -102,7 +102,7 @@ def parse_kappa(value: float | str | None) -> float | str:
     from annotated_types import Interval
 
     try:
-        number = validated(Annotated[float, Interval(gt=0, lt=np.inf)], value)
+        number = validated(Annotated[float, Interval(gt=0, lt=np.inf)], value, strict=isinstance(value, bool))
     except InputError:
         rules = " or ".join(KAPPA_RULES)
         raise InputError(f"{spelled('kappa')}: found {value!r}; expected a number above 0, {rules}") from None

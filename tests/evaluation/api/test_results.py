@@ -66,6 +66,15 @@ def test_select_names_arguments_and_not_flags(caplog):
     assert caplog.messages[0].startswith("`answer_pattern` finds no answer")
 
 
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [("PostVmfB", {"kappa": True}), ("PostRouge", {"f_beta": True}), ("PostCosB", {"encoding": 8})],
+)
+def test_an_option_of_the_wrong_type_is_refused(method, options):
+    with pytest.raises(PostEnsembleError, match=next(iter(options))):
+        compare({"a": ["x y"], "b": ["x z"], "c": ["x y z"]}, ["x y w"], method, **options)
+
+
 def test_a_users_own_words_are_not_taken_for_flags():
     with pytest.raises(PostEnsembleError, match="^`tokenizer`: found '--kappa'"):
         select(["a", "b", "c"], tokenizer="--kappa")
