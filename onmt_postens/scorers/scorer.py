@@ -79,7 +79,7 @@ class Scorer(abc.ABC):
 
     def scores(self, texts: Sequence[str], lines: Sequence[Line]) -> np.ndarray:
         """`line_scores` from the texts, to which a scorer may know a faster way."""
-        return self.line_scores(self.statistics(texts, lines))
+        return self.line_scores(np.asarray(self.statistics(texts, lines)))
 
     def pairs(self, texts: Sequence[str], source: str | None) -> np.ndarray:
         """[texts, texts]: the score of text i, with text j for its reference."""

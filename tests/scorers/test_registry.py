@@ -209,15 +209,15 @@ def test_a_scorer_without_references_reranks_and_sees_each_text_once(monkeypatch
 
         def statistics(self, texts, lines):
             seen.extend(texts)
-            return np.array(
-                [(text in line.source, 1) for text, line in zip(texts, lines, strict=True)], float
-            )
+            return [(text in line.source, 1) for text, line in zip(texts, lines, strict=True)]
 
     monkeypatch.setitem(SCORERS, "shared", Shared)
     assert onmt_postens.select(["x", "x", "x", "b c"], utility="shared", source="a b c").text == "b c"
     assert seen == ["x", "b c"]
     with pytest.raises(onmt_postens.PostEnsembleError, match="needs the sources"):
         onmt_postens.select(["x", "y", "z"], utility="shared")
+    with pytest.raises(onmt_postens.PostEnsembleError, match="use compare"):
+        onmt_postens.score(["x y"], ["x z"], metric="shared")
 
 
 def test_a_latex_table(command, tmp_path):
