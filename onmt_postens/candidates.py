@@ -7,6 +7,8 @@ from onmt_postens.errors import InputError
 
 #: The values of `Candidate.finish_reason`.
 CUT_OFF, REFUSED = "length", "refusal"
+#: The option that gives bare texts each of these fields of `Candidate`.
+SCORE_FIELDS = {"log_prob": "log_probs", "lm_score": "lm_scores"}
 
 
 @dataclass(frozen=True, slots=True)

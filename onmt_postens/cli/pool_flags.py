@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
+from onmt_postens.candidates import SCORE_FIELDS
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.cli.record_flags import add_record_flags, record_settings
 from onmt_postens.errors import InputError, UsageError
@@ -22,7 +23,6 @@ from onmt_postens.runtime.saved import is_saved_run, saved_pool
 from onmt_postens.selection.batch import MAX_CANDIDATES
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.settings import SelectionSettings
-from onmt_postens.selection.streaming import NUMBER_FLAGS
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def input_files(
     """
     if not options.files:
         _require_piped_input(options)
-    numbers = {name: files for name, flag in NUMBER_FLAGS.items() if (files := getattr(options, flag))}
+    numbers = {name: files for name, flag in SCORE_FIELDS.items() if (files := getattr(options, flag))}
     given, records = options.files or ["-"], record_settings(options, options.n_best)
     # A file of records may hold the source beside a system.
     places = distinct_systems(given, None if records else options.src)
@@ -79,7 +79,7 @@ def input_files(
     folders = list(score_names(options.outside_scores or ()).values())
     if records:
         if numbers:
-            flag = NUMBER_FLAGS[min(numbers)]
+            flag = SCORE_FIELDS[min(numbers)]
             raise UsageError(f"--{flag} goes by lines, and records by ids; leave it out")
         if saved := next(filter(is_saved_run, paths), None):
             raise UsageError(
@@ -101,7 +101,7 @@ def input_files(
     for name, files in numbers.items():
         if len(files) not in (len(given), len(paths)):
             raise UsageError(
-                f"--{NUMBER_FLAGS[name]} names {len(files)} files for {len(paths)} systems; "
+                f"--{SCORE_FIELDS[name]} names {len(files)} files for {len(paths)} systems; "
                 "give one each, in order"
             )
         if len(files) == len(given):
@@ -138,7 +138,7 @@ def _is_saved(files: InputFiles) -> bool:
 
 def _require_piped_input(options: argparse.Namespace) -> None:
     is_typed = sys.stdin is None or sys.stdin.isatty()
-    for flag in ("ref", "extra", *NUMBER_FLAGS.values()):
+    for flag in ("ref", "extra", *SCORE_FIELDS.values()):
         files = getattr(options, flag, None) or ()
         if len(files) > 1 and (is_typed or not cast(io.BufferedReader, sys.stdin.buffer).peek(1)):
             raise UsageError(f"--{flag} took all {len(files)} files after it; put the systems' files first")

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from onmt_postens.candidates import SCORE_FIELDS
 from onmt_postens.cli.flags import Parser, add_flag, prints_to_stderr
 from onmt_postens.cli.pool_flags import add_pool_flags, check_outside_scores, input_files, read_pool
 from onmt_postens.cli.record_flags import record_settings
@@ -15,7 +16,7 @@ from onmt_postens.selection.building import resolved
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.outputs import Outputs
 from onmt_postens.selection.settings import selection_options, selection_settings
-from onmt_postens.selection.streaming import NUMBER_FLAGS, select_from_pool
+from onmt_postens.selection.streaming import select_from_pool
 
 
 def run(argv: list[str]) -> None:
@@ -65,5 +66,5 @@ def _refuse_unused_numbers(files: InputFiles, method: str) -> None:
         if field not in ("log_prob", METHODS[method].field):  # Log-probabilities also break ties.
             user = next(name for name, entry in METHODS.items() if entry.field == field)
             raise UsageError(
-                f"--{NUMBER_FLAGS[field]} has no effect on {method}; leave it out, or use --method {user}"
+                f"--{SCORE_FIELDS[field]} has no effect on {method}; leave it out, or use --method {user}"
             )

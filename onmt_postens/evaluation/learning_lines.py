@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from onmt_postens.candidates import Candidate, member_order
+from onmt_postens.candidates import SCORE_FIELDS, Candidate, member_order
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.evaluation.seen_lines import SHORT_ANSWER
 from onmt_postens.selection.batch import batches
 from onmt_postens.selection.learned.contest import contests
-from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
+from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.examples import Example
 from onmt_postens.selection.learned.observer import Observer
 from onmt_postens.selection.learned.selector_file import Setting

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from onmt_postens.candidates import SCORE_FIELDS
 from onmt_postens.errors import first_few, line_count
 from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.learning import Learning
 from onmt_postens.evaluation.member_choice import members_notes
 from onmt_postens.files.tables import Column, Table
-from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
+from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.families import BEST_MEMBER
 from onmt_postens.selection.learned.rivals import fit_best_member
 from onmt_postens.spelling import by_front, spelled

@@ -12,14 +12,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from onmt_postens.candidates import Candidate, Candidates, Selection, member_order
+from onmt_postens.candidates import SCORE_FIELDS, Candidate, Candidates, Selection, member_order
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.files.columns import REFERENCE_NAME, first_no_system
 from onmt_postens.selection.given import candidate_lines, named_by_place, of_member
 from onmt_postens.selection.grids import Grid, Run, is_frame, is_nested, run_of
 
 #: The arguments that fill these fields of `Candidate`.
-_FIELDS = {"log_probs": "log_prob", "lm_scores": "lm_score"}
+_FIELDS = {argument: field for field, argument in SCORE_FIELDS.items()}
 #: `outside_scores={"qe": ...}` is the argument "outside_scores.qe".
 OUTSIDE = "outside_scores"
 _LONGEST_WORD = 30

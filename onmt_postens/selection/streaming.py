@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from onmt_postens.candidates import Candidate, member_order
+from onmt_postens.candidates import SCORE_FIELDS, Candidate, member_order
 from onmt_postens.errors import InputError
 from onmt_postens.files.beside import blocks_with_sources
 from onmt_postens.files.pool import PoolReader
@@ -18,8 +18,6 @@ from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.silence import SilentMembers
 
-#: The flag that gives each of these fields of `Candidate` for plain text files.
-NUMBER_FLAGS = {"log_prob": "log_probs", "lm_score": "lm_scores"}
 #: If so many lines at the start have two candidates, the rest will too.
 _PAIRS_HELD = 1000
 
@@ -50,7 +48,7 @@ def select_from_pool(read_pool: PoolReader, settings: SelectionSettings, outputs
             hint = ""
             if isinstance(error, MissingField):
                 hint = (
-                    f"; supply it in JSON Lines or with --{NUMBER_FLAGS[str(METHODS[selector.name].field)]}"
+                    f"; supply it in JSON Lines or with --{SCORE_FIELDS[str(METHODS[selector.name].field)]}"
                 )
             raise InputError(f"{pool.place(done + error.index + 1)}: {error.problem}{hint}") from None
         silent.watch(lines)

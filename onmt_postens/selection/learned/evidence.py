@@ -12,9 +12,6 @@ from onmt_postens.selection.learned.holdings import Holdings, WordHoldings, char
 
 Features = dict[str, np.ndarray]
 
-#: The fields of `Candidate` that are scores, and how to give them with text files.
-SCORE_FIELDS = {"log_prob": "log_probs", "lm_score": "lm_scores"}
-
 
 @dataclass(frozen=True)
 class Needs:

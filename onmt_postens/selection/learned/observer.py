@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from onmt_postens.candidates import Candidate
+from onmt_postens.candidates import SCORE_FIELDS, Candidate
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.kernels.base import Kernel
 from onmt_postens.selection.kernels.cosine import Cosine
-from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Evidence, Needs
+from onmt_postens.selection.learned.evidence import Evidence, Needs
 from onmt_postens.selection.tokens import Tokenizer
 from onmt_postens.selection.votes import Votes
 from onmt_postens.spelling import by_front, spelled

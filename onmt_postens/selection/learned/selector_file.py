@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from onmt_postens.candidates import SCORE_FIELDS
 from onmt_postens.errors import InputError
 from onmt_postens.files.json_file import read_json
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.validation import refuse_other_version, validated
-from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
+from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.lexicon import digested
 from onmt_postens.selection.learned.model import Model
 from onmt_postens.selection.learned.ranker import Ranker
