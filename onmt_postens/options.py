@@ -27,6 +27,8 @@ OptionGroups = Mapping[str, Mapping[str, Option]]
 #: Their values. One that was not given is missing, or None.
 Given = Mapping[str, Any]
 
+ENCODING = Option("the encoding of files that are neither UTF-8 nor UTF-16", kind=str)
+
 
 def refuse_unknown(
     function: str, names: Iterable[str], known: Collection[str], remedies: Mapping[str, str] | None = None

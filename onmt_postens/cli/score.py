@@ -13,7 +13,6 @@ from onmt_postens.cli.scoring_flags import (
     table_format,
 )
 from onmt_postens.evaluation.commands.score import Score
-from onmt_postens.evaluation.commands.shared import ENCODING
 from onmt_postens.evaluation.scoring import scores_table, write_line_scores
 from onmt_postens.files.atomic import atomic_text, refuse_overwrite
 from onmt_postens.files.inputs import InputFiles
@@ -22,6 +21,7 @@ from onmt_postens.files.record_pool import record_outputs
 from onmt_postens.files.replacing import Kind, refuse_replacing
 from onmt_postens.files.streams import refuse_missing
 from onmt_postens.files.tables import render
+from onmt_postens.options import ENCODING
 
 
 def run(argv: list[str]) -> None:

@@ -20,6 +20,7 @@ from onmt_postens.members.lineup import (
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.options import refuse_unknown
 from onmt_postens.runtime.call import RunSettings
+from onmt_postens.selection.keywords import keyword_settings
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
 _KEYWORDS = "models method members pool_size min_members workers devices lm no_replace_unk transforms".split()
@@ -65,7 +66,7 @@ def plan_from_keywords(
     if decoding.n_best > 1:
         raise InputError("n_best: to select among each member's N best, give pool_size=N.")
     specs = separate_members(models, decoding, members, pool_size)
-    settings = SelectionSettings(method, **selection).with_files_read()
+    settings = keyword_settings("Ensemble", method, selection).with_files_read()
     return Plan(without_dropped(specs, settings.dropped_members), settings, run, language_model)
 
 

@@ -1,18 +1,17 @@
 """The Python API for selection."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from onmt_postens.candidates import Selection, source_list
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
-from onmt_postens.options import refuse_unknown
 from onmt_postens.selection.batch import Line
 from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.cells import OUTSIDE, candidates_of, number_arguments, only_column, texts_of
 from onmt_postens.selection.given import candidate_lines, named_by_place
 from onmt_postens.selection.grids import is_frame, lined_up
+from onmt_postens.selection.keywords import keyword_settings
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.pairs import refuse_pairs
 from onmt_postens.selection.pieces import PieceJoiner
@@ -53,8 +52,7 @@ def select_many(
     `lines` may also be a DataFrame with a column for each member.
     """
     numbers = number_arguments(options)
-    refuse_unknown("select", options, [field.name for field in dataclasses.fields(SelectionSettings)])
-    settings = SelectionSettings(method, **options).with_files_read()
+    settings = keyword_settings("select", method, options).with_files_read()
     check_fitted(settings, numbers)
     selector = build_selector(settings)
     members = _fitted_members(settings)

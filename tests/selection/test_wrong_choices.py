@@ -144,3 +144,13 @@ def test_a_few_copies_of_punctuation_do_not_beat_real_texts():
 def test_a_misspelt_keyword_is_named_with_the_right_one():
     with pytest.raises(PostEnsembleError, match="no option 'kapa'; did you mean kappa"):
         select(["a", "b", "a"], "PostVmfB", kapa=2)
+
+
+def test_a_switch_that_is_given_as_text_is_read_as_a_flag_is():
+    line = [
+        "french police arrest suspect",
+        "police arrest suspect in paris",
+        "french officers hold man in paris",
+    ]
+    assert select(line, fuse="yes").fused
+    assert not select(line, fuse="no").fused

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError
-from onmt_postens.evaluation.api.keywords import checked_keywords
 from onmt_postens.evaluation.api.results import Compared, Learned, Scores, Tuned
 from onmt_postens.evaluation.api.value_pool import value_outputs, value_pool
 from onmt_postens.evaluation.commands.compare import Compare
@@ -15,6 +14,7 @@ from onmt_postens.evaluation.own_references import without_reference_columns
 from onmt_postens.selection.api import check_fitted
 from onmt_postens.selection.cells import number_arguments
 from onmt_postens.selection.grids import Grid, lined_up
+from onmt_postens.selection.keywords import checked_keywords
 from onmt_postens.spelling import spelling
 
 

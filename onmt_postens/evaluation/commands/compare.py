@@ -3,7 +3,7 @@
 from onmt_postens.evaluation.commands import shared
 from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
 from onmt_postens.files.pool import PoolReader
-from onmt_postens.options import Given, Option, OptionGroups
+from onmt_postens.options import ENCODING, Given, Option, OptionGroups
 from onmt_postens.selection.building import canonical_method
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.settings import selection_options, selection_settings
@@ -14,7 +14,7 @@ class Compare:
     def options() -> OptionGroups:
         leading = "the first ranks and tests the rows (default: rouge); may be repeated"
         return {
-            "": {"encoding": shared.ENCODING},
+            "": {"encoding": ENCODING},
             **shared.ROUGE_GROUPS,
             "metrics": shared.metric_options(leading) | shared.metric_switches(),
             "your own scores": {"lower_is_better": shared.LOWER_IS_BETTER},

@@ -10,7 +10,7 @@ from onmt_postens.evaluation.learning_lines import SizeLimit
 from onmt_postens.evaluation.learning_report import learning_report
 from onmt_postens.evaluation.references import read_labelled
 from onmt_postens.files.pool import Pool
-from onmt_postens.options import Given, OptionGroups
+from onmt_postens.options import ENCODING, Given, OptionGroups
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.learned_method import LEARNING_OPTIONS
 from onmt_postens.selection.settings import OPTIONS, selection_options, selection_settings
@@ -23,7 +23,7 @@ class Learn:
         return {
             "": {"keep": shared.KEEP},
             "labels": {
-                "encoding": shared.ENCODING,
+                "encoding": ENCODING,
                 **shared.metric_options("what --ref aims at (default: rouge)"),
                 "lower_is_better": shared.LOWER_IS_BETTER,
                 "lines": shared.LINES,

@@ -11,7 +11,6 @@ from onmt_postens.scorers.paired_tests import FEWEST_RESAMPLES, MOST_RESAMPLES, 
 from onmt_postens.scorers.registry import SCORERS, scorer_options, spellings, switches
 from onmt_postens.scorers.settings import CHOICES, RougeSettings
 
-ENCODING = Option("the encoding of files that are neither UTF-8 nor UTF-16", kind=str)
 LINES = Option("use only the first N lines", metavar="N", kind=int)
 KEEP = Option("keep the best K members, and show what each number scores", metavar="K", kind=int)
 LOWER_IS_BETTER = Option("the scores count errors, as MQM does", kind=bool)

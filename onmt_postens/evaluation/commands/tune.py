@@ -7,7 +7,7 @@ from onmt_postens.evaluation.commands import shared
 from onmt_postens.evaluation.references import read_labelled
 from onmt_postens.evaluation.tuning import TUNABLE, Tuning, tune
 from onmt_postens.files.pool import Pool
-from onmt_postens.options import Given, Option, OptionGroups
+from onmt_postens.options import ENCODING, Given, Option, OptionGroups
 from onmt_postens.selection.building import RECORDED_OPTIONS, resolved
 from onmt_postens.selection.methods import DEFAULT_METHOD
 from onmt_postens.selection.settings import selection_options, selection_settings
@@ -18,7 +18,7 @@ class Tune:
     def options() -> OptionGroups:
         return {
             "": {
-                "encoding": shared.ENCODING,
+                "encoding": ENCODING,
                 "method": Option(f"{', '.join(TUNABLE)} (default: {DEFAULT_METHOD})"),
                 **shared.metric_options("what to aim at (default: rouge)"),
                 "lines": shared.LINES,

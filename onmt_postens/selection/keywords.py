@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.validation import validated
-from onmt_postens.options import Given, Option, OptionGroups, refuse_unknown
+from onmt_postens.options import ENCODING, Given, Option, OptionGroups, refuse_unknown
 from onmt_postens.selection.grids import is_nested
+from onmt_postens.selection.settings import SelectionSettings, selection_options, selection_settings
 
 #: The names that Python spells out, and what stands for the flags that name files.
 _ELSEWHERE = {
@@ -24,6 +25,11 @@ def checked_keywords(function: str, groups: OptionGroups, keywords: Given) -> Gi
     given = {name: value for name, value in keywords.items() if value is not None}
     refuse_unknown(function, given, options, _ELSEWHERE)
     return {name: _checked(name, options[name], value) for name, value in given.items()}
+
+
+def keyword_settings(function: str, method: str | None, keywords: Given) -> SelectionSettings:
+    groups = {"": selection_options() | {"encoding": ENCODING}}
+    return selection_settings(checked_keywords(function, groups, keywords), method)
 
 
 def _checked(name: str, option: Option, value: Any) -> Any:
