@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from onmt_postens.candidates import Candidate
+from onmt_postens.candidates import SCORE_FIELDS, Candidate
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.scorers.answers.finders import AnswerFinder
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
-from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Evidence, Needs
+from onmt_postens.selection.learned.evidence import Evidence, Needs
 from onmt_postens.selection.votes import Votes
 from onmt_postens.spelling import by_front, spelled
 
