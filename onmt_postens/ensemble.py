@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -154,7 +154,8 @@ class Ensemble:
     ) -> Generator[Answer, None, None]:
         """Streams any number of rows. It is not public."""
         done, joiner = 0, PieceJoiner()
-        with closing(self._runner.decode(rows, progress, in_pieces)) as parts:
+        one_run = self._selector.one_run() if self._selector else nullcontext()
+        with one_run, closing(self._runner.decode(rows, progress, in_pieces)) as parts:
             for part in parts:
                 try:
                     if self._selector and len(self._members) == 2 and not most_candidates(self._members):
@@ -212,6 +213,7 @@ class Ensemble:
         self._chooser = None if plan.selection is None else Chooser(plan, self._device)
         self._selector = self._chooser.selector if self._chooser else None
         self.method = self._chooser.method if self._chooser else None
+        self.votes_on_answers = bool(self._selector and self._selector.votes_on_answers)
         self._runner = Runner(plan.members, plan.run)
 
     def _choose(

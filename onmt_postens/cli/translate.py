@@ -67,6 +67,7 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
         files = TranslateFiles(flags, n_best, output)
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
         stack.callback(lambda: log_tokens(ensemble.usage))  # A failed run has paid too.
+        files.start(has_answers=ensemble.votes_on_answers)
         progress = stack.enter_context(decoding_progress())
         answers = stack.enter_context(closing(ensemble.answers(files.rows, progress)))
         for number, answer in enumerate(with_some_text(answers), 1):

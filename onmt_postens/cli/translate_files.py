@@ -38,7 +38,7 @@ def output_style(flags: argparse.Namespace, n_best: int) -> str:
 class TranslateFiles:
     """Is given each input's outputs in order, and then finished."""
 
-    def __init__(self, flags: argparse.Namespace, n_best: int, output: TextIO, *, has_answers: bool) -> None:
+    def __init__(self, flags: argparse.Namespace, n_best: int, output: TextIO) -> None:
         self._output, self._with_score = output, flags.with_score
         self._rejoined = 0
         self._ids: Sequence[Any] | None = None
@@ -50,8 +50,13 @@ class TranslateFiles:
         else:
             texts, self._ids = read_source_records(flags.src, fields, flags.encoding)
             self.rows = [(text,) for text in texts]
-        if (style := output_style(flags, n_best)) != "text":
-            self._records = RecordWriter(output, style, fields.id or "id", "text", has_answers=has_answers)
+        self._style, self._id_field = output_style(flags, n_best), fields.id or "id"
+
+    def start(self, *, has_answers: bool) -> None:
+        if self._style != "text":
+            self._records = RecordWriter(
+                self._output, self._style, self._id_field, "text", has_answers=has_answers
+            )
 
     def record_id(self, number: int) -> Any:
         """None where the inputs have no ids. `number` counts from 1."""

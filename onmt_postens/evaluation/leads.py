@@ -30,10 +30,8 @@ def calls_a_line(pool: Pool) -> float:
 
 def with_calls(table: Table, calls: Mapping[str, float]) -> Table:
     """`calls` are by row. The column takes the place of the words', which say little of an answer."""
-    rows = [
-        row | {"calls": calls.get(row["name"], 1.0 if row["kind"] == "system" else None)}
-        for row in table.rows
-    ]
+    calls = {row["name"]: 1.0 for row in table.rows if row["kind"] == "system"} | dict(calls)
+    rows = [{**row, "calls": calls.get(row["name"])} for row in table.rows]
     columns = [Column(each.key) if each.key == "length" else each for each in table.columns]
     return Table([*columns, Column("calls", "Calls", ".2f")], rows, table.notes)
 

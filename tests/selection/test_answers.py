@@ -22,6 +22,10 @@ SAMPLES = [
 ]
 
 
+def warnings_in(caplog):
+    return [each.message for each in caplog.records if each.levelname == "WARNING"]
+
+
 def answer_of(text, **options):
     return select([text], **options).answer
 
@@ -133,7 +137,7 @@ def test_lines_without_any_answer_are_counted(caplog):
     lines = [["", "no idea", "none"], ["", ""], ["answer is 1", "no"], ["hm", "hm"]]
     selections = select_many(lines, answer_pattern=SAYS)
     assert [(each.text, each.agreement) for each in selections[::3]] == [("no idea", 0), ("hm", 0)]
-    (warning,) = caplog.messages
+    (warning,) = warnings_in(caplog)
     assert "`answer_pattern` finds no answer in any candidate on 2 of 4 lines" in warning
 
 
@@ -142,7 +146,7 @@ def test_a_run_of_several_calls_has_one_count(caplog):
     with selector.one_run():
         for _ in range(3):
             selector.best_texts([["no", "no"], ['{"a": 1}', "no"]])
-    (warning,) = caplog.messages
+    (warning,) = warnings_in(caplog)
     assert "on 3 of 6 lines" in warning
 
 
@@ -150,7 +154,7 @@ def test_a_guess_in_the_reasoning_is_no_answer(caplog):
     line = ["<think>the answer is 1", "<think>answer is 1 </think> Unsure.", "<think>hm</think> answer is 2"]
     assert select(line, answer_pattern=SAYS, skip_reasoning=True).text == line[2]
     assert select(line, answer_pattern=SAYS).text == line[2]
-    assert not caplog.messages
+    assert not warnings_in(caplog)
 
 
 @pytest.mark.parametrize(

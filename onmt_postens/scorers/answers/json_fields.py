@@ -57,7 +57,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
 
 def _in_a_broken_object(name: str, text: str) -> str | None:
     """Where quotes or commas are amiss, the key is looked for. It could be an inner object's, if any."""
-    field = rf"""(["']){re.escape(name)}\1\s*:\s*(?:(["'])(.{{0,1000}}?)\2|(?!null)([^\s"'].{{0,1000}}?))"""
+    field = rf"""(["']){re.escape(name)}\1\s*:\s*(?:(["'])(.{{0,300}}?)\2|(?!null)([^\s"'].{{0,300}}?))"""
     *_, last = None, *re.finditer(rf"{field}[ \t]*(?:,\s*[\"'}}]|}}(?![^\s`,\]])|\r?\n)", text)
     if last is None or _INNER_OBJECT.search(text):
         return None
