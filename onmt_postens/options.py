@@ -15,6 +15,8 @@ class Option(NamedTuple):
     metavar: str | None = None
     #: `bool` makes it a switch, and `int` a count. With None, the value is checked where it is used.
     kind: type | None = None
+    #: Whether Python may give a function in its place.
+    takes_function: bool = False
     #: The bounds of a count.
     least: int = 1
     most: int | None = None
@@ -26,6 +28,8 @@ class Option(NamedTuple):
 OptionGroups = Mapping[str, Mapping[str, Option]]
 #: Their values. One that was not given is missing, or None.
 Given = Mapping[str, Any]
+
+ENCODING = Option("the encoding of files that are neither UTF-8 nor UTF-16", kind=str)
 
 
 def refuse_unknown(

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from onmt_postens.candidates import SCORE_FIELDS
 from onmt_postens.errors import first_few, line_count
 from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.learning import Learning
 from onmt_postens.evaluation.member_choice import members_notes
 from onmt_postens.files.tables import Column, Table
-from onmt_postens.selection.learned.evidence import SCORE_FIELDS, Needs
+from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.families import BEST_MEMBER
 from onmt_postens.selection.learned.rivals import fit_best_member
 from onmt_postens.spelling import by_front, spelled
@@ -98,6 +99,10 @@ def _usage(learning: Learning) -> list[str]:
     notes = []
     if needed := _flags(setting.needs):
         notes.append(f"To select with it, also give {', '.join(needed)}.")
+    if setting.options.for_answers():
+        order = sorted(zip(setting.members, weights, strict=True), key=lambda each: -each[1])
+        weighed = first_few([f"{name} {weight:.2f}" for name, weight in order if weight], 20)
+        notes.append(f"Weights, in the order in which {spelled('stop_at_lead')} asks: {weighed}.")
     examples = learning.examples
     best = fit_best_member(examples, len(setting.members)).best
     if silent := sum(best not in each.line.owners for each in examples):

@@ -22,6 +22,7 @@ from onmt_postens.members.spec import MemberSpec
 from onmt_postens.options import refuse_unknown
 from onmt_postens.runtime.call import RunSettings
 from onmt_postens.selection.building import resolved
+from onmt_postens.selection.keywords import keyword_settings
 from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, DEFAULT_METHOD
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
@@ -71,7 +72,7 @@ def plan_from_keywords(
     if decoding.n_best > 1:
         raise InputError("n_best: to select among each member's N best, give pool_size=N.")
     specs = separate_members(models, decoding, members, pool_size)
-    settings = with_default_method(SelectionSettings(method, **selection), run.stop_at_lead)
+    settings = with_default_method(keyword_settings("Ensemble", method, selection), run.stop_at_lead)
     return Plan(without_dropped(specs, settings.dropped_members), settings, run, language_model)
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from onmt_postens.candidates import Candidate, member_order
+from onmt_postens.candidates import SCORE_FIELDS, Candidate, member_order
 from onmt_postens.errors import InputError
 from onmt_postens.files.beside import blocks_with_sources
-from onmt_postens.files.pool import PoolReader
+from onmt_postens.files.pool import Pool, PoolReader
 from onmt_postens.selection.baselines import MissingField
 from onmt_postens.selection.batch import Line, LineError, Sources
 from onmt_postens.selection.building import build_selector, warn_if_too_few
@@ -18,8 +18,6 @@ from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.silence import SilentMembers
 
-#: The flag that gives each of these fields of `Candidate` for plain text files.
-NUMBER_FLAGS = {"log_prob": "log_probs", "lm_score": "lm_scores"}
 #: If so many lines at the start have two candidates, the rest will too.
 _PAIRS_HELD = 1000
 
@@ -29,7 +27,11 @@ Block = tuple[Sequence[Line], Sources]
 def select_from_pool(read_pool: PoolReader, settings: SelectionSettings, outputs: Outputs) -> None:
     """`settings` are resolved."""
     selector = build_selector(settings)
-    pool = read_pool()
+    with selector.one_run():
+        _select(read_pool(), selector, settings, outputs)
+
+
+def _select(pool: Pool, selector: Selector, settings: SelectionSettings, outputs: Outputs) -> None:
     writer = WinnerWriter(pool, selector, outputs)
     done = most_candidates = 0
     members: set[str] = set()
@@ -50,7 +52,7 @@ def select_from_pool(read_pool: PoolReader, settings: SelectionSettings, outputs
             hint = ""
             if isinstance(error, MissingField):
                 hint = (
-                    f"; supply it in JSON Lines or with --{NUMBER_FLAGS[str(METHODS[selector.name].field)]}"
+                    f"; supply it in JSON Lines or with --{SCORE_FIELDS[str(METHODS[selector.name].field)]}"
                 )
             raise InputError(f"{pool.place(done + error.index + 1)}: {error.problem}{hint}") from None
         silent.watch(lines)

@@ -10,7 +10,7 @@ from onmt_postens.evaluation.learning_lines import SizeLimit
 from onmt_postens.evaluation.learning_report import learning_report
 from onmt_postens.evaluation.references import read_labelled
 from onmt_postens.files.pool import Pool
-from onmt_postens.options import Given, OptionGroups
+from onmt_postens.options import ENCODING, Given, OptionGroups
 from onmt_postens.scorers.settings import RougeSettings
 from onmt_postens.selection.learned_method import LEARNING_OPTIONS
 from onmt_postens.selection.settings import OPTIONS, selection_options, selection_settings
@@ -23,7 +23,7 @@ class Learn:
         return {
             "": {"keep": shared.KEEP},
             "labels": {
-                "encoding": shared.ENCODING,
+                "encoding": ENCODING,
                 **shared.metric_options("what --ref aims at (default: rouge)"),
                 "lower_is_better": shared.LOWER_IS_BETTER,
                 "lines": shared.LINES,
@@ -33,7 +33,8 @@ class Learn:
         }
 
     def __init__(self, given: Given, *, has_scores: bool) -> None:
-        self._metrics, self._selection = shared.metric_settings(given), selection_settings(given)
+        self._metrics = shared.metric_settings(given, has_scores=has_scores)
+        self._selection = selection_settings(shared.with_answers_implied(given))
         self._first, self._keep = given.get("lines"), given.get("keep")
         self._lower_is_better = bool(given.get("lower_is_better"))
         refuse_idle_lower_is_better(self._lower_is_better, has_scores=has_scores)
