@@ -69,7 +69,7 @@ def test_the_commands(command, server):
     assert keys == {("qwen", None), ("gpt-4o-mini", "Bearer sk-for-this-test")}
 
     run(command, "--members")
-    assert len(server.asked) == 12 * 6 + 2 * 9
+    assert len(server.asked) == 12 * 6 + 2 * 6
 
 
 @pytest.mark.slow

@@ -4,11 +4,10 @@ import dataclasses
 import functools
 import logging
 import threading
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 
 from onmt_postens.candidates import Candidates, Selection
 from onmt_postens.errors import InputError, first_few
-from onmt_postens.files.weights import WeightsFile
 from onmt_postens.installation import require_host
 from onmt_postens.members.lineup import (
     most_candidates,
@@ -55,7 +54,9 @@ class Chooser:
         self._veto = _members_veto(self.selector, plan.members, device)
         self._lock = threading.Lock()
         votes = plan.run.stop_at_lead
-        self.lead = Lead(votes, _weights_by_name(settings), self._ballots) if votes else None
+        if votes and isinstance(settings.weights, Sequence):
+            raise InputError("with stop_at_lead, lines differ in their candidates; give weights by name.")
+        self.lead = Lead(votes, self.selector.member_weights(), self._ballots) if votes else None
 
     def choose(
         self, lines: Candidates, sources: Sources, in_pieces: bool
@@ -100,17 +101,6 @@ def _check_members(selector: Selector, settings: SelectionSettings, members: Seq
         raise no_majority(selector, _FOR_TWO_MEMBERS)
     if candidates and settings.weights is None:
         warn_if_too_few(settings, candidates)
-
-
-def _weights_by_name(settings: SelectionSettings) -> Mapping[str, float]:
-    if isinstance(learned := settings.selector, SelectorFile):
-        return dict(zip(learned.setting.members, learned.model.weights().tolist(), strict=True))
-    weights = settings.weights.weights if isinstance(settings.weights, WeightsFile) else settings.weights
-    if weights is not None and not isinstance(weights, Mapping):
-        raise InputError(
-            "stop_at_lead leaves lines with unequal numbers of candidates; give weights by name."
-        )
-    return weights or {}
 
 
 def _borrows_vectors(settings: SelectionSettings) -> bool:

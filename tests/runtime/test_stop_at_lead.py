@@ -8,6 +8,7 @@ import pytest
 from onmt_postens import Ensemble, PostEnsembleError
 from tests.endpoints import chat, failure, members_file, scripted_endpoint
 from tests.helpers import assert_refused, random_lines, read, read_json_lines, write
+from tests.math_judge import judged_replies, read_records
 
 LINES = [f"line {number}" for number in range(1, 31)]
 #: With the seed 0, an endpoint's samples have seeds in these steps.
@@ -152,3 +153,29 @@ def test_checkpoints_n_best_lists_count_in_turn(trio, translate, tmp_path):
     whole = texts()
     assert texts("--stop_at_lead", 9) == whole
     assert texts("--stop_at_lead", 1) == [line[:1] for line in whole]
+
+
+@pytest.mark.slow
+def test_real_replies_to_hard_problems_at_a_lead_of_two(run, server, shared, tmp_path):
+    replies, right, verdicts = judged_replies(shared)
+    server.answer = lambda asked: chat(replies[asked.body["model"]][int(asked.prompt)])
+    server.members = members_file(tmp_path, *map(server.entry, replies))
+    assert run("--answers", "--stop_at_lead", 2, lines=map(str, range(len(right)))).status == 0
+    winners = [
+        own["candidates"][own["winner"]]["member"] for own in read_json_lines(tmp_path / "details.jsonl")
+    ]
+    accuracy = verdicts[range(len(right)), list(map(list(replies).index, winners))].mean()
+    print(f"{accuracy:.2%} for {len(server.asked) / len(right):.2f} requests a problem")
+    assert accuracy >= 0.665 and len(server.asked) <= 4.2 * len(right)
+
+
+@pytest.mark.slow
+def test_real_samples_of_one_model_at_a_lead_of_three(run, server, shared, tmp_path):
+    puzzles = read_records(shared / "data" / "answers" / "last-letters.jsonl.gz")
+    server.answer = lambda asked: chat(puzzles[int(asked.prompt)]["generated_answer"][turn_of(asked)[1]])
+    server.members = members_file(tmp_path, server.entry("a", samples=40))
+    assert run("--answers", "--stop_at_lead", 3, lines=map(str, range(len(puzzles)))).status == 0
+    found = [own["answer"] for own in read_json_lines(tmp_path / "details.jsonl")]
+    hits = sum(str(answer).lower() == own["answer"] for answer, own in zip(found, puzzles, strict=True))
+    print(f"{hits / len(puzzles):.2%} for {len(server.asked) / len(puzzles):.2f} samples a puzzle")
+    assert hits >= 0.825 * len(puzzles) and len(server.asked) <= 4.5 * len(puzzles)
