@@ -26,7 +26,9 @@ _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
 _FRACTION = re.compile(rf"\\[dtc]?frac{_ARGUMENT}{_ARGUMENT}")
 #: Brackets that group nothing, as in 2^{3} and √(2). Before a digit, they would join two numbers.
 _IDLE_BRACKETS = re.compile(r"(?:^|(?<=[√^/ ]))\((-?(?:[\d.]+|[a-zπ]))\)(?![\d^])")
-_IDLE_SPACE = re.compile(r"(?<!\w) | (?!\w)|(?<=\d) (?=\D)|(?<=\D) (?=\d)")
+_IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
+#: Only a pair, since one alone is a prime or an apostrophe.
+_QUOTED = re.compile(r"^['‘](.+?)\.?['’]$")
 _NAMED = re.compile(r"[a-z] ?= ?([^=]+)")
 # A comma counts only between groups of three digits, since "1,5" may be a fraction or a list.
 _DECIMAL = r"(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)"
@@ -81,7 +83,7 @@ def _without_notation(answer: str) -> str:
     while (plainer := _FRACTION.sub(_slashed, plain)) != plain:
         plain = plainer
     plain = loose_key(plain).replace("{", "(").replace("}", ")").strip()
-    return _IDLE_BRACKETS.sub(r"\1", plain)
+    return _IDLE_BRACKETS.sub(r"\1", _QUOTED.sub(r"\1", plain))
 
 
 def _slashed(fraction: re.Match[str]) -> str:
