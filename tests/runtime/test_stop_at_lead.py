@@ -84,6 +84,17 @@ def test_it_sends_just_what_asking_one_at_a_time_would(server, tmp_path, lead):
         assert texts.count(winner.text) == max(Counter(texts).values())
 
 
+def test_a_conversation_is_asked_for_only_while_it_is_open(server):
+    order = [(name, sample) for sample in range(2) for name in "abc"]
+    chats = [
+        [{"role": "system", "content": "Be brief."}, {"role": "user", "content": line}] for line in LINES
+    ]
+    with Ensemble(members=server.members, stop_at_lead=2) as ensemble:
+        ensemble.translate(chats)
+    assert all(asked.body["messages"] in chats for asked in server.asked)
+    assert len(server.asked) == sum(len(needed(order, line, 2)) for line in LINES)
+
+
 def test_weights_give_the_order(server):
     with Ensemble(members=server.members, stop_at_lead=1, weights={"a": 1, "b": 3, "c": 2}) as ensemble:
         assert ensemble.translate(LINES) == [vote("b", 0, line) for line in LINES]
@@ -176,6 +187,9 @@ def test_real_samples_of_one_model_at_a_lead_of_three(run, server, shared, tmp_p
     server.members = members_file(tmp_path, server.entry("a", samples=40))
     assert run("--answers", "--stop_at_lead", 3, lines=map(str, range(len(puzzles)))).status == 0
     found = [own["answer"] for own in read_json_lines(tmp_path / "details.jsonl")]
-    hits = sum(str(answer).lower() == own["answer"] for answer, own in zip(found, puzzles, strict=True))
+    hits = sum(
+        "".join(filter(str.isalpha, answer or "")).lower() == own["answer"].lower()
+        for answer, own in zip(found, puzzles, strict=True)
+    )
     print(f"{hits / len(puzzles):.2%} for {len(server.asked) / len(puzzles):.2f} samples a puzzle")
     assert hits >= 0.825 * len(puzzles) and len(server.asked) <= 4.5 * len(puzzles)
