@@ -168,6 +168,7 @@ def serving(checkout: Path, flags: list[Any]) -> Iterator[tuple[psutil.Process, 
     with psutil.Popen(command, cwd=checkout, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = next(line for line in server.stderr if line.startswith("serving on")).split()[-1]
+            threading.Thread(target=server.stderr.read, daemon=True).start()  # A full pipe would stop it.
             yield server, urlsplit(url).port or 0
         finally:
             server.terminate()

@@ -21,7 +21,9 @@ CUT_OFF = ["cut off"]
 def serving(*flags, **variables):
     require_extra("serve", "fastapi")
     command = [*OURS, "serve", "--port", "0", *map(str, flags)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | variables) as process:
+    # The pipe must hold a line for each request, since few tests read it.
+    options = {"stderr": subprocess.PIPE, "text": True, "pipesize": 1 << 20}
+    with subprocess.Popen(command, env=os.environ | variables, **options) as process:
         try:
             process.url = next(line for line in process.stderr if line.startswith("serving on")).split()[-1]
             yield process

@@ -1,4 +1,4 @@
-"""`onmt_postens serve`: an ensemble behind the host's HTTP protocol."""
+"""`onmt_postens serve`: an ensemble behind the host's HTTP protocol, and OpenAI's."""
 
 import argparse
 import re

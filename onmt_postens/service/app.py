@@ -1,21 +1,24 @@
-"""The routes: the host's translation protocol, selection among posted candidates, and health."""
+"""The routes: the host's protocol, selection among posted candidates, OpenAI's chat, health and metrics."""
 
-import logging
+import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from prometheus_client import CollectorRegistry
+from prometheus_client.exposition import choose_encoder
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
-from onmt_postens.errors import PostEnsembleError, blames_the_lines
-from onmt_postens.runtime.failures import public_summary
-from onmt_postens.selection.kernels.custom import UserCodeError
+from onmt_postens.ensemble import Answer
 from onmt_postens.service.backend import Backend
+from onmt_postens.service.chat_reply import MODEL_NAME, CompletionStream, completion
+from onmt_postens.service.chat_request import ChatRequest
 from onmt_postens.service.costs import refuse_endless_line, selection_cost, translation_cost
-from onmt_postens.service.gate import Gate, queue_full, refusal
+from onmt_postens.service.gate import Gate
 from onmt_postens.service.messages import MOST_LINES, Refusal, Selected, SelectRequest, Source, Translation
-from onmt_postens.service.scheduler import QueueFull, Scheduler
+from onmt_postens.service.monitoring import MemberCosts, Monitor
+from onmt_postens.service.refusals import EXPECTED_ERRORS, explained
+from onmt_postens.service.scheduler import Scheduler
 from onmt_postens.service.settings import ServiceSettings
 from onmt_postens.version import __version__
 
@@ -32,8 +35,6 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
     }.items()
 }
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
-
-log = logging.getLogger(__name__)
 
 
 def build_app(
@@ -52,7 +53,18 @@ def build_app(
         docs_url=None,
         redoc_url=None,
     )
+    registry = CollectorRegistry()
+    registry.register(MemberCosts(backend.usage))
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics(request: Request) -> Response:
+        """For Prometheus."""
+        encode, media_type = choose_encoder(request.headers.get("Accept", ""))
+        return Response(encode(registry), media_type=media_type)
+
+    # Under `--url_root /v1`, the host's /models must hide OpenAI's.
     app.include_router(_routes(backend, translating, selecting, settings), prefix=root)
+    app.include_router(_openai_routes(backend, translating), prefix="/v1")
     app.add_middleware(
         Gate,
         token=settings.token,
@@ -61,7 +73,8 @@ def build_app(
         most_bytes=settings.max_request_bytes,
         most_requests=most_requests,
     )
-    for kind in (RequestValidationError, HTTPException, QueueFull, PostEnsembleError):
+    app.add_middleware(Monitor, registry=registry, routes=set(app.openapi()["paths"]))
+    for kind in EXPECTED_ERRORS:
         app.add_exception_handler(kind, _explain)
     return app
 
@@ -71,10 +84,14 @@ def _routes(
 ) -> APIRouter:
     router = APIRouter()
 
-    @router.get("/health")
-    async def health() -> dict[str, Any]:
+    @router.get("/health", responses={503: {"model": Refusal, "description": "Too many members have failed"}})
+    async def health(response: Response) -> dict[str, Any]:
         """Answers without a token, and however busy the members are."""
-        return {"status": "ok", "waiting": translating.batcher.waiting + selecting.batcher.waiting}
+        waiting = translating.batcher.waiting + selecting.batcher.waiting
+        if backend.can_answer():
+            return {"status": "ok", "waiting": waiting}
+        response.status_code = 503
+        return {"status": "error", "error": "too many members have failed", "waiting": waiting}
 
     @router.get("/models")
     async def models() -> list[dict[str, Any]]:
@@ -85,8 +102,7 @@ def _routes(
     @router.post("/translate", response_model=list[list[Translation]], responses=_REFUSALS)
     async def translate(items: Annotated[list[Source], Body(min_length=1, max_length=MOST_LINES)]) -> Any:
         """The reply is indexed by rank and then by input, as onmt_server's is."""
-        if not backend.member_names:
-            raise HTTPException(404, "this server only selects; start it with -model or --members")
+        _require_members(backend)
         if settings.model_id is not None and (items[0].id or 0) != settings.model_id:
             raise HTTPException(404, f"there is no model with that id; this server's is {settings.model_id}")
         sources = [item.src for item in items]
@@ -104,25 +120,43 @@ def _routes(
     return router
 
 
+def _openai_routes(backend: Backend, translating: Scheduler) -> APIRouter:
+    router = APIRouter()
+    model = {"id": MODEL_NAME, "object": "model", "created": int(time.time()), "owned_by": MODEL_NAME}
+
+    @router.get("/models")
+    async def chat_models() -> dict[str, Any]:
+        """The ensemble, as the one model of OpenAI's list."""
+        return {"object": "list", "data": [model] if backend.member_names else []}
+
+    @router.post("/chat/completions")
+    async def chat(request: ChatRequest) -> Response:
+        """OpenAI's chat completion, with the winner's `answer`, `agreement` and `member`."""
+        _require_members(backend)
+        conversation = request.conversation(backend.endpoints, len(backend.member_names))
+        cost = translation_cost(conversation.before + conversation.text + conversation.after)
+
+        async def ask() -> Answer:
+            return (await translating.answer([conversation], [cost]))[0]
+
+        if request.stream:
+            return CompletionStream(
+                ask, bool(request.stream_options and request.stream_options.include_usage)
+            )
+        return _json(completion(await ask()))
+
+    return router
+
+
+def _require_members(backend: Backend) -> None:
+    if not backend.member_names:
+        raise HTTPException(404, "this server only selects; start it with -model or --members")
+
+
 def _json(content: Any) -> Response:
     """An infinite score becomes null, where the default encoder would fail. Unset keys are left out."""
     return Response(_ANYTHING.dump_json(content, exclude_unset=True), media_type="application/json")
 
 
-def _explain(_request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        if first["type"] == "json_invalid":
-            return refusal(400, f"not valid JSON at character {first['loc'][-1]}: {first['ctx']['error']}")
-        return refusal(422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}")
-    if isinstance(error, HTTPException):
-        return refusal(error.status_code, error.detail, error.headers)
-    if isinstance(error, QueueFull):
-        return queue_full()
-    is_the_clients = blames_the_lines(error) and not isinstance(error, UserCodeError)
-    summary = public_summary(error)
-    if is_the_clients and not summary:
-        return refusal(422, str(error))
-    # The error may hold URLs, paths and another server's words.
-    log.error("%s", error)
-    return refusal(422 if is_the_clients else 500, f"{summary or 'the request failed'}; see the server's log")
+async def _explain(request: Request, error: Exception) -> Response:
+    return explained(error).response(request.scope["path"])

@@ -4,7 +4,8 @@ import functools
 import itertools
 from typing import Any, NamedTuple
 
-from onmt_postens.candidates import Candidate
+from onmt_postens.candidates import Candidate, Usage
+from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.errors import InputError
@@ -31,21 +32,32 @@ class PostedLine(NamedTuple):
 
 
 class Backend:
-    def __init__(self, ensemble: Ensemble, settings: DecodeSettings) -> None:
+    def __init__(self, ensemble: Ensemble, settings: DecodeSettings, endpoints: int = 0) -> None:
         self._ensemble = ensemble
         self._settings = settings
         #: Empty where the server only selects.
         self.member_names = ensemble.member_names
+        #: How many of the members are OpenAI-compatible servers.
+        self.endpoints = endpoints
+
+    def can_answer(self) -> bool:
+        return self._ensemble.can_answer()
+
+    def usage(self) -> dict[str, Usage]:
+        return self._ensemble.usage
 
     def options(self) -> dict[str, Any]:
         rarer = self._settings.host_options
         shown = {name: rarer[name] for name in rarer if name.startswith(("coverage_", "random_sampling_"))}
         return shown | {name: getattr(self._settings, name) for name in _SHOWN}
 
-    def translate(self, sources: list[str]) -> list[list[Translation]]:
-        """Each source's `n_best` answers. A request is too short to show its form, so all are raw text."""
-        answers = self._ensemble.answers([(source,) for source in sources], in_pieces=False)
-        return list(map(self._translations, answers))
+    def answer(self, sources: list[str | Conversation]) -> list[Answer | list[Translation]]:
+        """A chat's answer, and a text's `n_best`. A request is too short to show its form, so all are raw."""
+        rows: list[Any] = [(source,) for source in sources]
+        return [
+            answer if isinstance(source, Conversation) else self._translations(answer)
+            for source, answer in zip(sources, self._ensemble.answers(rows, in_pieces=False), strict=True)
+        ]
 
     def posted_lines(self, request: SelectRequest) -> list[PostedLine]:
         """Raises InputError for what is wrong with the request as a whole."""
@@ -82,6 +94,7 @@ class Backend:
                 scores=list(each.scores),
                 agreement=each.agreement,
                 fused=each.fused,
+                **({"answer": each.answer} if each.answers else {}),
                 **(explanation(each) if each.reasons else {}),
             )
             for each in selections
@@ -91,6 +104,7 @@ class Backend:
         """As in the host, a source's outer white space is kept: twice over, if that is all it has."""
         n_best, source = self._settings.n_best, answer.source
         before, after = source.removesuffix(source.lstrip()), source.removeprefix(source.rstrip())
+        found = dict(zip(answer.candidates, answer.selection.answers, strict=False))
         return [
             Translation(
                 src=source,
@@ -100,6 +114,7 @@ class Backend:
                 member=output.candidate.member,
                 agreement=answer.selection.agreement if rank == 0 else None,
                 **({"finish_reason": reason} if (reason := output.candidate.finish_reason) else {}),
+                **({"answer": found.get(output.candidate)} if found else {}),
             )
             for rank, output in enumerate(self._ensemble.outputs(answer, n_best))
         ]

@@ -6,12 +6,13 @@ then refuses /health too.
 
 import asyncio
 import resource
+from contextlib import suppress
 from typing import Any
 
 import psutil
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from onmt_postens.service.gate import refusal
+from onmt_postens.service.refusals import Refused
 
 #: asyncio accepts this many connections in a turn of its loop, and takes four turns to close one too many.
 ACCEPTED_AT_ONCE = 8
@@ -20,6 +21,13 @@ _SPARE_DESCRIPTORS = 4 * ACCEPTED_AT_ONCE + 32
 #: A client that sends or reads fewer bytes a second has stalled.
 _LEAST_RATE = 1000
 _CHECK_SECONDS = 0.5
+
+
+def allow_many_sockets() -> None:
+    """For requests that each hold some to every endpoint: the usual limit of 1,024 files is soon reached."""
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):  # macOS reports more than it gives.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, most), most))
 
 
 def connection_limit(wanted: int, members: int) -> int:
@@ -82,7 +90,7 @@ class Connection(H11Protocol):
     def _drop(self, status: int, reason: str) -> None:
         # After an earlier reply, a client would take this for the answer to its next request.
         if self.cycle is None or not self.cycle.response_started:
-            body = refusal(status, reason).body
+            body = Refused(status, reason).response(self.cycle.scope["path"] if self.cycle else "").body
             head = f"HTTP/1.1 {status} \r\ncontent-type: application/json\r\ncontent-length: {len(body)}\r\n"
             self.transport.write(f"{head}connection: close\r\n\r\n".encode() + body)
         self.connections.discard(self)

@@ -2,24 +2,13 @@
 
 import asyncio
 import hmac
-import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from onmt_postens.service.hosts import is_allowed
-
-
-def refusal(status: int, reason: str, headers: Mapping[str, str] | None = None) -> Response:
-    """An error in the host's shape."""
-    body = json.dumps({"status": "error", "error": reason})
-    return Response(body, status, headers, media_type="application/json")
-
-
-def queue_full() -> Response:
-    return refusal(503, "the queue is full; try again shortly", {"Retry-After": "1"})
+from onmt_postens.service.refusals import QUEUE_FULL, Refused
 
 
 class Gate:
@@ -43,18 +32,23 @@ class Gate:
             await self._pass(scope, receive, send)
         except asyncio.CancelledError:  # By uvicorn, which would log a traceback for each request.
             with suppress(RuntimeError):  # The reply has begun.
-                answer = refusal(503, "the server has stopped; see --shutdown_timeout")
+                answer = Refused(503, "the server has stopped; see --shutdown_timeout").response(
+                    scope["path"]
+                )
                 with suppress(asyncio.TimeoutError):  # The client does not read.
                     await asyncio.wait_for(answer(scope, receive, send), 1)
 
     async def _pass(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def refuse(refused: Refused) -> None:
+            await refused.response(scope["path"])(scope, receive, send)
+
         headers = dict(scope["headers"])
         if scope["path"] not in self._open_paths and (foreign := self._foreign_header(headers)):
             reason = f"this server does not answer to that {foreign}; see --allowed_hosts"
-            return await refusal(403, reason)(scope, receive, send)
+            return await refuse(Refused(403, reason))
         if scope["path"] not in self._open_paths and not self._admits(headers.get(b"authorization", b"")):
             reason = "this server needs the header Authorization: Bearer TOKEN"
-            return await refusal(401, reason, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+            return await refuse(Refused(401, reason, {"WWW-Authenticate": "Bearer"}))
         size, body, more = int(headers.get(b"content-length", 0)), bytearray(), True
         while more and max(size, len(body)) <= self._most_bytes:
             message = await receive()
@@ -63,10 +57,10 @@ class Gate:
             body += message.get("body", b"")
             more = message.get("more_body", False)
         if max(size, len(body)) > self._most_bytes:
-            reason = f"the request is over the limit of {self._most_bytes:,} bytes; send fewer lines at once"
-            return await refusal(413, reason)(scope, receive, send)
+            reason = f"the request is over the limit of {self._most_bytes:,} bytes; send less at once"
+            return await refuse(Refused(413, reason))
         if scope["path"] not in self._open_paths and self._requests >= self._most_requests:
-            return await queue_full()(scope, receive, send)
+            return await refuse(QUEUE_FULL)
 
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 

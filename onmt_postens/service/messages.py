@@ -10,6 +10,7 @@ MOST_LINES = 1000
 MOST_CHARACTERS = 20_000
 MOST_CANDIDATES = 256
 MOST_OUTSIDE_SCORES, MOST_NAME_CHARACTERS = 32, 255
+_ANSWER = "Only in a vote on answers: the final answer of this text, or null if it has none."
 
 Text = Annotated[str, Field(max_length=MOST_CHARACTERS)]
 
@@ -32,6 +33,7 @@ class Translation(BaseModel):
     finish_reason: str | None = Field(
         default=None, description='Only for a text that is not a finished one: "length" or "refusal".'
     )
+    answer: str | None = Field(default=None, description=_ANSWER)
 
 
 class PostedCandidate(BaseModel):
@@ -106,6 +108,7 @@ class Selected(BaseModel):
     scores: list[float | None]
     agreement: float | None
     fused: bool
+    answer: str | None = Field(default=None, description=_ANSWER)
     runner_up: int | None = Field(
         default=None, description="Only with `reasons`: the position of the best candidate with another text."
     )

@@ -13,6 +13,7 @@ from onmt_postens.errors import InputError, blames_the_lines
 from onmt_postens.runtime.failures import public_summary, summarised
 from onmt_postens.selection.batch import LineError
 from onmt_postens.service.batcher import Batcher
+from onmt_postens.service.side_by_side import SideBySide
 
 #: A slice where nobody waits for it: larger ones would gain little speed.
 _FULL_SLICE = 16.0
@@ -29,7 +30,7 @@ class QueueFull(Exception):
 class Scheduler:
     """Unless `may_slice`, each request is one call."""
 
-    def __init__(self, batcher: Batcher, most_waiting: int, may_slice: bool = True) -> None:
+    def __init__(self, batcher: Batcher | SideBySide, most_waiting: int, may_slice: bool = True) -> None:
         self.batcher = batcher
         self._most_waiting, self._may_slice = most_waiting, may_slice
         self._last_small = -math.inf
@@ -38,7 +39,7 @@ class Scheduler:
         """One result for each line."""
         if self.batcher.waiting >= self._most_waiting:
             raise QueueFull
-        if sum(costs) <= _SMALL_SLICE:
+        if sum(costs) <= _SMALL_SLICE and isinstance(self.batcher, Batcher):  # Else it waits for no other.
             self._last_small = time.monotonic()
         results: list[Any] = []
         while (start := len(results)) < len(lines):

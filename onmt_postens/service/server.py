@@ -19,9 +19,15 @@ from onmt_postens.runtime.replies import KeptReplies
 from onmt_postens.service.app import build_app
 from onmt_postens.service.backend import Backend
 from onmt_postens.service.batcher import Batcher
-from onmt_postens.service.connections import ACCEPTED_AT_ONCE, Connection, connection_limit
+from onmt_postens.service.connections import (
+    ACCEPTED_AT_ONCE,
+    Connection,
+    allow_many_sockets,
+    connection_limit,
+)
 from onmt_postens.service.scheduler import Scheduler
 from onmt_postens.service.settings import ServiceSettings
+from onmt_postens.service.side_by_side import SideBySide
 
 #: About 256 sentences. More in one call would gain little speed, and keep the first of them waiting.
 _BATCH_COST = 32
@@ -42,10 +48,14 @@ def serve(plan: Plan, decoding: DecodeSettings, settings: ServiceSettings) -> No
         listener = stack.enter_context(_bound(settings.ip, settings.port))
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
         ensemble.expect_raw_text()
-        backend = Backend(ensemble, decoding)
+        backend = Backend(ensemble, decoding, endpoints=sum(spec.is_paid for spec in plan.members))
+        calls: Batcher | SideBySide = Batcher(backend.answer, _BATCH_COST)
+        if backend.endpoints:
+            calls = SideBySide(backend.answer, settings.max_queue)
+            allow_many_sockets()
         # Each call starts from the seed, so slices would repeat one another's samples.
         is_seeded = any(spec.settings.samples and spec.settings.seed > 0 for spec in plan.members)
-        translating = Scheduler(Batcher(backend.translate, _BATCH_COST), settings.max_queue, not is_seeded)
+        translating = Scheduler(calls, settings.max_queue, not is_seeded)
         selecting = Scheduler(Batcher(backend.select), settings.max_queue)
         connections = connection_limit(max(_LEAST_CONNECTIONS, 6 * settings.max_queue), len(plan.members))
         protocol: Any = functools.partial(

@@ -102,7 +102,7 @@ def test_a_client_learns_the_members_name_and_the_log_the_rest(
     found = request(f"{service.url}/translate", [{"src": source}])
     assert found == (status, {"status": "error", "error": f"{told}; see the server's log"})
     assert "private words" in next(line for line in service.stderr if line.startswith("error:"))
-    assert request(f"{service.url}/health") == (200, {"status": "ok", "waiting": 0})
+    assert request(f"{service.url}/health")[0] == (503 if status == 500 else 200)
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "::", "", "192.0.2.1", "mt.example"])

@@ -123,7 +123,8 @@ def test_it_describes_itself(url):
     assert request(f"{url}/health") == (200, {"status": "ok", "waiting": 0})
     assert request(f"{url}/models")[1][0]["models"] == ["m1", "m2", "m3"]
     paths = request(f"{url}/openapi.json")[1]["paths"]
-    assert set(paths) == {f"/translator/{route}" for route in ("health", "models", "translate", "select")}
+    hosts = {f"/translator/{route}" for route in ("health", "models", "translate", "select")}
+    assert set(paths) == hosts | {"/v1/chat/completions", "/v1/models", "/metrics"}
 
 
 @pytest.mark.parametrize(

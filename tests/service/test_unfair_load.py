@@ -226,4 +226,4 @@ def test_health_answers_among_more_clients_than_descriptors(held, kind):
         if kind == "stalled":
             assert ask(server, "translate", ["small"])[0] == 200
         server.kill()
-        assert not server.stderr.read()
+        assert [line for line in server.stderr if not line.startswith("127.0.0.1 ")] == []
