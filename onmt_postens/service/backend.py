@@ -4,7 +4,7 @@ import functools
 import itertools
 from typing import Any, NamedTuple
 
-from onmt_postens.candidates import Candidate, Usage
+from onmt_postens.candidates import Candidate, Selection, Usage
 from onmt_postens.decoder.conversation import Conversation
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.ensemble import Answer, Ensemble
@@ -94,7 +94,7 @@ class Backend:
                 scores=list(each.scores),
                 agreement=each.agreement,
                 fused=each.fused,
-                **({"answer": each.answer} if each.answers else {}),
+                **_answer_field(each, each.answer),
                 **(explanation(each) if each.reasons else {}),
             )
             for each in selections
@@ -114,10 +114,14 @@ class Backend:
                 member=output.candidate.member,
                 agreement=answer.selection.agreement if rank == 0 else None,
                 **({"finish_reason": reason} if (reason := output.candidate.finish_reason) else {}),
-                **({"answer": found.get(output.candidate)} if found else {}),
+                **_answer_field(answer.selection, found.get(output.candidate)),
             )
             for rank, output in enumerate(self._ensemble.outputs(answer, n_best))
         ]
+
+
+def _answer_field(selection: Selection, answer: str | None) -> dict[str, Any]:
+    return {"answer": answer} if selection.answers else {}
 
 
 @functools.cache
