@@ -56,9 +56,7 @@ def math(shared: Path) -> None:
         show(title, [winner for winner, _ in results], np.mean([calls for _, calls in results]))
 
     ours = [row["accuracy"] for row in score(replies, right, metric="accuracy")]
-    print(
-        f"Our accuracy differs from math-verify's by at most {np.abs(ours - 100 * verdicts.mean(0)).max():.2f}"
-    )
+    print(f"We differ from math-verify by at most {np.abs(ours - 100 * verdicts.mean(0)).max():.2f}")
     for times in (1, 10):
         pool = [[f"{text} " * times for text in line] for line in zip(*replies.values(), strict=True)]
         started = time.process_time()

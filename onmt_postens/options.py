@@ -20,8 +20,8 @@ class Option(NamedTuple):
     #: The bounds of a count.
     least: int = 1
     most: int | None = None
-    #: "never" refuses a second flag. The others make the value a list; "many" takes several after one flag.
-    repeats: Literal["never", "one", "many"] | None = None
+    #: Either makes the value a list; "many" takes several after one flag.
+    repeats: Literal["one", "many"] | None = None
 
 
 #: A command's options by name, under the headings of its help. The first heading may be empty.

@@ -75,18 +75,8 @@ class _Store(argparse._StoreAction):
         setattr(flags, self.dest, value)
 
 
-class _OnlyOnce(argparse._StoreAction):
-    def __call__(
-        self, parser: Any, flags: argparse.Namespace, value: Any, spelling: str | None = None
-    ) -> None:
-        if getattr(flags, self.dest) is not None:
-            parser.error(f"{spelling} is given twice, but a run has only one")
-        setattr(flags, self.dest, value)
-
-
 _REPEATS: dict[str | None, dict[str, Any]] = {
     None: {},
-    "never": {"action": _OnlyOnce},
     "one": {"action": "append"},
     "many": {"action": "extend", "nargs": "+"},
 }

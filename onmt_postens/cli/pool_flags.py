@@ -21,6 +21,7 @@ from onmt_postens.files.record_pool import record_pool
 from onmt_postens.files.streams import FilePath, display_name, file_identity, refuse_missing
 from onmt_postens.runtime.saved import is_saved_run, saved_pool
 from onmt_postens.selection.batch import MAX_CANDIDATES
+from onmt_postens.selection.kernels.utilities import given_scores
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.settings import SelectionSettings
 
@@ -159,12 +160,12 @@ def distinct_systems(paths: Sequence[str], source: str | None) -> list[int]:
 
 def check_outside_scores(files: InputFiles, settings: SelectionSettings) -> None:
     """A selector may have been offered them and done without, so that is only a warning."""
-    names = list(score_names(files.outside_scores))
+    names = [name for name in score_names(files.outside_scores) if name not in given_scores(settings.utility)]
     if not isinstance(settings.selector, SelectorFile):
         if names:
             raise UsageError(
-                "--outside_scores is for `learn` and --selector, and has no effect here; "
-                "to judge by scores, give `compare` --scores"
+                f"--outside_scores has no effect here; to select by it, add --utility given={names[0]} "
+                "or a --selector, and to judge by scores, give `compare` --scores"
             )
     elif unused := [name for name in names if name not in settings.selector.setting.needs.outside_scores]:
         log.warning("%s has no use for the outside score %s", settings.selector.name, unused[0])

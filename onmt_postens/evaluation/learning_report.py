@@ -124,6 +124,6 @@ def _flags(needs: Needs) -> list[str]:
         *([spelled("src")] if needs.source else []),
         *(f"each candidate's {name} (for {bare}, {spelled(SCORE_FIELDS[name])})" for name in needs.fields),
         *(f"the outside score {name}" for name in needs.outside_scores),
-        *([spelled("utility", needs.utility)] if needs.utility else []),
+        *(spelled("utility", label) for label in needs.utilities),
         *([spelled("sentence_model", needs.sentence_model)] if needs.sentence_model else []),
     ]

@@ -13,7 +13,6 @@ from onmt_postens.files.vectors import VectorFile
 from onmt_postens.scorers.scorer import Cost
 from onmt_postens.selection.building import build_selector, refuse_unused, resolved, warn_if_too_few
 from onmt_postens.selection.fusion.fuser import Fuser
-from onmt_postens.selection.kernels.custom import load_utility
 from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.pairs import has_only_pairs
@@ -67,7 +66,7 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
             settings, embeddings=VectorFile(settings.embeddings, settings.encoding)
         )
     if settings.utility is not None:
-        settings = dataclasses.replace(settings, utility=load_utility(settings.utility))
+        settings = dataclasses.replace(settings, utility=settings.utilities())
 
     # Weights that were given beside a selector show on the method that they were fitted for.
     leading = [main, resolved(dataclasses.replace(settings, method=None, selector=None)).method]

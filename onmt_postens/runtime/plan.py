@@ -72,7 +72,9 @@ def plan_from_keywords(
     if decoding.n_best > 1:
         raise InputError("n_best: to select among each member's N best, give pool_size=N.")
     specs = separate_members(models, decoding, members, pool_size)
-    settings = with_default_method(keyword_settings("Ensemble", method, selection), run.stop_at_lead)
+    settings = with_default_method(
+        keyword_settings("Ensemble", method, selection | {"speed": decoding.speed}), run.stop_at_lead
+    )
     return Plan(without_dropped(specs, settings.dropped_members), settings, run, language_model)
 
 

@@ -11,6 +11,7 @@ from onmt_postens.selection.building import build_selector
 from onmt_postens.selection.cells import OUTSIDE, candidates_of, number_arguments, only_column, texts_of
 from onmt_postens.selection.given import candidate_lines, named_by_place
 from onmt_postens.selection.grids import is_frame, lined_up
+from onmt_postens.selection.kernels.utilities import given_scores
 from onmt_postens.selection.keywords import keyword_settings
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.pairs import refuse_pairs
@@ -80,8 +81,11 @@ def check_fitted(settings: SelectionSettings, numbers: Iterable[str]) -> None:
         raise InputError("weights: found what `learn` returns; give it as `selector`")
     if isinstance(settings.selector, WeightsFile):
         raise InputError("selector: found what `tune` returns; give it as `weights`")
-    if settings.selector is None and any(label.startswith(OUTSIDE) for label in numbers):
-        raise InputError(f"{OUTSIDE} are for `learn` and `selector`, and have no effect here")
+    is_used = settings.selector is not None or given_scores(settings.utility)
+    if not is_used and any(label.startswith(OUTSIDE) for label in numbers):
+        raise InputError(
+            f"{OUTSIDE} are for `learn`, `selector` and `utility='given=NAME'`, and have no effect here"
+        )
 
 
 def _fitted_members(settings: SelectionSettings) -> set[str]:

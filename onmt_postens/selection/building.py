@@ -11,6 +11,7 @@ from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, answer_finder
 from onmt_postens.selection.fusible import FusibleSelector
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.fusion.search import FusionSettings
+from onmt_postens.selection.kernels.utilities import given_scores
 from onmt_postens.selection.learned.selector import LEARNED, LearnedSelector
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, DEFAULT_METHOD, METHODS, f_beta
@@ -34,6 +35,8 @@ def build_selector(settings: SelectionSettings) -> Selector:
             f"{spelled('fuse', True)} would splice answers apart from their texts; "
             f"drop it or {spelled(settings.answer_option)}"
         )
+    if settings.fuse and name != LEARNED and given_scores(settings.utility):
+        raise InputError(f"{spelled('fuse', True)} writes new text, which has no given score; leave it out")
     settings = _without_unused(settings)
     if remedy := METHODS[name].remedy(settings):
         raise InputError(f"{name} cannot run yet: {remedy}")

@@ -34,7 +34,7 @@ def keyword_settings(function: str, method: str | None, keywords: Given) -> Sele
 
 def _checked(name: str, option: Option, value: Any) -> Any:
     if option.repeats in ("one", "many"):
-        return list(value) if is_nested(value) else [value]
+        return (list(value) or None) if is_nested(value) else [value]
     if option.takes_function and callable(value):
         return value
     if option.choices:

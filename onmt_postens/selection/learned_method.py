@@ -3,15 +3,16 @@
 import dataclasses
 import logging
 import os
-from typing import Any
+from collections.abc import Sequence
 
 from onmt_postens.errors import InputError
 from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, answer_finder
 from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.kernels.cosine import Cosine
-from onmt_postens.selection.kernels.custom import UtilityKernel, load_utility
 from onmt_postens.selection.kernels.same_text import SameAnswer
 from onmt_postens.selection.kernels.sentence import SentenceKernel
+from onmt_postens.selection.kernels.utilities import Utility
+from onmt_postens.selection.learned.evidence import Needs
 from onmt_postens.selection.learned.observer import Observer
 from onmt_postens.selection.learned.rivals import BestMember
 from onmt_postens.selection.learned.selector import LearnedSelector
@@ -36,11 +37,11 @@ log = logging.getLogger(__name__)
 
 def learning_setting(settings: SelectionSettings, offered: Setting) -> tuple[Setting, Observer]:
     """`offered` is what the lines hold. The flags add to it."""
-    settings, names = _with_utility_loaded(settings)
+    settings = dataclasses.replace(settings, utility=settings.utilities())
     temperature = positive_number("pool_temperature", settings.pool_temperature, DEFAULT_TEMPERATURE)
     setting = dataclasses.replace(
         offered,
-        needs=dataclasses.replace(offered.needs, **names),
+        needs=_with_models(offered.needs, settings),
         options=Options(settings.tokenizer, temperature, **settings.storable(ANSWER_OPTIONS)),
     )
     return setting, _observer("learn", setting, settings)
@@ -52,18 +53,11 @@ def learned_selector(settings: SelectionSettings) -> LearnedSelector:
         raise InputError(
             f"selector: expected the path of a file from `onmt_postens learn`, found {learned!r:.40}"
         )
-    settings, names = _with_utility_loaded(settings)
-    for option, given in names.items():
-        needed = getattr(learned.setting.needs, option)
-        if needed and not given:
-            raise InputError(f"{learned.name} was learned with {spelled(option)} {needed}; give that again")
-        if given and not needed:
-            log.warning("%s has no use for --%s", learned.name, option)
-        elif given and _last_part(given) != _last_part(needed):
-            raise InputError(
-                f"{learned.name} was learned with {spelled(option)} {needed}, not with {given}; "
-                "give that, or learn again"
-            )
+    settings = dataclasses.replace(settings, utility=settings.utilities())
+    needs, offered = learned.setting.needs, _with_models(Needs(), settings)
+    _require_the_same(learned.name, "utility", needs.utilities, offered.utilities)
+    models = [[each.sentence_model] if each.sentence_model else [] for each in (needs, offered)]
+    _require_the_same(learned.name, "sentence_model", *models)
     try:
         observer = _observer(learned.name, learned.setting, settings)
     except InputError as error:
@@ -75,17 +69,37 @@ def learned_selector(settings: SelectionSettings) -> LearnedSelector:
     return LearnedSelector(learned, observer)
 
 
-def _with_utility_loaded(settings: SelectionSettings) -> tuple[SelectionSettings, dict[str, Any]]:
-    """Also gives the names that a selector's `Needs` keep of the utility and the sentence model."""
-    utility = None if settings.utility is None else load_utility(settings.utility)
-    model = settings.sentence_model
-    names = {"utility": utility and utility.label, "sentence_model": model and os.fspath(model)}
-    return dataclasses.replace(settings, utility=utility), names
+def _with_models(needs: Needs, settings: SelectionSettings) -> Needs:
+    labels, model = tuple(each.label for each in settings.utilities()), settings.sentence_model
+    return dataclasses.replace(
+        needs, utility=labels or None, sentence_model=os.fspath(model) if model else None
+    )
 
 
-def _last_part(name: str) -> str:
-    """A function's or a model's own name, wherever its file lies."""
-    return name.rstrip("/").rpartition("/")[2].rpartition(":")[2]
+def _require_the_same(selector: str, option: str, needed: Sequence[str], given: Sequence[str]) -> None:
+    learned_with = f"{selector} was learned with {' '.join(f'{spelled(option)} {each}' for each in needed)}"
+    if needed and not given:
+        raise InputError(f"{learned_with}; give that again")
+    if given and not needed:
+        log.warning("%s has no use for --%s", selector, option)
+    elif sorted(map(_own_name, given)) != sorted(map(_own_name, needed)):
+        raise InputError(f"{learned_with}, not with {' and '.join(given)}; give that, or learn again")
+
+
+def _own_name(label: str) -> str:
+    """A function's or a model's, wherever its file lies, after that of any scorer."""
+    scorer, _, name = label.rpartition("=")
+    return f"{scorer}={name.rstrip('/').rpartition('/')[2].rpartition(':')[2]}"
+
+
+def _features(needs: Needs, settings: SelectionSettings) -> dict[str, Utility]:
+    """By the name of each one's feature."""
+    waiting, features = settings.utilities(), {}
+    for number, label in enumerate(needs.utilities, 1):
+        own = next(each for each in waiting if _own_name(each.label) == _own_name(label))
+        waiting.remove(own)
+        features["utility" if len(needs.utilities) == 1 else f"utility {number}, {label}"] = own
+    return features
 
 
 def _observer(name: str, setting: Setting, settings: SelectionSettings) -> Observer:
@@ -97,7 +111,7 @@ def _observer(name: str, setting: Setting, settings: SelectionSettings) -> Obser
         needs,
         Votes(None, options.pool_temperature),
         SameAnswer() if for_answers else Cosine(BagOfWords(build_tokenizer(options.tokenizer))),
-        UtilityKernel(settings.utility) if needs.utility and settings.utility else None,
+        _features(needs, settings),
         SentenceKernel(settings.sentence_model, settings.device)
         if needs.sentence_model and settings.sentence_model
         else None,

@@ -19,10 +19,11 @@ from onmt_postens.selection.features import BagOfWords, MeanEmbedding
 from onmt_postens.selection.kernels.base import Kernel
 from onmt_postens.selection.kernels.bleu import BleuKernel
 from onmt_postens.selection.kernels.cosine import Cosine
-from onmt_postens.selection.kernels.custom import custom_kernel
+from onmt_postens.selection.kernels.custom import SimilarityKernel
 from onmt_postens.selection.kernels.overlap import ChrfKernel, RougeKernel
 from onmt_postens.selection.kernels.same_text import SameAnswer, SameText
 from onmt_postens.selection.kernels.sentence import SentenceKernel
+from onmt_postens.selection.kernels.utilities import MeanRank
 from onmt_postens.selection.kernels.vmf import VonMisesFisher, parse_kappa
 from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.learned_method import learned_selector
@@ -121,6 +122,15 @@ def f_beta(settings: SelectionSettings, default: float) -> float:
     return positive_number("f_beta", settings.f_beta, default)
 
 
+def _custom(settings: SelectionSettings) -> Kernel:
+    if settings.utility is not None and settings.similarity is not None:
+        raise InputError(f"give {spelled('utility')} or {spelled('similarity')}, not both")
+    if settings.similarity is not None:
+        return SimilarityKernel(settings.similarity)
+    utilities = settings.utilities()
+    return utilities[0] if len(utilities) == 1 else MeanRank(utilities)
+
+
 def _lexrank(settings: SelectionSettings) -> LexRank:
     def texts(source: FilePath | Iterable[str] | None) -> Iterable[str] | None:
         return read_lines(source, settings.encoding) if isinstance(source, str | os.PathLike) else source
@@ -158,9 +168,7 @@ METHODS = {
         need=_MODEL,
         cost=Cost.MODEL,
     ),
-    "PostCustom": _post(
-        lambda settings: custom_kernel(settings.utility, settings.similarity), need=_FUNCTION, cost=Cost.MODEL
-    ),
+    "PostCustom": _post(_custom, need=_FUNCTION, cost=Cost.MODEL),
     LEARNED: Method(
         learned_selector,
         ("selector", "utility", "sentence_model", "fuse", "skip_reasoning"),

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,9 @@ from onmt_postens.files.weights import WeightsFile, read_weights
 from onmt_postens.files.words import WordVectors
 from onmt_postens.options import Given, Option
 from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS
-from onmt_postens.selection.kernels.custom import Similarity, Utility
+from onmt_postens.scorers.registry import spellings
+from onmt_postens.selection.kernels.custom import Similarity, UtilityFunction
+from onmt_postens.selection.kernels.utilities import Utility, load_utilities
 from onmt_postens.selection.learned.selector_file import SelectorFile, read_selector
 from onmt_postens.selection.votes import Weights
 from onmt_postens.spelling import spelled
@@ -57,10 +59,11 @@ class SelectionSettings:
     sentence_model: FilePath | None = _option(
         "for PostSent or a learned selector: a sentence-transformers model's name or folder", metavar="MODEL"
     )
-    utility: Utility | str | None = _option(
-        "for PostCustom or a learned selector: a metric's name, or your own kernel or reranker",
+    utility: UtilityFunction | str | Sequence[UtilityFunction | str | Utility] | None = _option(
+        f"what to select by: {spellings()}, given=SCORE, or your own function. Several go by mean rank, "
+        "or are features for learn",
         metavar=CODE,
-        repeats="never",
+        repeats="one",
     )
     similarity: Similarity | str | None = _option(
         "for PostCustom: your own function of two texts", metavar=CODE
@@ -91,8 +94,9 @@ class SelectionSettings:
     encoding: str | None = None
     #: What messages call the weights.
     weights_source: str = "weights"
-    #: Where the sentence model runs, as torch spells it. None takes a GPU if there is one.
+    #: Where pretrained models run, as torch spells it. None takes a GPU if there is one.
     device: str | None = None
+    speed: str | None = None
     #: One -config serves many methods, so these are dropped where they are of no use.
     from_config: frozenset[str] = frozenset()
 
@@ -130,6 +134,11 @@ class SelectionSettings:
             return self.selector.setting.dropped
         return self.weights.dropped if isinstance(self.weights, WeightsFile) else ()
 
+    def utilities(self) -> list[Utility]:
+        """Loaded. Put them in `utility` to load them only once."""
+        options = {"device": self.device, "speed": self.speed}
+        return load_utilities(self.utility, {name: value for name, value in options.items() if value})
+
     def with_files_read(self) -> "SelectionSettings":
         """With the weights and the selector in place of their files' names: a pipe can be read only once."""
         read: dict[str, Any] = {}
@@ -147,24 +156,26 @@ FUSION_OPTIONS = ("f_beta", "min_gain")
 OPTIONS: dict[str, Option] = {
     field.name: field.metadata["option"] for field in dataclasses.fields(SelectionSettings) if field.metadata
 }
-_DEVICE = Option("for --sentence_model: cpu, or a GPU's number (default: a GPU if there is one)")
+_FOR_MODELS = {
+    "device": Option("for pretrained models: cpu, or a GPU's number (default: a GPU if there is one)"),
+    "speed": Option("fast runs a utility's model in lower precision (default: exact)", ("exact", "fast")),
+}
 
 
 def selection_options(without: Container[str] = ()) -> dict[str, Option]:
-    return {name: option for name, option in {**OPTIONS, "device": _DEVICE}.items() if name not in without}
+    return {name: option for name, option in (OPTIONS | _FOR_MODELS).items() if name not in without}
 
 
 def selection_settings(given: Given, method: str | None = None) -> SelectionSettings:
     """From the values of `selection_options`, with any "encoding" and "from_config"."""
     device = given.get("device")
-    if device is not None and given.get("sentence_model") is None:
-        raise UsageError(
-            f"{spelled('device')} has no effect without {spelled('sentence_model')}; leave it out"
-        )
+    if device is not None and not any(map(given.get, ("sentence_model", "utility", "metric"))):
+        raise UsageError(f"{spelled('device')} has no effect without a pretrained model; leave it out")
     return SelectionSettings(
         method,
         encoding=given.get("encoding"),
         device=None if device is None else f"cuda:{device}" if str(device).isdecimal() else str(device),
+        speed=given.get("speed"),
         from_config=given.get("from_config", frozenset()),
         **{name: given[name] for name in OPTIONS if name in given},
     )

@@ -240,7 +240,6 @@ def test_what_is_no_matrix_and_no_scores_is_refused(result, cause):
         ("--utility CODE:near_source", "none were given (--src"),
         ("--utility CODE:leaves", "raised SystemExit"),
         ("--utility CODE:one", "must take (lines, sources)"),
-        ("--utility CODE:kernel --utility CODE:nan", "given twice"),
         ("--utility CODE:absent", "defines no absent"),
         ("--utility CODE:not_a_function", "expected a function"),
         ("--utility CODE", "expected FILE.py:NAME"),

@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from onmt_postens.errors import InputError, line_count
-from onmt_postens.scorers.registry import canonical_spec, find_scorer, spellings
+from onmt_postens.errors import InputError, PostEnsembleError, line_count
 from onmt_postens.selection.batch import Batch, LineError
 from onmt_postens.selection.kernels.base import Kernel, TextKernel
-from onmt_postens.selection.kernels.named import NamedUtility
 from onmt_postens.spelling import by_front, spelled
 from onmt_postens.user_code.failures import FAILURES, as_list, described
 from onmt_postens.user_code.loading import FunctionName, UserFunction
 
 #: (each line's texts, their sources or None) -> for each line an n x n matrix, or n scores.
-Utility = Callable[[list[list[str]], list[str] | None], Any]
+UtilityFunction = Callable[[list[list[str]], list[str] | None], Any]
 #: (a candidate, another one in the place of the reference) -> a number; higher is more alike.
 Similarity = Callable[[str, str], float]
 
@@ -33,9 +31,10 @@ class UtilityKernel(Kernel):
     judges_fusion = True
     tells_two_apart = True
 
-    def __init__(self, utility: Utility | str) -> None:
-        self._function = load_utility(utility)
-        self._label = f"{spelled('utility')} {self._function.label}"
+    def __init__(self, function: UserFunction, *, is_named: bool = False) -> None:
+        """A named one is a scorer of ours, whose errors are worded already, and whose NaN means unrated."""
+        self._function, self._is_named, self.label = function, is_named, function.label
+        self._label = f"{spelled('utility')} {function.label}"
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         for result in self._results(batch):
@@ -62,6 +61,8 @@ class UtilityKernel(Kernel):
         try:
             results = as_list(self._function(texts, sources))
         except FAILURES as error:
+            if self._is_named and isinstance(error, PostEnsembleError):
+                raise
             # Calling it again to find the line would pay for the scores twice.
             problem = f"{self._label} raised {described(error)}"
             if len(sent) > 1:
@@ -90,7 +91,7 @@ class UtilityKernel(Kernel):
                 f"{self._label} returned {' '.join(found.split())} for {count} candidates; "
                 f"expected {count} scores or a {count} x {count} matrix",
             )
-        if not np.isfinite(numbers).all():
+        if not (self._is_named or np.isfinite(numbers).all()):
             place = np.argwhere(~np.isfinite(numbers))[0]
             found = "NaN" if np.isnan(numbers[tuple(place)]) else "infinity"
             raise UserCodeError(
@@ -105,7 +106,7 @@ class SimilarityKernel(TextKernel):
     tells_two_apart = True
 
     def __init__(self, similarity: Similarity | str) -> None:
-        self._function = _loaded(spelled("similarity"), similarity, "text, other")
+        self._function = loaded_function(spelled("similarity"), similarity, "text, other")
         self._label = f"{spelled('similarity')} {self._function.label}"
 
     def between(self, texts: list[str], line: int) -> np.ndarray:
@@ -127,26 +128,7 @@ class SimilarityKernel(TextKernel):
         return number
 
 
-def custom_kernel(utility: Utility | str | None, similarity: Similarity | str | None) -> Kernel:
-    if utility is not None and similarity is not None:
-        raise InputError(f"give {spelled('utility')} or {spelled('similarity')}, not both")
-    if similarity is not None:
-        return SimilarityKernel(similarity)
-    assert utility is not None
-    return UtilityKernel(utility)
-
-
-def load_utility(utility: Utility | str) -> UserFunction:
-    if isinstance(utility, str) and find_scorer(utility):
-        return UserFunction(NamedUtility(utility), canonical_spec(utility))
-    if isinstance(utility, str) and ":" not in utility and not utility.endswith(".py"):
-        raise InputError(
-            f"{spelled('utility')}: expected FILE.py:NAME, MODULE:NAME or {spellings()}; found {utility!r}"
-        )
-    return _loaded(spelled("utility"), utility, "lines, sources")
-
-
-def _loaded(flag: str, given: Callable[..., Any] | str, parameters: str) -> UserFunction:
+def loaded_function(flag: str, given: Callable[..., Any] | str, parameters: str) -> UserFunction:
     """Checked now, since its first call may come after hours of decoding."""
     try:
         if isinstance(given, UserFunction):

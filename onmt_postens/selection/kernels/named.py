@@ -1,5 +1,8 @@
 """A scorer as a `--utility`: a kernel if it needs references, and else a reranker."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from onmt_postens.errors import InputError
@@ -13,8 +16,8 @@ from onmt_postens.spelling import spelled
 class NamedUtility:
     """Higher is better, and 100 percent is 1. It scores each distinct text or pair of a line once."""
 
-    def __init__(self, spec: str) -> None:
-        self._scorer = build_scorer(spec, {}, RougeSettings(tokens="unicode"))
+    def __init__(self, spec: str, options: Mapping[str, Any]) -> None:
+        self._scorer = build_scorer(spec, options, RougeSettings(tokens="unicode"))
 
     def __call__(self, lines: list[list[str]], sources: list[str] | None) -> list[np.ndarray]:
         if self._scorer.needs_source and sources is None:

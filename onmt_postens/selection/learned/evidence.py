@@ -22,8 +22,12 @@ class Needs:
     fields: tuple[str, ...] = ()
     outside_scores: tuple[str, ...] = ()
     #: Only for messages: the user names these again, so that a file can never load code or a model.
-    utility: str | None = None
+    utility: tuple[str, ...] | str | None = None
     sentence_model: str | None = None
+
+    @property
+    def utilities(self) -> tuple[str, ...]:
+        return (self.utility,) if isinstance(self.utility, str) else self.utility or ()
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Turns a batch into evidence, and refuses by name what is missing."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from onmt_postens.errors import InputError, first_few
 from onmt_postens.scorers.answers.finders import AnswerFinder
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
+from onmt_postens.selection.kernels.utilities import Utility
 from onmt_postens.selection.learned.evidence import Evidence, Needs
 from onmt_postens.selection.votes import Votes
 from onmt_postens.spelling import by_front, spelled
@@ -28,7 +29,7 @@ class Observer:
         needs: Needs,
         votes: Votes,
         agreement: Kernel,
-        utility: Kernel | None = None,
+        utilities: Mapping[str, Utility],
         sentences: Kernel | None = None,
         dropped: Collection[str] = (),
         find: AnswerFinder | None = None,
@@ -41,7 +42,7 @@ class Observer:
         self._needs = needs
         self._votes = votes
         self._cosine = agreement
-        self._utility, self._sentences = utility, sentences
+        self._utilities, self._sentences = utilities, sentences
 
     def lines(self, batch: Batch) -> Iterator[Evidence | None]:
         """None for a line without any text."""
@@ -49,14 +50,15 @@ class Observer:
             option = by_front("--src or `sources`", python="`sources`")
             raise InputError(f"{self._name} was learned with the source lines; give them with {option}")
         lines = [self._line(batch, number) for number in range(len(batch.sizes))]
-        utilities = self._utility.shortcut(batch, self._votes.shares(batch)) if self._utility else None
+        shares = self._votes.shares(batch) if self._utilities else None
+        utilities = {name: each.shortcut(batch, shares) for name, each in self._utilities.items()}
         sentences = self._sentence_cosines(batch)
         for line, cosines, start in zip(lines, self._cosine.matrices(batch), batch.bounds, strict=False):
             own_sentences = next(sentences, None)
             if line:
                 line.similarities["word cosine"] = self._by_member(line, cosines)
-                if utilities is not None:
-                    line.scores["utility"] = _bounded(utilities[start + line.places])
+                for name, scores in utilities.items():
+                    line.scores[name] = _with_unrated_as_average(_bounded(scores[start + line.places]))
                 if own_sentences is not None:
                     line.similarities["sentence cosine"] = self._by_member(line, own_sentences)
                     if self._needs.source:
@@ -130,6 +132,11 @@ class Observer:
             for (start, stop), source in zip(batch.spans(), sources, strict=True)
         ]
         return self._sentences.matrices(Batch(lines, batch.first))
+
+
+def _with_unrated_as_average(scores: np.ndarray) -> np.ndarray:
+    is_rated = ~np.isnan(scores)
+    return np.where(is_rated, scores, scores[is_rated].mean() if is_rated.any() else 0.0)
 
 
 def _bounded(scores: np.ndarray) -> np.ndarray:
