@@ -69,6 +69,9 @@ def test_python_and_the_service_do_so_too(members):
         assert ensemble.translate(["snow"]) == ["SNOW"]
     with serving("--members", members, "--post_ensemble", "MajVote") as server:
         assert request(f"{server.url}/translate", [{"id": 1, "src": "snow"}])[1][0][0]["tgt"] == "SNOW"
+        chat = {"messages": [{"role": "user", "content": "snow"}]}
+        reply = request(server.url.replace("translator", "v1/chat/completions"), chat)[1]
+        assert reply["choices"][0]["message"]["content"] == "SNOW"
 
 
 def test_an_openai_endpoint_is_a_member_and_is_not_asked_twice(translate, tmp_path):

@@ -221,7 +221,7 @@ def test_slow_requests_hold_up_no_other_until_the_queue_is_full(service):
 
 
 def test_select_carries_the_answer_only_in_a_vote(service):
-    body = {"lines": [list(REPLIES.values()), ["no", "idea", "at all"]]}
+    body = {"lines": [list(REPLIES.values()), ["I am sorry, but I do not know how to work that out."] * 3]}
     assert [each["answer"] for each in request(f"{service.url}/select", body, TOKEN)[1]] == ["12", None]
     assert "answer" not in request(f"{service.url}/select", body | {"method": "PostRouge"}, TOKEN)[1][0]
 
@@ -253,6 +253,14 @@ def test_a_request_is_one_line_in_the_log_without_its_text_or_token(service):
     *words, milliseconds, unit = next(service.stderr).split()
     assert words == ["127.0.0.1", "POST", "/v1/chat/completions", "200"]
     assert milliseconds.isdigit() and unit == "ms"
+
+
+def test_a_lead_spares_the_last_member(service, tmp_path):
+    members = members_file(tmp_path, *({"openai": service.upstream.url, "model": name} for name in "bca"))
+    with chatting("--members", members, "--answers", "--stop_at_lead", 2) as server:
+        reply = server.ask(user("Sum?"))
+    assert (reply.answer, reply.usage.prompt_tokens) == ("12", 20)
+    assert {asked.body["model"] for asked in service.upstream.asked} == {"b", "c"}
 
 
 def test_local_members_take_waiting_chats_and_lines_as_one_batch(tmp_path):
