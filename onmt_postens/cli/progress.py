@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 from onmt_postens.runtime.call import RunProgress
-from onmt_postens.runtime.pace import Pace
+from onmt_postens.pace import Pace
 
 _TICK_SECONDS = 1
 

@@ -45,10 +45,12 @@ class MetricSettings:
             raise UsageError(
                 f"{spelled('metric')} names {twice[0]} twice, and a table has one column for it; drop one"
             )
-        for scorer in SCORERS.values():
-            if scorer not in asked and (idle := [name for name in scorer.options if name in self.options]):
-                remedy = f"add {spelled('metric', scorer.name)}, or drop it"
-                raise UsageError(f"{spelled(idle[0])} is only for {scorer.title}; {remedy}")
+        for name in self.options:
+            users = [scorer for scorer in SCORERS.values() if name in scorer.options]
+            if not set(users) & set(asked):
+                titles = " or ".join(scorer.title for scorer in users)
+                remedy = f"add {spelled('metric', users[0].name)}, or drop it"
+                raise UsageError(f"{spelled(name)} is only for {titles}; {remedy}")
 
     @property
     def specs(self) -> list[str]:

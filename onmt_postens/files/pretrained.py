@@ -14,6 +14,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from onmt_postens.errors import InputError
+from onmt_postens.options import Option
+
+MODEL_OPTIONS = {
+    "device": Option("for pretrained models: cpu, or a GPU's number (default: a GPU if there is one)"),
+    "speed": Option("fast runs a scorer's model in lower precision (default: exact)", ("exact", "fast")),
+}
 
 #: Before it, a crafted pickle gets past `weights_only` (CVE-2026-24747).
 _SAFE_TORCH = (2, 10)
@@ -103,7 +109,7 @@ class Pretrained:
         """The pickled file that the library would read weights from."""
 
         def first_held(*names: str) -> str | None:
-            return next(filter(self._holds, (posixpath.join(folder, name) for name in names)), None)
+            return next(filter(self.holds, (posixpath.join(folder, name) for name in names)), None)
 
         if not first_held("adapter_model.safetensors") and (adapter := first_held("adapter_model.bin")):
             return adapter
@@ -121,7 +127,7 @@ class Pretrained:
             "That is never done; use a model that needs none."
         )
 
-    def _holds(self, file: str) -> bool:
+    def holds(self, file: str) -> bool:
         if not self.revision:
             return os.path.isfile(os.path.join(self.name, file))
         from huggingface_hub import try_to_load_from_cache
@@ -136,7 +142,7 @@ class Pretrained:
 
     def _fetch(self, file: str) -> str | None:
         if not self.revision:
-            return os.path.join(self.name, file) if self._holds(file) else None
+            return os.path.join(self.name, file) if self.holds(file) else None
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
         from huggingface_hub.utils import EntryNotFoundError
 
@@ -146,6 +152,11 @@ class Pretrained:
             return hf_hub_download(self.name, file, revision=self.revision)
         except EntryNotFoundError:
             return None
+
+
+def torch_device(device: object) -> str | None:
+    """The "device" of `MODEL_OPTIONS`, as torch spells it."""
+    return None if device is None else f"cuda:{device}" if str(device).isdecimal() else str(device)
 
 
 def brief(error: Exception) -> str:

@@ -11,10 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from onmt_postens.errors import InputError
 from onmt_postens.files.atomic import atomic_bytes
+from onmt_postens.files.cache import cache_folder, make_private
 from onmt_postens.runtime.saved import SavedReplies, digest, rows_file, verified_rows
 
 #: After so long, a failed run is taken for abandoned.
@@ -109,7 +108,7 @@ class CallReplies:
 
 
 def _folder() -> Path:
-    return Path(os.environ.get("ONMT_POSTENS_CACHE") or user_cache_path("onmt_postens")) / "replies"
+    return cache_folder("replies")
 
 
 def _path(key: str) -> Path:
@@ -117,9 +116,7 @@ def _path(key: str) -> Path:
 
 
 def _write(path: Path, reply: Any) -> None:
-    path.parents[1].mkdir(0o700, parents=True, exist_ok=True)
-    path.parent.mkdir(0o700, exist_ok=True)
-    path.parent.chmod(0o700)  # This fails for another user's folder.
+    make_private(path.parent)
     with atomic_bytes(path) as file:
         os.chmod(file.name, 0o600)
         file.write(rows_file(path, [json.dumps(reply).encode()]))

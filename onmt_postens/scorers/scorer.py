@@ -46,7 +46,8 @@ class Scorer(abc.ABC):
     cost: ClassVar[Cost] = Cost.WORD_PAIRS
     #: What must follow its name, if anything, as "MODEL" does in `NAME=MODEL`.
     needs_argument: ClassVar[str | None] = None
-    needs_source: ClassVar[bool] = False
+    #: An instance may set it, once it knows its model.
+    needs_source: bool = False
     #: False for a reranker, which scores each text alone. True makes it a kernel too.
     needs_references: ClassVar[bool] = True
     #: Each becomes a flag, a `-config` key and a Python keyword, wherever there is `--metric`.
@@ -82,6 +83,14 @@ class Scorer(abc.ABC):
     def scores(self, texts: Sequence[str], lines: Sequence[Line]) -> np.ndarray:
         """`line_scores` from the texts, to which a scorer may know a faster way."""
         return self.line_scores(np.asarray(self.statistics(texts, lines)))
+
+    def pairs_by_line(self, lines: Sequence[Sequence[str]], sources: Sequence[str | None]) -> list[np.ndarray]:
+        """The `pairs` of each line's texts, which a model scores faster all at once."""
+        matrices = []
+        for texts, source in zip(lines, sources, strict=True):
+            self.adapt(texts)
+            matrices.append(self.pairs(texts, source))
+        return matrices
 
     def pairs(self, texts: Sequence[str], source: str | None) -> np.ndarray:
         """[texts, texts]: the score of text i, with text j for its reference."""

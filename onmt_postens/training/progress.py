@@ -3,7 +3,7 @@
 import logging
 import math
 
-from onmt_postens.runtime.pace import Pace
+from onmt_postens.pace import Pace
 from onmt_postens.training.families import Run
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from typing import Any
 
 from onmt_postens.evaluation.references import MetricSettings
 from onmt_postens.evaluation.table_metrics.base import Resampling
+from onmt_postens.files.pretrained import MODEL_OPTIONS
 from onmt_postens.options import Given, Option, OptionGroups
 from onmt_postens.scorers.accuracy import Accuracy
 from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS
@@ -37,6 +38,8 @@ TEST_OPTIONS = {
     ),
     "seed": Option("default: 0 for ROUGE, else SACREBLEU_SEED or 12345", metavar="N", kind=int, least=0),
 }
+#: Options of metrics that a selection takes too.
+_SELECTION_TOO = ANSWER_OPTIONS | MODEL_OPTIONS
 _ROUGE_OPTIONS = {
     "rouge_tokens": Option(
         "perl sees only a-z and 0-9, as ROUGE-1.5.5.pl does; unicode sees every script "
@@ -71,9 +74,9 @@ ROUGE_GROUPS: OptionGroups = {
 
 
 def metric_options(purpose: str, *, selects: bool = True) -> dict[str, Option]:
-    """`purpose` is that of "metric". A command that `selects` has the answers' options already."""
+    """`purpose` is that of "metric". A command that `selects` has `_SELECTION_TOO` already."""
     own = {
-        name: option for name, option in scorer_options().items() if not (selects and name in ANSWER_OPTIONS)
+        name: option for name, option in scorer_options().items() if not (selects and name in _SELECTION_TOO)
     }
     return {"metric": Option(f"{purpose}: {spellings()}", metavar="NAME", repeats="one"), **own}
 
@@ -92,7 +95,7 @@ def metric_settings(given: Given, *, selects: bool = True, has_scores: bool = Fa
     if selects:  # What the selection takes is not idle without its metric.
         taken = {name for spec in named for name in scorer_class(spec).options}
         options = {
-            name: value for name, value in options.items() if name in taken or name not in ANSWER_OPTIONS
+            name: value for name, value in options.items() if name in taken or name not in _SELECTION_TOO
         }
     added = tuple(filter(given.get, switches()))
     return MetricSettings(RougeSettings(**rouge), named, added, options, tokens_given=tokens is not None)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
+from onmt_postens.files.cache import cache_folder
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.checkpoints.compatibility import require_finite_weights
@@ -55,7 +55,7 @@ def converted_search(checkpoint: Checkpoint, settings: DecodeSettings, device: s
 
 def _translator(checkpoint: Checkpoint, weight_type: str, device: str) -> Any:
     """The state of the cache never changes the text."""
-    cache = Path(os.environ.get("ONMT_POSTENS_CACHE") or user_cache_path("onmt_postens")) / "ctranslate2"
+    cache = cache_folder("ctranslate2")
     try:
         folder = _converted(checkpoint, weight_type, cache)
     except OSError as error:

@@ -1,0 +1,1 @@
+"""The networks of `scorers/models.py`. Only these import torch."""
