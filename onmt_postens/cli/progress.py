@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from datetime import timedelta
 from typing import Any
 
-from onmt_postens.runtime.call import RunProgress
 from onmt_postens.pace import Pace
+from onmt_postens.runtime.call import RunProgress
 
 _TICK_SECONDS = 1
 

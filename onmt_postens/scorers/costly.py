@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class CostlyScorer(Scorer):
-    """A subclass gives `identity` and `rate`. A corpus's score is 100 times the mean of those that are rated."""
+    """A subclass gives `identity` and `rate`. A corpus's score is 100 times its rated texts' mean."""
 
     cost = Cost.MODEL
     #: False lets lines that differ only in their sources share their scores.
@@ -44,7 +44,7 @@ class CostlyScorer(Scorer):
         text_keys = {text: digest(text) for text in set(texts)}
         read = {line: self._as_read(line) for line in set(lines)}
         line_keys = {line: digest(own) for line, own in read.items()}
-        keys = list(zip(map(line_keys.get, lines), map(text_keys.get, texts), strict=True))
+        keys = [(line_keys[line], text_keys[text]) for text, line in zip(texts, lines, strict=True)]
         wanted = defaultdict(set)
         for line_key, text_key in keys:
             wanted[line_key].add(text_key)
@@ -62,7 +62,9 @@ class CostlyScorer(Scorer):
     def line_scores(self, statistics: np.ndarray) -> np.ndarray:
         return np.where(statistics[..., 1], self.corpus_scores(statistics), math.nan)
 
-    def pairs_by_line(self, lines: Sequence[Sequence[str]], sources: Sequence[str | None]) -> list[np.ndarray]:
+    def pairs_by_line(
+        self, lines: Sequence[Sequence[str]], sources: Sequence[str | None]
+    ) -> list[np.ndarray]:
         texts, against = [], []
         for own, source in zip(lines, sources, strict=True):
             texts += [text for text in own for _ in own]
@@ -81,7 +83,9 @@ class CostlyScorer(Scorer):
         return _Progress(self.title)
 
     def _as_read(self, line: Line) -> Line:
-        return Line(line.references if self.needs_references else (), line.source if self.reads_source else None)
+        return Line(
+            line.references if self.needs_references else (), line.source if self.reads_source else None
+        )
 
     def _rated(self, missing: Mapping["Key", tuple[str, Line]]) -> dict["Key", float]:
         keys = list(missing)

@@ -19,7 +19,7 @@ _VERSION = 1
 KEPT_DAYS = 90
 #: A larger file, of some 30 million scores, starts afresh.
 MOST_BYTES = 1 << 30
-_TABLE = "CREATE TABLE IF NOT EXISTS scores (line INT, text INT, score REAL, PRIMARY KEY (line, text)) WITHOUT ROWID"
+_TABLE = "scores (line INT, text INT, score REAL, PRIMARY KEY (line, text)) WITHOUT ROWID"
 _FIND = "SELECT line, text, score FROM scores WHERE line = ? AND text IN (SELECT value FROM json_each(?))"
 
 #: The digests of what a text is scored against, and of the text.
@@ -87,5 +87,5 @@ class KeptScores:
     def _open(self, name: str) -> sqlite3.Connection:
         self._database = sqlite3.connect(name, timeout=60, check_same_thread=False)
         weakref.finalize(self, self._database.close)
-        self._database.execute(_TABLE)
+        self._database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE}")
         return self._database

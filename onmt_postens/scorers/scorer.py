@@ -84,7 +84,9 @@ class Scorer(abc.ABC):
         """`line_scores` from the texts, to which a scorer may know a faster way."""
         return self.line_scores(np.asarray(self.statistics(texts, lines)))
 
-    def pairs_by_line(self, lines: Sequence[Sequence[str]], sources: Sequence[str | None]) -> list[np.ndarray]:
+    def pairs_by_line(
+        self, lines: Sequence[Sequence[str]], sources: Sequence[str | None]
+    ) -> list[np.ndarray]:
         """The `pairs` of each line's texts, which a model scores faster all at once."""
         matrices = []
         for texts, source in zip(lines, sources, strict=True):

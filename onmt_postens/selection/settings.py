@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onmt_postens.errors import InputError, UsageError
+from onmt_postens.files.pretrained import MODEL_OPTIONS, torch_device
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.weights import WeightsFile, read_weights
 from onmt_postens.files.words import WordVectors
@@ -156,14 +157,10 @@ FUSION_OPTIONS = ("f_beta", "min_gain")
 OPTIONS: dict[str, Option] = {
     field.name: field.metadata["option"] for field in dataclasses.fields(SelectionSettings) if field.metadata
 }
-_FOR_MODELS = {
-    "device": Option("for pretrained models: cpu, or a GPU's number (default: a GPU if there is one)"),
-    "speed": Option("fast runs a utility's model in lower precision (default: exact)", ("exact", "fast")),
-}
 
 
 def selection_options(without: Container[str] = ()) -> dict[str, Option]:
-    return {name: option for name, option in (OPTIONS | _FOR_MODELS).items() if name not in without}
+    return {name: option for name, option in (OPTIONS | MODEL_OPTIONS).items() if name not in without}
 
 
 def selection_settings(given: Given, method: str | None = None) -> SelectionSettings:
@@ -174,7 +171,7 @@ def selection_settings(given: Given, method: str | None = None) -> SelectionSett
     return SelectionSettings(
         method,
         encoding=given.get("encoding"),
-        device=None if device is None else f"cuda:{device}" if str(device).isdecimal() else str(device),
+        device=torch_device(device),
         speed=given.get("speed"),
         from_config=given.get("from_config", frozenset()),
         **{name: given[name] for name in OPTIONS if name in given},

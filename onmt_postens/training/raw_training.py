@@ -7,8 +7,8 @@ from pathlib import Path
 
 from onmt_postens.checkpoints.mark import MARK_OPTION
 from onmt_postens.files.atomic import atomic_copy
-from onmt_postens.runtime.jobs import jobs_at_once
 from onmt_postens.pace import rough_duration
+from onmt_postens.runtime.jobs import jobs_at_once
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.designs import DESIGNS, fitting_design
 from onmt_postens.training.raw_corpus import RawCorpus

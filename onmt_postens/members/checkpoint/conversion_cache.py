@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from onmt_postens.files.cache import cache_folder
-
 from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.checkpoints.compatibility import require_finite_weights
 from onmt_postens.checkpoints.reader import open_checkpoint
@@ -19,6 +17,7 @@ from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.decoder.source_reader import MAX_TRANSFORMER_TOKENS
 from onmt_postens.decoder.token_search import TokenSearch
 from onmt_postens.errors import MemberError
+from onmt_postens.files.cache import cache_folder
 from onmt_postens.files.digests import content_digest
 from onmt_postens.members.checkpoint.conversion import as_converted, write_folder
 from onmt_postens.members.ctranslate2.member import load_translator

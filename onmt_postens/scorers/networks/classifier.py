@@ -42,7 +42,11 @@ class ClassifierNetwork(Network):
             # As a batch, since the library takes one empty text for none.
             pair = [text if source is None else (source, text)]
             encoded = self.tokenizer(pair, truncation=True, max_length=self.context)
-            return {key: rows[0] for key, rows in encoded.items()} if encoded["input_ids"][0] else self._nothing()
+            return (
+                {key: rows[0] for key, rows in encoded.items()}
+                if encoded["input_ids"][0]
+                else self._nothing()
+            )
         before, between, after = self._frame
         asked, reply = self.encode((source or "").strip()), self.encode(text)
         room = self.context - len(before + between + after)

@@ -41,8 +41,13 @@ class _Likelihood(Network, abc.ABC):
             states, rows = self.read(source, [texts[place].strip() for place in places])
             for batch in self.batches(rows):
                 tokens, is_real = self.padded([rows[row] for row in batch])
-                for row, logits, own, real in zip(batch, self.logits(states, tokens), tokens, is_real, strict=True):
-                    yield places[row], -torch.nn.functional.cross_entropy(logits[real].float(), own[real]).item()
+                for row, logits, own, real in zip(
+                    batch, self.logits(states, tokens), tokens, is_real, strict=True
+                ):
+                    yield (
+                        places[row],
+                        -torch.nn.functional.cross_entropy(logits[real].float(), own[real]).item(),
+                    )
 
 
 class _SequenceToSequence(_Likelihood):
@@ -50,7 +55,7 @@ class _SequenceToSequence(_Likelihood):
         super().__init__(files, device, is_fast)
         if hasattr(self.tokenizer, "src_lang") and not self.tokenizer.tgt_lang:
             raise InputError(
-                f"{files.name} has many languages; save it to a folder with its tokenizer's src_lang and tgt_lang set."
+                f"{files.name} has many languages; save a copy with its tokenizer's src_lang and tgt_lang."
             )
         self._model = self.load_model(transformers.AutoModelForSeq2SeqLM, "sequence-to-sequence model")
         layers = [layer for name, layer in self._model.named_modules() if name.endswith(_CROSS_ATTENTION)]
@@ -61,7 +66,9 @@ class _SequenceToSequence(_Likelihood):
     def read(self, source: str | None, texts: list[str]) -> tuple[Any, list[Tokens]]:
         cut = {"truncation": True, "max_length": self.context}
         tokens, _ = self.padded([self.tokenizer(source, **cut)["input_ids"]])
-        return self._model.get_encoder()(input_ids=tokens)[0], self.tokenizer(text_target=texts, **cut)["input_ids"]
+        return self._model.get_encoder()(input_ids=tokens)[0], self.tokenizer(text_target=texts, **cut)[
+            "input_ids"
+        ]
 
     def logits(self, states: Any, tokens: Any) -> Any:
         if hasattr(self._model, "prepare_decoder_input_ids_from_labels"):
@@ -96,12 +103,16 @@ class _Causal(_Likelihood):
 
     def logits(self, states: Any, tokens: Any) -> Any:
         prompt, cache = states
+        # Without a mask, the library fails on torch 2.2.
+        mask = tokens.new_ones(len(tokens), len(prompt) - 1 + tokens.shape[1])
         if type(cache) is transformers.DynamicCache:
             cache = copy.deepcopy(cache)
             cache.batch_repeat_interleave(len(tokens))
-            return self._model(_shifted(tokens, prompt[-1]), past_key_values=cache).logits
+            return self._model(
+                _shifted(tokens, prompt[-1]), attention_mask=mask, past_key_values=cache
+            ).logits
         whole = torch.cat([tokens.new_tensor(prompt).expand(len(tokens), -1), tokens[:, :-1]], 1)
-        return self._model(whole, use_cache=False).logits[:, len(prompt) - 1 :]
+        return self._model(whole, attention_mask=mask, use_cache=False).logits[:, len(prompt) - 1 :]
 
 
 def _shifted(tokens: Any, first: int) -> Any:
@@ -109,7 +120,7 @@ def _shifted(tokens: Any, first: int) -> Any:
 
 
 def _as_one_row(attend: Any) -> Any:
-    """Each position attends to the source alone, so all texts can be one row, and share its keys and values."""
+    """Each position attends to the source alone, so all texts can be one row, with one set of keys."""
 
     def forward(hidden_states: Any, **others: Any) -> Any:
         attended, *rest = attend(hidden_states.flatten(0, 1)[None], **others)

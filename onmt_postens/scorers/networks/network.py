@@ -116,7 +116,9 @@ def _has_bfloat16(device: Any) -> bool:
 
 def _use_onednn(model: Any) -> None:
     """torch's usual float32 product leaves AVX-512 idle on AMD's processors, and takes twice as long."""
-    if torch.backends.cpu.get_cpu_capability() != "AVX512" or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+    if torch.backends.cpu.get_cpu_capability() != "AVX512" or not hasattr(
+        torch.ops.mkldnn, "_linear_pointwise"
+    ):
         return
     for layer in model.modules():
         if type(layer) is torch.nn.Linear:

@@ -1,6 +1,6 @@
 """A scorer as a `--utility`: a kernel if it needs references, and else a reranker."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,19 +22,26 @@ class NamedUtility:
     def __call__(self, lines: list[list[str]], sources: list[str] | None) -> list[np.ndarray]:
         if self._scorer.needs_source and sources is None:
             raise InputError(f"{self._scorer.title} needs the sources; give {spelled('src')}")
-        return [self._line(texts, sources[line] if sources else None) for line, texts in enumerate(lines)]
+        lines = [list(map(clean, texts)) for texts in lines]
+        numbers = [{text: number for number, text in enumerate(dict.fromkeys(texts))} for texts in lines]
+        score = self._pairs if self._scorer.needs_references else self._singles
+        merits = score(list(map(list, numbers)), sources or [None] * len(lines))
+        rows = ([own[text] for text in texts] for own, texts in zip(numbers, lines, strict=True))
+        return [each[np.ix_(*[own] * each.ndim)] for each, own in zip(merits, rows, strict=True)]
 
-    def _line(self, texts: list[str], source: str | None) -> np.ndarray:
-        scorer = self._scorer
-        numbers: dict[str, int] = {}
-        rows = [numbers.setdefault(clean(text), len(numbers)) for text in texts]
-        distinct = list(numbers)
-        scorer.adapt(distinct)
-        if not scorer.needs_references:
-            return self._merits(scorer.scores(distinct, [Line((), source)] * len(distinct)))[rows]
+    def _singles(self, lines: list[list[str]], sources: Sequence[str | None]) -> list[np.ndarray]:
+        texts = [text for own in lines for text in own]
+        against = [Line((), source) for own, source in zip(lines, sources, strict=True) for _ in own]
+        self._scorer.adapt(texts)
+        merits = self._merits(self._scorer.scores(texts, against))
+        return np.split(merits, np.cumsum(list(map(len, lines)))[:-1])
+
+    def _pairs(self, lines: list[list[str]], sources: Sequence[str | None]) -> list[np.ndarray]:
         # An empty text is no reference: by an error rate, it would vote for the shortest.
-        is_filled = [bool(text.strip()) for text in distinct]
-        return (self._merits(scorer.pairs(distinct, source)) * is_filled)[np.ix_(rows, rows)]
+        return [
+            self._merits(scores) * [bool(text.strip()) for text in texts]
+            for scores, texts in zip(self._scorer.pairs_by_line(lines, sources), lines, strict=True)
+        ]
 
     def _merits(self, scores: np.ndarray) -> np.ndarray:
         # An error rate against a short text has no bound, and would give that text all the say.
