@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from onmt_postens.errors import InputError
 
@@ -38,6 +39,8 @@ class Candidate:
     #: What its reply took, as a language model counted it, even if the reply was saved or shared.
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    #: The record or the object that it was read from, if that has more to it, for `--utility given`.
+    fields: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,8 @@ class Option(NamedTuple):
     choices: tuple[str, ...] = ()
     #: What the help calls its value.
     metavar: str | None = None
-    #: `bool` makes it a switch, and `int` a count. With None, the value is checked where it is used.
+    #: `bool` makes it a switch, which may take a value if it has a `metavar`,
+    #: and `int` a count. With None, the value is checked where it is used.
     kind: type | None = None
     #: Whether Python may give a function in its place.
     takes_function: bool = False

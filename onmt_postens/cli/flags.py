@@ -75,6 +75,7 @@ class _Store(argparse._StoreAction):
         setattr(flags, self.dest, value)
 
 
+_SWITCHED = {"true": True, "false": False}
 _REPEATS: dict[str | None, dict[str, Any]] = {
     None: {},
     "one": {"action": "append"},
@@ -132,7 +133,10 @@ def add_options(parser: "argparse._ActionsContainer", options: Mapping[str, Opti
     """Add a flag for each. It defaults to None, which shows that it was not given."""
     for name, option in options.items():
         settings: dict[str, Any] = {"metavar": option.metavar, **_REPEATS[option.repeats]}
-        if option.kind is bool:
+        if option.kind is bool and option.metavar:
+            # A -config gives a switch's value as text.
+            settings |= {"nargs": "?", "const": True, "type": lambda text: _SWITCHED.get(text.lower(), text)}
+        elif option.kind is bool:
             settings = {"action": "store_true", "default": None}
         elif option.kind is int:
             settings["type"] = functools.partial(_count, least=option.least, most=option.most)

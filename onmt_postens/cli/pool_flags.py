@@ -86,7 +86,7 @@ def input_files(
             raise UsageError(
                 f"{saved} keeps no ids; write --details from it or from translate, and give that"
             )
-        records = replace(records, keeps_others=keeps_others)
+        records = replace(records, keeps_others=keeps_others or bool(given_scores(options.utility)))
     elif saved := next((path for path in paths if not options.input_format and is_saved_run(path)), None):
         if len(paths) > 1:
             raise UsageError(

@@ -18,7 +18,7 @@ VERSION = 1
 _OPTIONAL = {
     field.name: field.default
     for field in dataclasses.fields(Candidate)
-    if field.name not in ("text", "member", "outside_scores")
+    if field.name not in ("text", "member", "outside_scores", "fields")
 }
 _WRITTEN_TYPES: dict[str, Any] = dict.fromkeys(_OPTIONAL, float) | {
     "text": str,
@@ -114,7 +114,10 @@ def parse_candidates(line: str) -> list[Candidate] | list[str]:
     if isinstance(record, dict):
         if "candidates" not in record:
             raise InputError(f"found the keys {_shown(list(record))}; {_SHAPE}")
-        record = record["candidates"]
+        is_details, record = "winner" in record, record["candidates"]
+        for entry in record if is_details and isinstance(record, list) else ():
+            if isinstance(entry, dict):  # An earlier selection's, which is no score of the candidate's own.
+                entry.pop("score", None)
     if not isinstance(record, list):
         raise InputError(f"found {_shown(record)}; {_SHAPE}")
     plain = set(map(type, record)) <= {str}
@@ -157,12 +160,13 @@ def candidate_from(entry: Any, place: int) -> Candidate:
         return Candidate(entry)
     if not isinstance(entry, dict):
         raise InputError(f"candidate {place} is {_shown(entry)}; {_SHAPE}")
+    whole = None if entry.keys() <= _WRITTEN_TYPES.keys() else entry
     if fields := _fields_as_written(entry):
-        return Candidate(**fields)
+        return Candidate(**fields, fields=whole)
     from onmt_postens.files.schemas import CandidateObject
 
     try:
-        return Candidate(**validated(CandidateObject, entry))
+        return Candidate(**validated(CandidateObject, entry), fields=whole)
     except InputError as error:
         raise InputError(f"candidate {place}: {error}") from None
 

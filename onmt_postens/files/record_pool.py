@@ -91,7 +91,9 @@ class _CandidateRecords:
 
     def _candidates(self, line: int) -> list[Candidate]:
         found = [
-            Candidate(text, name, **{"rank": rank if name else 0, **extras.candidate})
+            Candidate(
+                text, name, fields=extras.others or None, **{"rank": rank if name else 0, **extras.candidate}
+            )
             for name, rank, text, extras in self._texts(line)
         ]
         return found or [Candidate("")]

@@ -7,10 +7,10 @@ import numpy as np
 
 from onmt_postens.errors import InputError
 from onmt_postens.scorers.answers.equality import answer_key
-from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, TOO_SLOW, AnswerFinder, answer_finder
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, AnswerFinder, answer_finder
+from onmt_postens.scorers.patterns import SlowPattern
 from onmt_postens.scorers.reasoning import without_reasoning
 from onmt_postens.scorers.scorer import Cost, Line, Scorer
-from onmt_postens.spelling import spelled
 
 
 class Accuracy(Scorer):
@@ -33,8 +33,8 @@ class Accuracy(Scorer):
         right = functools.cache(lambda reference: keys(reference, marked_answer))
         try:
             given = [keys(without_reasoning(text), find) for text in texts]
-        except TimeoutError:
-            raise InputError(f"a text takes {spelled('answer_pattern')} {TOO_SLOW}") from None
+        except SlowPattern as error:
+            raise InputError(f"a text {error}") from None
         pairs = zip(given, lines, strict=True)
         return np.array([(any(own & right(each) for each in line.references), 1) for own, line in pairs], int)
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from onmt_postens.candidates import CUT_OFF, REFUSED, Candidate
 from onmt_postens.errors import InputError
-from onmt_postens.scorers.answers.finders import TOO_SLOW, AnswerFinder
+from onmt_postens.scorers.answers.finders import AnswerFinder
+from onmt_postens.scorers.patterns import SlowPattern
 from onmt_postens.scorers.reasoning import all_without_reasoning
-from onmt_postens.spelling import spelled
+from onmt_postens.selection.constraints import Constraints
 
 MAX_CANDIDATES = 4096
 
@@ -43,7 +44,12 @@ class Batch:
     """Line N holds the candidates from `bounds[N]` up to `bounds[N + 1]`."""
 
     def __init__(
-        self, lines: Sequence[Line], first: int = 0, sources: Sources = None, find: AnswerFinder | None = None
+        self,
+        lines: Sequence[Line],
+        first: int = 0,
+        sources: Sources = None,
+        find: AnswerFinder | None = None,
+        constraints: Constraints | None = None,
     ) -> None:
         #: How many lines of the call came before these.
         self.first = first
@@ -69,6 +75,8 @@ class Batch:
         self.texts = self._or_else(self.answers, self.replies) if self.answers else self.replies
         #: Which candidates hold more than white space in the part that votes.
         self.filled = ~self.is_empty if self.texts is self.written else _are_filled(self.texts)
+        #: How often each reply goes against the constraints, if there are any.
+        self.breaches = self._breaches(constraints) if constraints else None
 
     def values(self, field: str) -> Sequence[Any]:
         """Each candidate's field; None for a plain string."""
@@ -127,9 +135,20 @@ class Batch:
         try:
             for text, own in zip(self.replies, counts.tolist(), strict=True):
                 answers.append(find(text) if own else "")
-        except TimeoutError:
-            raise self.error(len(answers), f"takes {spelled('answer_pattern')} {TOO_SLOW}") from None
+        except SlowPattern as error:
+            raise self.error(len(answers), str(error)) from None
         return answers
+
+    def _breaches(self, constraints: Constraints) -> np.ndarray:
+        found: list[int] = []
+        for line, (start, stop) in enumerate(self.spans()):
+            try:
+                found += constraints.breaches(
+                    self.replies[start:stop], self.sources[line] if self.sources else None
+                )
+            except SlowPattern as error:
+                raise LineError(self.first + line, f"a text {error}") from None
+        return np.array(found)
 
     def _or_else(self, parts: list[str], wholes: list[str]) -> list[str]:
         """The parts, but the wholes on a line where all parts are blank."""
@@ -145,7 +164,10 @@ def _are_filled(texts: Sequence[str]) -> np.ndarray:
 
 
 def batches(
-    lines: Sequence[Line], sources: Sources = None, find: AnswerFinder | None = None
+    lines: Sequence[Line],
+    sources: Sources = None,
+    find: AnswerFinder | None = None,
+    constraints: Constraints | None = None,
 ) -> Iterator[Batch]:
     """The lines in order, several at a time. A line that is no list of candidates is a LineError."""
     if sources is not None and len(sources) != len(lines):
@@ -161,5 +183,5 @@ def batches(
         size += len(line)
         if size >= _BATCH_CANDIDATES or index == len(lines) - 1:
             held = slice(first, index + 1)
-            yield Batch(lines[held], first, None if sources is None else sources[held], find)
+            yield Batch(lines[held], first, None if sources is None else sources[held], find, constraints)
             size, first = 0, index + 1

@@ -8,6 +8,7 @@ from typing import Any
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
 from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, answer_finder
+from onmt_postens.selection.constraints import CONSTRAINT_OPTIONS, Constraints
 from onmt_postens.selection.fusible import FusibleSelector
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.fusion.search import FusionSettings
@@ -43,6 +44,10 @@ def build_selector(settings: SelectionSettings) -> Selector:
     selector = METHODS[name].build(settings)
     if settings.answer_option:
         selector.vote_on_answers(answer_finder(settings.given()), spelled(settings.answer_option))
+    if limits := {
+        option: value for option, value in settings.given().items() if option in CONSTRAINT_OPTIONS
+    }:
+        selector.constraints = Constraints(**limits)
     if not settings.fuse:
         return selector
     if isinstance(selector, LearnedSelector) and not selector.learned.model.can_fuse:

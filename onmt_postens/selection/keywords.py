@@ -35,7 +35,7 @@ def keyword_settings(function: str, method: str | None, keywords: Given) -> Sele
 def _checked(name: str, option: Option, value: Any) -> Any:
     if option.repeats in ("one", "many"):
         return (list(value) or None) if is_nested(value) else [value]
-    if option.takes_function and callable(value):
+    if (option.takes_function and callable(value)) or (option.kind is bool and option.metavar):
         return value
     if option.choices:
         if not isinstance(value, str) or value.lower() not in option.choices:

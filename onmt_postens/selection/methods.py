@@ -15,6 +15,7 @@ from onmt_postens.scorers.rouge import RougeMean
 from onmt_postens.scorers.scorer import Cost
 from onmt_postens.scorers.translation import Chrf
 from onmt_postens.selection.baselines import HighestField
+from onmt_postens.selection.constraints import CONSTRAINT_OPTIONS
 from onmt_postens.selection.features import BagOfWords, MeanEmbedding
 from onmt_postens.selection.kernels.base import Kernel
 from onmt_postens.selection.kernels.bleu import BleuKernel
@@ -54,12 +55,16 @@ class Need:
 class Method:
     #: Takes settings whose `method` is this one's name.
     build: Callable[[SelectionSettings], Selector]
-    #: The settings that it can use.
-    options: tuple[str, ...] = ()
+    #: The settings that it can use, beside those that all can.
+    own_options: tuple[str, ...] = ()
     need: Need | None = None
     #: The field of `Candidate` that it ranks by, if it compares no texts.
     field: str | None = None
     cost: Cost = Cost.PAIRS
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return (*self.own_options, *CONSTRAINT_OPTIONS)
 
     def remedy(self, settings: SelectionSettings) -> str | None:
         """What the user must add before it can run, if anything."""

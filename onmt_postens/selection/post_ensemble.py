@@ -36,7 +36,7 @@ class PostEnsemble(FusibleSelector):
         super().__init__(name)
         self.kernel = kernel
         self.votes = votes
-        self.needs_names = votes.needs_names
+        self.needs_names = votes.needs_names or kernel.needs_candidates
         self.is_unscaled = kernel.is_unscaled
         self.tells_two_apart = votes.are_unequal or kernel.tells_two_apart
         self.breaks_ties = kernel.breaks_ties

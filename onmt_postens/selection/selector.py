@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from onmt_postens.scorers.answers.equality import answer_key, text_key
 from onmt_postens.scorers.answers.finders import AnswerFinder
 from onmt_postens.selection.agreement import answer_shares, mean_cosines
 from onmt_postens.selection.batch import Batch, Line, Sources, batches
+from onmt_postens.selection.constraints import Constraints
 from onmt_postens.selection.eligibility import eligible, flaws
+from onmt_postens.selection.tally import Tally
 from onmt_postens.selection.ties import tie_winner
-from onmt_postens.selection.unanswered import UnansweredLines
 
 #: Scores this close to the best are equal.
 TIE = 1e-9
@@ -33,13 +34,13 @@ class Selector(abc.ABC):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        #: Both are None unless it votes on answers.
+        self.constraints: Constraints | None = None
         self._find: AnswerFinder | None = None
-        self._unanswered: UnansweredLines | None = None
+        self._tally = Tally()
 
     def vote_on_answers(self, find: AnswerFinder, flag: str) -> None:
         """From now on it compares only what `find` finds in each text. `flag` is for a warning."""
-        self._find, self._unanswered = find, UnansweredLines(flag)
+        self._find, self._tally.flag = find, flag
 
     @property
     def votes_on_answers(self) -> bool:
@@ -51,7 +52,7 @@ class Selector(abc.ABC):
 
     def one_run(self) -> AbstractContextManager[None]:
         """Around the calls for one input's blocks of lines, so that a warning counts over all of them."""
-        return self._unanswered.counting() if self._unanswered else nullcontext()
+        return self._tally.counting()
 
     def check_members(self, names: Sequence[str]) -> None:  # noqa: B027
         """Raise InputError if the selector was set up for other members than these."""
@@ -86,9 +87,8 @@ class Selector(abc.ABC):
     def batches(self, lines: Sequence[Line], sources: Sources = None) -> Iterator[Batch]:
         """The lines as this selector sees them."""
         with self.one_run():
-            for batch in batches(lines, sources, self._find):
-                if self._unanswered:
-                    self._unanswered.watch(batch)
+            for batch in batches(lines, sources, self._find, self.constraints):
+                self._tally.watch(batch)
                 yield batch
 
     def ballots(self, lines: Sequence[Line]) -> list[list[Hashable]]:
@@ -137,7 +137,7 @@ class Selector(abc.ABC):
 
     def ranking(self, candidates: Line, selection: Selection, count: int, source: str | None) -> list[int]:
         """The best `count` positions: the winner, then the winner among the rest, and so on."""
-        batch = Batch([candidates], sources=None if source is None else [source], find=self._find)
+        batch = Batch([candidates], 0, None if source is None else [source], self._find, self.constraints)
         scores, left = np.array(selection.scores), flaws(batch).astype(float)
         order = [selection.index]
         while len(order) < min(count, len(scores)):

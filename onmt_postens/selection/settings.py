@@ -90,6 +90,13 @@ class SelectionSettings:
     answers: bool | Callable[[str], object] | None = _declared(ANSWER_OPTIONS["answers"])
     answer_pattern: str | re.Pattern[str] | None = _declared(ANSWER_OPTIONS["answer_pattern"])
     answer_field: str | None = _declared(ANSWER_OPTIONS["answer_field"])
+    max_words: int | None = _option("a longer text wins only if no other is left", metavar="N", kind=int)
+    max_characters: int | None = _option("the same, in characters", metavar="N", kind=int)
+    keep_spans: bool | str | re.Pattern[str] | None = _option(
+        "the same for a text that lacks a placeholder, tag, URL or number of the source, or a match of REGEX",
+        metavar="REGEX",
+        kind=bool,
+    )
     #: That of the named files that are not Unicode.
     encoding: str | None = None
     #: What messages call the weights.
@@ -103,7 +110,7 @@ class SelectionSettings:
     def given(self) -> dict[str, Any]:
         """The options that were given, by name."""
         values = {name: getattr(self, name) for name in OPTIONS}
-        for switch in ("fuse", "skip_reasoning", "answers"):
+        for switch in ("fuse", "skip_reasoning", "answers", "keep_spans"):
             values[switch] = values[switch] or None
         return {name: value for name, value in values.items() if value is not None}
 

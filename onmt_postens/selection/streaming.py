@@ -1,5 +1,6 @@
 """Selects from a pool of any length, a block of lines at a time."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import cast
 
@@ -22,6 +23,8 @@ from onmt_postens.selection.silence import SilentMembers
 _PAIRS_HELD = 1000
 
 Block = tuple[Sequence[Line], Sources]
+
+log = logging.getLogger(__name__)
 
 
 def select_from_pool(read_pool: PoolReader, settings: SelectionSettings, outputs: Outputs) -> None:
@@ -47,6 +50,7 @@ def _select(pool: Pool, selector: Selector, settings: SelectionSettings, outputs
         try:
             if not done:
                 refuse_pairs(selector, lines, sources)
+                _name_an_unused_score(lines[0][0], settings)
             writer.select(lines, sources)
         except LineError as error:
             hint = ""
@@ -64,6 +68,16 @@ def _select(pool: Pool, selector: Selector, settings: SelectionSettings, outputs
     if not selector.needs_names:
         warn_if_too_few(settings, most_candidates)
     writer.finish()
+
+
+def _name_an_unused_score(first: Candidate | str, settings: SelectionSettings) -> None:
+    if isinstance(first, Candidate) and not (settings.utility or settings.selector):
+        for name in [*(first.outside_scores or ()), *{"reward", "score"}.intersection(first.fields or ())][
+            :1
+        ]:
+            log.info(
+                "%s does not go by the candidates' %s; --utility given=%s would", settings.method, name, name
+            )
 
 
 def _with_pairs_held(selector: Selector, blocks: Iterator[Block]) -> Iterator[Block]:

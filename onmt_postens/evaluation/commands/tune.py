@@ -9,6 +9,7 @@ from onmt_postens.evaluation.tuning import TUNABLE, Tuning, tune
 from onmt_postens.files.pool import Pool
 from onmt_postens.options import ENCODING, Given, Option, OptionGroups
 from onmt_postens.selection.building import RECORDED_OPTIONS, resolved
+from onmt_postens.selection.constraints import CONSTRAINT_OPTIONS
 from onmt_postens.selection.methods import DEFAULT_METHOD
 from onmt_postens.selection.settings import selection_options, selection_settings
 
@@ -25,7 +26,9 @@ class Tune:
                 "keep": shared.KEEP,
             },
             "with another --metric than rouge": shared.TEST_OPTIONS,
-            "selection": selection_options(without=("weights", "selector", "fuse", "min_gain")),
+            "selection": selection_options(
+                without=("weights", "selector", "fuse", "min_gain", *CONSTRAINT_OPTIONS)
+            ),
             **shared.ROUGE_GROUPS,
         }
 

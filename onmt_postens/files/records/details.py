@@ -12,7 +12,9 @@ from onmt_postens.files.records.record_file import Answer, RecordFile
 
 #: Details keep a record's id under this key, whatever its name was.
 _ID = "id"
-_KEPT = [field.name for field in dataclasses.fields(Candidate) if field.name not in ("text", "member")]
+_KEPT = [
+    field.name for field in dataclasses.fields(Candidate) if field.name not in ("text", "member", "fields")
+]
 
 
 def holds_details(file: RecordFile) -> bool:

@@ -1,15 +1,15 @@
 """From the options that say where a text's answer is, to the function that finds it."""
 
 import functools
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from onmt_postens.errors import InputError
 from onmt_postens.options import Option
+from onmt_postens.scorers.patterns import UserPattern
 from onmt_postens.spelling import spelled
 
-#: Gives a text's answer, or "" if it has none. It raises TimeoutError past `PATTERN_SECONDS`.
+#: Gives a text's answer, or "" if it has none. It may raise SlowPattern.
 AnswerFinder = Callable[[str], str]
 
 #: Any of them makes a method compare only the answers in the texts.
@@ -24,9 +24,6 @@ ANSWER_OPTIONS = {
         "the answer is this field of the text's JSON, such as result.label", metavar="NAME"
     ),
 }
-#: A pattern with a repeat inside a repeat may take years on one text.
-PATTERN_SECONDS = 2
-TOO_SLOW = rf"past its limit of {PATTERN_SECONDS} seconds; avoid a repeat inside a repeat, such as (\w+ ?)+"
 
 
 def answer_finder(given: Mapping[str, Any]) -> AnswerFinder:
@@ -42,7 +39,7 @@ def answer_finder(given: Mapping[str, Any]) -> AnswerFinder:
             f"{' and '.join(map(spelled, places[:2]))} both say where the answer is; give only one"
         )
     if pattern is not None:
-        return functools.partial(_last_match, _compiled(pattern))
+        return functools.partial(_last_match, UserPattern("answer_pattern", pattern))
     if field is not None:
         if not (isinstance(field, str) and field):
             raise InputError(
@@ -59,29 +56,10 @@ def _own_answer(find: Callable[[str], object], text: str) -> str:
     return "" if answer is None else str(answer).strip()
 
 
-def _compiled(pattern: object) -> Any:
-    import regex  # Unlike `re`, it can be given a time limit.
-
-    flags = regex.MULTILINE
-    if isinstance(pattern, re.Pattern):
-        names = ("ASCII", "DOTALL", "IGNORECASE", "MULTILINE", "VERBOSE")
-        flags = sum(getattr(regex, name) for name in names if pattern.flags & getattr(re, name))
-        pattern = pattern.pattern
-    if not (isinstance(pattern, str) and pattern):
-        raise InputError(f"{spelled('answer_pattern')}: found {pattern!r}; expected a regular expression")
-    try:
-        return regex.compile(pattern, flags)
-    except (regex.error, OverflowError) as error:
-        raise InputError(
-            f"{spelled('answer_pattern')}: '{pattern}' is no regular expression ({error}); "
-            "put a backslash before a sign that stands for itself"
-        ) from None
-
-
-def _last_match(pattern: Any, text: str) -> str:
+def _last_match(pattern: UserPattern, text: str) -> str:
     """Among alternatives with a group each, the first group is that of the one that matched."""
     answer = ""
-    for match in pattern.finditer(text.replace("\r\n", "\n"), timeout=PATTERN_SECONDS):
+    for match in pattern.matches(text):
         groups = [group for group in match.groups() or [match[0]] if group is not None]
         if groups and groups[0].strip():
             answer = groups[0].strip()

@@ -7,11 +7,12 @@ import numpy as np
 
 from onmt_postens.candidates import Selection
 from onmt_postens.selection.batch import Batch, Line, Sources
-from onmt_postens.selection.eligibility import eligible, spans_in
+from onmt_postens.selection.eligibility import eligible
 from onmt_postens.selection.fusible import FusibleSelector, LikelyReference
 from onmt_postens.selection.fusion.search import Fusion, FusionSettings, fuse
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.selector import Selector
+from onmt_postens.selection.spans import spans_in
 
 
 class Fuser(Selector):
@@ -23,6 +24,7 @@ class Fuser(Selector):
         self.needs_names = inner.needs_names
         self.is_unscaled = inner.is_unscaled
         self.tells_two_apart = inner.tells_two_apart
+        self.constraints = inner.constraints
         self._settings = settings
 
     def check_members(self, names: Sequence[str]) -> None:
@@ -79,11 +81,14 @@ class Fuser(Selector):
         fusion = fuse(texts, votes[line], winner, aim, self._settings)
         if fusion and source and not spans_in(source) & spans_in(texts[winner]) <= spans_in(fusion.text):
             return None
+        if fusion and self.constraints:
+            fused, own = self.constraints.breaches([fusion.text, texts[winner]], source)
+            return fusion if fused <= own else None
         return fusion
 
     def undone(self, line: Line, source: str, fused: Selection) -> Selection:
         """What the method alone chooses from the line, with the fused text marked as vetoed."""
-        batch = Batch([line], sources=[source])
+        batch = Batch([line], sources=[source], constraints=self.constraints)
         scores = np.array(fused.scores)
         (selection,) = self.inner.selections_of(batch, scores, self.winners(batch, scores))
         return dataclasses.replace(selection, vetoed=fused.text)

@@ -17,6 +17,8 @@ class Kernel(abc.ABC):
     is_unscaled = False
     #: Whether a fused text must score as well by it as the winner does.
     judges_fusion = False
+    #: Whether bare texts will not do.
+    needs_candidates = False
     #: As `Selector`'s.
     tells_two_apart = False
     breaks_ties = True

@@ -1,12 +1,14 @@
 """All that `--utility` names: a scorer, a score that the candidates carry, or the user's function."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from onmt_postens.candidates import SCORE_FIELDS
-from onmt_postens.errors import InputError, first_few
+from onmt_postens.candidates import SCORE_FIELDS, Candidate
+from onmt_postens.errors import InputError
+from onmt_postens.files.records.fields import field_value
 from onmt_postens.scorers.registry import canonical_spec, find_scorer, spellings
 from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.kernels.base import Kernel
@@ -19,9 +21,9 @@ GIVEN = "given"
 
 
 class GivenScore(Kernel):
-    """A reranker by an outside score, or by a field such as `log_prob`."""
+    """A reranker by an outside score, or by a number in the candidate's record."""
 
-    is_unscaled = tells_two_apart = True
+    is_unscaled = tells_two_apart = needs_candidates = True
 
     def __init__(self, score: str) -> None:
         self.score, self.label = score, f"{GIVEN}={score}"
@@ -32,18 +34,28 @@ class GivenScore(Kernel):
         )
 
     def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
-        carried = [each or {} for each in batch.values("outside_scores")]
-        is_field = self.score in SCORE_FIELDS
-        scores = np.array(
-            batch.values(self.score) if is_field else [own.get(self.score) for own in carried], float
-        )
+        scores = np.array([self._of(each) for each in batch.candidates])
         for position in np.flatnonzero(np.isnan(scores) & ~batch.is_empty).tolist():
-            others = first_few(list(carried[position])) or "none"
             holder = by_front("--outside_scores and a folder of that name", python="`outside_scores`")
-            raise batch.error(
-                position, f'has no score "{self.score}" (it has {others}); give it with {holder}'
-            )
+            raise batch.error(position, f'has no number "{self.score}"; give it as a field, or with {holder}')
         return scores
+
+    def _of(self, candidate: Candidate | str) -> float:
+        if isinstance(candidate, str):
+            return math.nan
+        value = (candidate.outside_scores or {}).get(self.score)
+        if value is None:
+            own = self.score in SCORE_FIELDS and getattr(candidate, self.score) is not None
+            value = (
+                getattr(candidate, self.score)
+                if own
+                else field_value(dict(candidate.fields or {}), self.score)
+            )
+        try:
+            # A record with a list of texts has a list of scores. A table's are text.
+            return float(value[candidate.rank] if isinstance(value, list) else value)
+        except (TypeError, ValueError, IndexError, OverflowError):
+            return math.nan
 
 
 Utility = UtilityKernel | GivenScore
@@ -56,6 +68,7 @@ class MeanRank(Kernel):
 
     def __init__(self, utilities: Sequence[Utility]) -> None:
         self._utilities = utilities
+        self.needs_candidates = any(each.needs_candidates for each in utilities)
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         raise InputError(f"weights are fitted for one {spelled('utility')}; for several, use `learn`")

@@ -1,4 +1,4 @@
-"""Counts the replies that have no answer, since a wrong pattern or prompt shows only so."""
+"""Counts the replies without an answer and the lines against the constraints, which show only so."""
 
 import logging
 from collections import Counter
@@ -9,29 +9,36 @@ import numpy as np
 
 from onmt_postens.errors import first_few
 from onmt_postens.selection.batch import Batch
+from onmt_postens.selection.eligibility import eligible
 
 _MOST_MEMBERS_NAMED = 32
 
 log = logging.getLogger(__name__)
 
 
-class UnansweredLines:
-    """`flag` is the one that looks for the answers."""
-
-    def __init__(self, flag: str) -> None:
-        self._flag = flag
-        self._lines = self._unanswered = self._open_runs = 0
+class Tally:
+    def __init__(self) -> None:
+        #: The one that looks for the answers.
+        self.flag = ""
+        self._lines = self._unanswered = self._unmet = self._open_runs = 0
         #: By member.
         self._replies: Counter[str] = Counter()
         self._answers: Counter[str] = Counter()
-        self._has_warned = self._has_told = False
+        self._has_warned = self._has_told = self._has_told_unmet = False
 
     def watch(self, batch: Batch) -> None:
+        self._lines += len(batch.sizes)
+        if batch.answers:
+            self._watch_answers(batch)
+        if batch.breaches is not None:
+            breaks_one = eligible(batch) & (batch.breaches > 0)
+            self._unmet += int(np.logical_or.reduceat(breaks_one, batch.bounds[:-1]).sum())
+
+    def _watch_answers(self, batch: Batch) -> None:
         is_answered = list(map(bool, batch.answers or ()))
         has_answer = np.logical_or.reduceat(is_answered, batch.bounds[:-1])
         # A line of empty candidates answers a blank source.
         has_text = np.logical_or.reduceat(~batch.is_empty, batch.bounds[:-1])
-        self._lines += len(has_answer)
         self._unanswered += int((has_text & ~has_answer).sum())
         if not self._has_told:
             members = np.array([member or "all" for member in batch.values("member")], object)
@@ -42,7 +49,7 @@ class UnansweredLines:
     def counting(self) -> Iterator[None]:
         """The outermost block says at its end what no earlier one has."""
         if not self._open_runs:
-            self._lines = self._unanswered = 0
+            self._lines = self._unanswered = self._unmet = 0
         self._open_runs += 1
         try:
             yield
@@ -58,10 +65,16 @@ class UnansweredLines:
                 f"{name} {1 - self._answers[name] / count:.1%}" for name, count in self._replies.items()
             ]
             log.info("Replies with no answer: %s.", first_few(shares, _MOST_MEMBERS_NAMED))
+        if self._unmet and not self._has_told_unmet:
+            self._has_told_unmet = True
+            log.warning(
+                "no candidate met the constraints on %s of %s lines, so one that breaks the fewest won there",
+                *(f"{self._unmet:,}", f"{self._lines:,}"),
+            )
         if self._unanswered and not self._has_warned:
             self._has_warned = True
             log.warning(
                 "%s finds no answer in any candidate on %s of %s lines, so the texts vote there; "
                 "check it against those texts, and whether they were cut off",
-                *(self._flag, f"{self._unanswered:,}", f"{self._lines:,}"),
+                *(self.flag, f"{self._unanswered:,}", f"{self._lines:,}"),
             )

@@ -1,0 +1,44 @@
+"""The user's own rules for a winner: `--max_words`, `--max_characters` and `--keep_spans`."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+from onmt_postens.errors import InputError
+from onmt_postens.scorers.patterns import UserPattern
+from onmt_postens.selection.spans import spans_and_numbers_in
+from onmt_postens.spelling import by_front, spelled
+
+CONSTRAINT_OPTIONS = ("max_words", "max_characters", "keep_spans")
+
+
+class Constraints:
+    def __init__(
+        self, max_words: int | None = None, max_characters: int | None = None, keep_spans: object = None
+    ) -> None:
+        self._max_words, self._max_characters, self._keeps_spans = max_words, max_characters, bool(keep_spans)
+        if isinstance(keep_spans, str) and by_front(keep_spans, python="") and os.path.isfile(keep_spans):
+            raise InputError(f"--keep_spans took the file {keep_spans} for its pattern; put the files first")
+        self._pattern = UserPattern("keep_spans", keep_spans) if keep_spans not in (None, True) else None
+
+    def breaches(self, texts: Iterable[str], source: str | None) -> list[int]:
+        """How many limits each of a line's texts exceeds, and how many of the source's spans it lacks."""
+        if self._keeps_spans and source is None:
+            raise InputError(f"{spelled('keep_spans')} needs the sources; give {spelled('src')}")
+        wanted = self._spans(source) if self._keeps_spans and source else None
+        return [
+            self._excesses(text) + ((wanted - self._spans(text)).total() if wanted else 0) for text in texts
+        ]
+
+    def _excesses(self, text: str) -> int:
+        has_more_words = self._max_words and len(text.split()) > self._max_words
+        is_longer = (
+            self._max_characters and len(unicodedata.normalize("NFC", text.strip())) > self._max_characters
+        )
+        return bool(has_more_words) + bool(is_longer)
+
+    def _spans(self, text: str) -> Counter[str]:
+        if self._pattern is None:
+            return spans_and_numbers_in(text)
+        return Counter(filter(None, (match[0] for match in self._pattern.matches(text))))
