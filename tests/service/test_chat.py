@@ -294,8 +294,9 @@ def test_local_members_take_waiting_chats_and_lines_as_one_batch(tmp_path):
 
 @pytest.mark.slow
 def test_the_official_client_gets_a_voted_answer_from_a_real_server(tmp_path):
-    question = [*user("My dog is called Rex."), {"role": "assistant", "content": "Nice!"}]
-    question += user("What is 2 + 2?")
+    """Only the earlier turns hold the answer."""
+    question = [*user("My dog is 12 years old."), {"role": "assistant", "content": "Nice!"}]
+    question += user("How old is my dog?")
     with transformers_server() as real:
         entry = {"openai": real.url, "model": CHAT_MODEL, "samples": 3, "concurrency": 1, "seed": 1}
         entry |= {"temperature": 0.3, "options": {"generation_config": '{"do_sample": true}'}}
@@ -303,8 +304,7 @@ def test_the_official_client_gets_a_voted_answer_from_a_real_server(tmp_path):
             reply = server.ask(question, max_tokens=24)
             chunks = list(server.ask(question, max_tokens=24, stream=True))
             assert metric(server, "calls_total") == 6
-    print(reply.to_json())
-    assert (reply.answer, chunks[-1].answer) == ("4", "4")
+    assert (reply.answer, chunks[-1].answer) == ("12", "12")
     assert reply.agreement > 0.5
     assert (
         "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == reply.choices[0].message.content
