@@ -7,6 +7,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -118,8 +119,5 @@ class _Progress:
 
     def report(self) -> None:
         if self._pace.is_due():
-            log.info(
-                "%s: %s of the %s scores asked for so far%s",
-                *(self._title, f"{self.done:,}", f"{self.asked:,}"),
-                self._pace.time_left(self.done, self.asked),
-            )
+            counts = f"{self.done:,} of the {self.asked:,} new scores asked for so far"
+            log.info("%s: %s, in %s", self._title, counts, timedelta(seconds=int(self._pace.seconds)))

@@ -197,7 +197,7 @@ def test_a_scorer_is_one_file_and_one_line(command, data, tmp_path, monkeypatch)
     assert_refused(command("select", *data.systems, "--utility", "gaps"), "gap=SCALE", "'gaps'")
     assert_refused(command("score", *files[:-1], "gap"), "gap=SCALE")
     assert_refused(command("score", *files[:-2], "--gap_unit", "words"), "--gap_unit", "--metric gap")
-    assert_refused(command("score", *files[:-1], "gaps"), "wer, gap=SCALE", "'gaps'")
+    assert_refused(command("score", *files[:-1], "gaps"), "gap=SCALE", "'gaps'")
 
 
 def test_a_scorer_without_references_reranks_and_sees_each_text_once(monkeypatch):
