@@ -13,15 +13,16 @@ class Option(NamedTuple):
     choices: tuple[str, ...] = ()
     #: What the help calls its value.
     metavar: str | None = None
-    #: `bool` makes it a switch, and `int` a count. With None, the value is checked where it is used.
+    #: `bool` makes it a switch, which may take a value if it has a `metavar`,
+    #: and `int` a count. With None, the value is checked where it is used.
     kind: type | None = None
     #: Whether Python may give a function in its place.
     takes_function: bool = False
     #: The bounds of a count.
     least: int = 1
     most: int | None = None
-    #: "never" refuses a second flag. The others make the value a list; "many" takes several after one flag.
-    repeats: Literal["never", "one", "many"] | None = None
+    #: Either makes the value a list; "many" takes several after one flag.
+    repeats: Literal["one", "many"] | None = None
 
 
 #: A command's options by name, under the headings of its help. The first heading may be empty.

@@ -8,9 +8,11 @@ from typing import Any
 from onmt_postens.errors import InputError
 from onmt_postens.files.weights import WeightsFile
 from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, answer_finder
+from onmt_postens.selection.constraints import CONSTRAINT_OPTIONS, Constraints
 from onmt_postens.selection.fusible import FusibleSelector
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.fusion.search import FusionSettings
+from onmt_postens.selection.kernels.utilities import given_scores
 from onmt_postens.selection.learned.selector import LEARNED, LearnedSelector
 from onmt_postens.selection.learned.selector_file import SelectorFile
 from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, DEFAULT_METHOD, METHODS, f_beta
@@ -34,12 +36,18 @@ def build_selector(settings: SelectionSettings) -> Selector:
             f"{spelled('fuse', True)} would splice answers apart from their texts; "
             f"drop it or {spelled(settings.answer_option)}"
         )
+    if settings.fuse and name != LEARNED and given_scores(settings.utility):
+        raise InputError(f"{spelled('fuse', True)} writes new text, which has no given score; leave it out")
     settings = _without_unused(settings)
     if remedy := METHODS[name].remedy(settings):
         raise InputError(f"{name} cannot run yet: {remedy}")
     selector = METHODS[name].build(settings)
     if settings.answer_option:
         selector.vote_on_answers(answer_finder(settings.given()), spelled(settings.answer_option))
+    if limits := {
+        option: value for option, value in settings.given().items() if option in CONSTRAINT_OPTIONS
+    }:
+        selector.constraints = Constraints(**limits)
     if not settings.fuse:
         return selector
     if isinstance(selector, LearnedSelector) and not selector.learned.model.can_fuse:

@@ -3,17 +3,20 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from onmt_postens.errors import InputError, UsageError
+from onmt_postens.files.pretrained import MODEL_OPTIONS, torch_device
 from onmt_postens.files.streams import FilePath, display_name
 from onmt_postens.files.weights import WeightsFile, read_weights
 from onmt_postens.files.words import WordVectors
 from onmt_postens.options import Given, Option
 from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS
-from onmt_postens.selection.kernels.custom import Similarity, Utility
+from onmt_postens.scorers.registry import spellings
+from onmt_postens.selection.kernels.custom import Similarity, UtilityFunction
+from onmt_postens.selection.kernels.utilities import Utility, load_utilities
 from onmt_postens.selection.learned.selector_file import SelectorFile, read_selector
 from onmt_postens.selection.votes import Weights
 from onmt_postens.spelling import spelled
@@ -57,10 +60,11 @@ class SelectionSettings:
     sentence_model: FilePath | None = _option(
         "for PostSent or a learned selector: a sentence-transformers model's name or folder", metavar="MODEL"
     )
-    utility: Utility | str | None = _option(
-        "for PostCustom or a learned selector: a metric's name, or your own kernel or reranker",
+    utility: UtilityFunction | str | Sequence[UtilityFunction | str | Utility] | None = _option(
+        f"what to select by: {spellings()}, given=SCORE, or your own function. Several go by mean rank, "
+        "or are features for learn",
         metavar=CODE,
-        repeats="never",
+        repeats="one",
     )
     similarity: Similarity | str | None = _option(
         "for PostCustom: your own function of two texts", metavar=CODE
@@ -87,19 +91,27 @@ class SelectionSettings:
     answers: bool | Callable[[str], object] | None = _declared(ANSWER_OPTIONS["answers"])
     answer_pattern: str | re.Pattern[str] | None = _declared(ANSWER_OPTIONS["answer_pattern"])
     answer_field: str | None = _declared(ANSWER_OPTIONS["answer_field"])
+    max_words: int | None = _option("a longer text wins only if no other is left", metavar="N", kind=int)
+    max_characters: int | None = _option("the same, in characters", metavar="N", kind=int)
+    keep_spans: bool | str | re.Pattern[str] | None = _option(
+        "the same for a text that lacks a placeholder, tag, URL or number of the source, or a match of REGEX",
+        metavar="REGEX",
+        kind=bool,
+    )
     #: That of the named files that are not Unicode.
     encoding: str | None = None
     #: What messages call the weights.
     weights_source: str = "weights"
-    #: Where the sentence model runs, as torch spells it. None takes a GPU if there is one.
+    #: Where pretrained models run, as torch spells it. None takes a GPU if there is one.
     device: str | None = None
+    speed: str | None = None
     #: One -config serves many methods, so these are dropped where they are of no use.
     from_config: frozenset[str] = frozenset()
 
     def given(self) -> dict[str, Any]:
         """The options that were given, by name."""
         values = {name: getattr(self, name) for name in OPTIONS}
-        for switch in ("fuse", "skip_reasoning", "answers"):
+        for switch in ("fuse", "skip_reasoning", "answers", "keep_spans"):
             values[switch] = values[switch] or None
         return {name: value for name, value in values.items() if value is not None}
 
@@ -130,6 +142,11 @@ class SelectionSettings:
             return self.selector.setting.dropped
         return self.weights.dropped if isinstance(self.weights, WeightsFile) else ()
 
+    def utilities(self) -> list[Utility]:
+        """Loaded. Put them in `utility` to load them only once."""
+        options = {"device": self.device, "speed": self.speed}
+        return load_utilities(self.utility, {name: value for name, value in options.items() if value})
+
     def with_files_read(self) -> "SelectionSettings":
         """With the weights and the selector in place of their files' names: a pipe can be read only once."""
         read: dict[str, Any] = {}
@@ -147,24 +164,22 @@ FUSION_OPTIONS = ("f_beta", "min_gain")
 OPTIONS: dict[str, Option] = {
     field.name: field.metadata["option"] for field in dataclasses.fields(SelectionSettings) if field.metadata
 }
-_DEVICE = Option("for --sentence_model: cpu, or a GPU's number (default: a GPU if there is one)")
 
 
 def selection_options(without: Container[str] = ()) -> dict[str, Option]:
-    return {name: option for name, option in {**OPTIONS, "device": _DEVICE}.items() if name not in without}
+    return {name: option for name, option in (OPTIONS | MODEL_OPTIONS).items() if name not in without}
 
 
 def selection_settings(given: Given, method: str | None = None) -> SelectionSettings:
     """From the values of `selection_options`, with any "encoding" and "from_config"."""
     device = given.get("device")
-    if device is not None and given.get("sentence_model") is None:
-        raise UsageError(
-            f"{spelled('device')} has no effect without {spelled('sentence_model')}; leave it out"
-        )
+    if device is not None and not any(map(given.get, ("sentence_model", "utility", "metric"))):
+        raise UsageError(f"{spelled('device')} has no effect without a pretrained model; leave it out")
     return SelectionSettings(
         method,
         encoding=given.get("encoding"),
-        device=None if device is None else f"cuda:{device}" if str(device).isdecimal() else str(device),
+        device=torch_device(device),
+        speed=given.get("speed"),
         from_config=given.get("from_config", frozenset()),
         **{name: given[name] for name in OPTIONS if name in given},
     )
