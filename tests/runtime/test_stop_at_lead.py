@@ -7,8 +7,9 @@ import pytest
 
 from onmt_postens import Ensemble, PostEnsembleError
 from tests.endpoints import chat, failure, members_file, scripted_endpoint
-from tests.helpers import assert_refused, random_lines, read, read_json_lines, write
+from tests.helpers import assert_refused, random_lines, read, read_json_lines, request, write
 from tests.math_judge import judged_replies, read_records
+from tests.servers import serving
 
 LINES = [f"line {number}" for number in range(1, 31)]
 #: With the seed 0, an endpoint's samples have seeds in these steps.
@@ -93,6 +94,13 @@ def test_a_conversation_is_asked_for_only_while_it_is_open(server):
         ensemble.translate(chats)
     assert all(asked.body["messages"] in chats for asked in server.asked)
     assert len(server.asked) == sum(len(needed(order, line, 2)) for line in LINES)
+
+
+def test_serve_follows_it(server):
+    with serving("--members", server.members, "--stop_at_lead", 1) as service:
+        _, [answers] = request(f"{service.url}/translate", [{"src": line} for line in LINES])
+    assert [each["tgt"] for each in answers] == [vote("a", 0, line) for line in LINES]
+    assert len(server.asked) == len(LINES)
 
 
 def test_weights_give_the_order(server):
