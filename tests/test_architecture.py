@@ -17,6 +17,8 @@ from onmt_postens.selection.kernels.base import Kernel
 from tests.helpers import PROJECT, write, write_systems
 
 HEAVY = {"torch", "onmt", "matplotlib", "uvicorn", "urllib3", "pydantic", "pyrouge", "yaml"}
+#: Each would cost `select` and `score` some milliseconds, for its patterns or for sqlite3.
+SLOW_TO_START = {f"onmt_postens.scorers.{name}" for name in ("answers.final", "answers.json_fields", "kept")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +79,11 @@ def test_only_a_heavy_library_puts_an_import_inside_a_function():
         if isinstance(node, ast.ImportFrom) and node.module.startswith("onmt_postens")
     }
     assert "onmt_postens.host.member" in late_imports
-    assert [module for module in late_imports if not HEAVY & graph.find_upstream_modules(module)] == []
+    assert [
+        module
+        for module in late_imports
+        if module not in SLOW_TO_START and not HEAVY & graph.find_upstream_modules(module)
+    ] == []
 
 
 def test_selecting_and_scoring_plain_files_load_no_slow_library(tmp_path):

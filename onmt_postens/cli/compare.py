@@ -27,7 +27,9 @@ def run(argv: list[str]) -> None:
     options = parse_judging(_parser(), argv)
     style = table_format(options)
     files = input_files(options, selector_files(options))
-    command = Compare(given_options(options), has_scores=bool(options.scores))
+    command = Compare(
+        given_options(options), has_references=bool(options.ref), has_scores=bool(options.scores)
+    )
     check_outside_scores(files, command.selection)
     refuse_overwrite(
         [options.output, options.report], [*files.all(), *selector_files(options), options.config]
@@ -48,7 +50,9 @@ def run(argv: list[str]) -> None:
 
 
 def _parser() -> Parser:
-    parser = Parser("onmt_postens compare", "Score every system and every method on the same outputs.")
+    parser = Parser(
+        "onmt_postens compare", "Score every system and method. Without references, check the members."
+    )
     add_pool_flags(parser)
     add_reference_flags(parser, required=False)
     add_table_flags(parser)

@@ -1,10 +1,7 @@
 """Every system and every method on the same outputs."""
 
-import logging
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from logging.handlers import BufferingHandler
 from typing import TypeVar
 
 from onmt_postens.candidates import Candidate, member_order
@@ -13,13 +10,15 @@ from onmt_postens.evaluation.fitted import fitted_parts
 from onmt_postens.evaluation.given_scores import GivenScores
 from onmt_postens.evaluation.labels import refuse_idle_lower_is_better
 from onmt_postens.evaluation.leads import calls_a_line, pools_by_lead, with_calls
+from onmt_postens.evaluation.member_traits import Traits
 from onmt_postens.evaluation.methods import compared_methods
+from onmt_postens.evaluation.recording import recorded_warnings
 from onmt_postens.evaluation.references import Judge, LabelledPool, MetricSettings, read_labelled
 from onmt_postens.evaluation.report.analysis import Analysis
 from onmt_postens.evaluation.report.page import report_page
 from onmt_postens.evaluation.report.subsets import Run
 from onmt_postens.evaluation.rows import Row
-from onmt_postens.evaluation.scoreboard import Pool, Scoreboard, named_row
+from onmt_postens.evaluation.scoreboard import Pool, Scoreboard, members_answers, named_row
 from onmt_postens.evaluation.side_by_side import side_by_side
 from onmt_postens.evaluation.table_metrics.base import Resampling, TableMetric
 from onmt_postens.evaluation.table_metrics.corpus import CorpusMetric
@@ -71,20 +70,8 @@ class ComparisonSettings:
 
 class Comparison:
     def __init__(self, read_pool: PoolReader, settings: ComparisonSettings) -> None:
-        # The page travels without the terminal's output, so it carries the warnings too.
-        recorder = BufferingHandler(capacity=sys.maxsize)
-        recorder.setLevel(logging.WARNING)
-        package_log = logging.getLogger("onmt_postens")
-        # Python prints warnings by itself only while there is no handler.
-        handlers = list(filter(None, [recorder, None if package_log.hasHandlers() else logging.lastResort]))
-        for handler in handlers:
-            package_log.addHandler(handler)
-        try:
+        with recorded_warnings() as self._warnings:
             self._compare(read_pool, settings)
-        finally:
-            for handler in handlers:
-                package_log.removeHandler(handler)
-        self._warnings = list(dict.fromkeys(record.getMessage() for record in recorder.buffer))
 
     def _compare(self, read_pool: PoolReader, settings: ComparisonSettings) -> None:
         pool = read_pool()
@@ -150,7 +137,7 @@ class Comparison:
                     f"Lead N is {self._methods.main} under {flag} N. Calls are a line's mean."
                 )
         self._remarks += [each.caveat() for each in self._fitted if each.seen]
-        self._remarks += left_out
+        self._remarks += [*left_out, *Traits(members_answers(self._pool), None).copies()]
         if others and systems:
             self._remarks.append(_leading_metric(board, others, systems, settings.baseline))
 
@@ -165,8 +152,8 @@ class Comparison:
         """The HTML page that explains the main method."""
         main = self._methods.main
         selector = self._methods.selectors[main]
-        run = Run(selector, self._pool, self._sources, self._references, self._method_rows[main])
-        analysis = Analysis(self._board, run, self._method_rows, self._verdict_draws)
+        run = Run(selector, self._pool, self._sources, self._references)
+        analysis = Analysis(self._board, run, self._method_rows[main], self._method_rows, self._verdict_draws)
         with spelling(python=False):  # The page is the same from either front end.
             table = self.table()
         return report_page(table, main, analysis, self._fitted, self._warnings)
@@ -183,10 +170,6 @@ def _judge(labelled: LabelledPool, settings: ComparisonSettings) -> Judge | None
     asked = settings.metrics
     if labelled.references:
         return labelled.judge(asked)
-    if not settings.scores:
-        raise UsageError(
-            f"give {spelled('ref')} with the references, or {spelled('scores')} with a folder of scores"
-        )
     if asked.others:
         raise UsageError(
             f"{spelled(asked.others[0], True)} needs the references; give {spelled('ref')}, or drop it"

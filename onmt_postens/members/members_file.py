@@ -47,8 +47,18 @@ def read_members(
 
     An entry that only repeats another, or one of the `earlier` members, is left out.
     """
+    return members_of(read_entries(path), path, defaults, pool_size, earlier)
+
+
+def members_of(
+    entries: Sequence[dict[str, Any]],
+    path: FilePath,
+    defaults: DecodeSettings,
+    pool_size: int | None,
+    earlier: Sequence[MemberSpec] = (),
+) -> list[MemberSpec]:
     specs = []
-    for number, keys in enumerate(_entries(path), 1):
+    for number, keys in enumerate(entries, 1):
         try:
             specs.append(_member(keys, Entry(keys, Path(path).parent, defaults, pool_size)))
         except InputError as error:
@@ -67,7 +77,7 @@ def _repeats(spec: MemberSpec, others: Sequence[MemberSpec]) -> bool:
     return any(each.with_absolute_paths() == spec.with_absolute_paths() for each in alike)
 
 
-def _entries(path: FilePath) -> list[dict[str, Any]]:
+def read_entries(path: FilePath) -> list[dict[str, Any]]:
     content = read_yaml(path)
     if isinstance(content, dict) and "members" in content:
         try:
@@ -79,6 +89,8 @@ def _entries(path: FilePath) -> list[dict[str, Any]]:
                 f"{path}: unknown key {others[0]!r}; settings go under a member or on the command line."
             )
         content = content["members"]
+    elif isinstance(content, dict) and not KINDS.keys().isdisjoint(content):  # One entry needs no dash.
+        content = [content]
     if not (content and isinstance(content, list) and all(isinstance(each, str | dict) for each in content)):
         raise InputError(f"{path}: expected `members:` and under it a list such as `- model: a.pt`.")
     return [

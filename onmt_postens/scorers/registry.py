@@ -7,6 +7,7 @@ from onmt_postens.errors import UsageError
 from onmt_postens.options import Option
 from onmt_postens.scorers.accuracy import Accuracy
 from onmt_postens.scorers.bleu import Bleu
+from onmt_postens.scorers.judge import Judge
 from onmt_postens.scorers.models import Classifier, Likelihood
 from onmt_postens.scorers.rouge import RougeMean
 from onmt_postens.scorers.scorer import Scorer
@@ -27,6 +28,7 @@ SCORERS: dict[str, type[Scorer]] = {
         Accuracy,
         Likelihood,
         Classifier,
+        Judge,
     )
 }
 #: It is in most tables, with three columns and the paper's test, and leads unless another is named.

@@ -71,7 +71,6 @@ def test_a_line_with_an_unrated_output_is_left_out_of_every_row_and_metric(comma
 
 def test_what_cannot_be_judged_is_refused(command, tmp_path):
     files, flags = write_systems(tmp_path, **SYSTEMS), rated(tmp_path, **SCORES)
-    assert_refused(command("compare", *files), "--ref", "--scores")
     assert_refused(command("compare", *files, "--ref", files[0], "--lower_is_better"), "is for --scores")
     for more, cause in [
         (["--fuse"], "--fuse writes new text"),

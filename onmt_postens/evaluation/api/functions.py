@@ -49,7 +49,7 @@ def compare(
     with spelling(python=True):
         numbers = number_arguments(options)
         given = checked_keywords("compare", Compare.options(), {"method": method, **options})
-        command = Compare(given, has_scores=scores is not None)
+        command = Compare(given, has_references=references is not None, has_scores=scores is not None)
         check_fitted(command.selection, numbers)
         grids = _lined_up(
             "compare", outputs, references=references, scores=scores, sources=sources, extra=extra, **numbers
@@ -102,6 +102,6 @@ def _lined_up(function: str, outputs: Any, **others: Any) -> dict[str, Grid]:
     if outputs is None:
         raise InputError("outputs is None; give a dict or DataFrame by system, or each line's candidates")
     judges = [name for name in ("references", "scores") if name in others]
-    if all(others[name] is None for name in judges):
+    if function != "compare" and all(others[name] is None for name in judges):
         raise InputError(f"{function} needs {' or '.join(f'`{name}`' for name in judges)}")
     return without_reference_columns(lined_up({"outputs": outputs, **others}))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from onmt_postens.errors import InputError
+from onmt_postens.evaluation.checkup import Checkup
 from onmt_postens.evaluation.comparison import Comparison
 from onmt_postens.evaluation.learning import Learning
 from onmt_postens.evaluation.learning_report import learning_table
@@ -86,7 +87,7 @@ class Scores(Result):
 class Compared(Result):
     """A row for each system, method and measurement."""
 
-    def __init__(self, comparison: Comparison) -> None:
+    def __init__(self, comparison: Comparison | Checkup) -> None:
         super().__init__(comparison.table())
         self._comparison = comparison
 

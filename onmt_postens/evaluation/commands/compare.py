@@ -1,5 +1,7 @@
 """`compare`: every system and every method on the same outputs."""
 
+from onmt_postens.errors import UsageError
+from onmt_postens.evaluation.checkup import Checkup
 from onmt_postens.evaluation.commands import shared
 from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
 from onmt_postens.files.pool import PoolReader
@@ -7,6 +9,7 @@ from onmt_postens.options import ENCODING, Given, Option, OptionGroups
 from onmt_postens.selection.building import canonical_method, resolved
 from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, METHODS
 from onmt_postens.selection.settings import selection_options, selection_settings
+from onmt_postens.spelling import spelled
 
 
 class Compare:
@@ -26,7 +29,16 @@ class Compare:
             "selection": selection_options(),
         }
 
-    def __init__(self, given: Given, *, has_scores: bool) -> None:
+    def __init__(self, given: Given, *, has_references: bool, has_scores: bool) -> None:
+        self._is_judged = has_references or has_scores
+        judging = [
+            name for heading, group in self.options().items() if heading != "selection" for name in group
+        ]
+        idle = {*judging, "extra"} - {"encoding", "method", *given.get("from_config", ())}
+        if not self._is_judged and (named := sorted(filter(given.get, idle))):
+            raise UsageError(
+                f"{spelled(named[0])} needs {spelled('ref')} or {spelled('scores')}; add one, or drop it"
+            )
         metrics, baseline = shared.metric_settings(given, has_scores=has_scores), given.get("baseline")
         self.selection = selection_settings(shared.with_answers_implied(given)).with_files_read()
         methods = [canonical_method(str(name)) for name in given.get("method") or ()]
@@ -42,5 +54,7 @@ class Compare:
             lower_is_better=bool(given.get("lower_is_better")),
         )
 
-    def run(self, read_pool: PoolReader) -> Comparison:
-        return Comparison(read_pool, self._settings)
+    def run(self, read_pool: PoolReader) -> Comparison | Checkup:
+        if self._is_judged:
+            return Comparison(read_pool, self._settings)
+        return Checkup(read_pool, self._settings.methods, self.selection)

@@ -1,13 +1,13 @@
 """The figures behind the report, as plain data."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from onmt_postens.evaluation.draws import curve_sizes, draw_members
-from onmt_postens.evaluation.report.lines import browsed_lines, word_cosines
+from onmt_postens.evaluation.member_traits import likeness, win_shares
+from onmt_postens.evaluation.report.lines import browsed_lines
 from onmt_postens.evaluation.report.subsets import Run, Subsets
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Scoreboard
@@ -16,7 +16,7 @@ from onmt_postens.selection.fusion.fuser import Fuser
 
 _DRAWS = 10
 #: So many members are dropped in turn and compared in pairs; both grow with the square of their number.
-_STUDIED_MEMBERS = 40
+STUDIED_MEMBERS = 40
 #: The curve needs fewer lines than "Without it", whose changes are small.
 _CURVE_SHARE = 1 / 3
 
@@ -25,20 +25,16 @@ class Analysis:
     """What a run does, in the board's metric. Members are those that answer every line."""
 
     def __init__(
-        self, board: Scoreboard, run: Run, methods: Mapping[str, Row], resampling: Resampling
+        self, board: Scoreboard, run: Run, row: Row, methods: Mapping[str, Row], resampling: Resampling
     ) -> None:
         self._board, self._resampling, self.metric = board, resampling, board.metric
-        self._run, self._methods = run, methods
+        self._run, self._row, self._methods = run, row, methods
         selector, pool = run.selector, run.pool
         self._selections = selector.select_many(pool, run.sources)
         self._members = board.member_rows(pool)
         self._names = [row.name for row in self._members]
-        self._subsets = Subsets(board, self._run, self._names)
-        self._authors = [
-            {each.member for each in line if each.text.split() == line[selection.index].text.split()}
-            for line, selection in zip(pool, self._selections, strict=True)
-        ]
-        self._wins = Counter(name for authors in self._authors for name in authors)
+        self._subsets = Subsets(board, run, row, self._names)
+        self._wins, self._sole_wins = win_shares(pool, self._selections)
         self._by_wins = sorted(self._names, key=lambda name: -self._wins[name])
         self.votes_on_answers = any(each.answers for each in self._selections)
         self.fuses = isinstance(selector, Fuser)
@@ -63,13 +59,12 @@ class Analysis:
 
     def members(self) -> list[dict[str, Any]]:
         """Each member's own score, and the share of lines whose winner it wrote."""
-        alone = Counter(name for authors in self._authors if len(authors) == 1 for name in authors)
         return [
             {
                 "name": row.name,
                 "score": self._board.total(row),
-                "wins": 100 * self._wins[row.name] / len(self._authors),
-                "sole_wins": 100 * alone[row.name] / len(self._authors),
+                "wins": self._wins[row.name],
+                "sole_wins": self._sole_wins[row.name],
             }
             for row in self._members
         ]
@@ -78,10 +73,10 @@ class Analysis:
         """The change in score without each member, and its 95% interval; of many, those that win most."""
         if len(self._names) < 2:
             return {"lines": 0, "changes": []}
-        names = self._by_wins[: min(_STUDIED_MEMBERS, self._subsets.most_runs())]
+        names = self._by_wins[: min(STUDIED_MEMBERS, self._subsets.most_runs())]
         lines = self._subsets.sample(len(names))
         runs = [self._subsets.statistics(set(self._names) - {name}, lines) for name in names]
-        intervals = self.metric.change_intervals(runs, self._run.row.scores[lines]).tolist()
+        intervals = self.metric.change_intervals(runs, self._row.scores[lines]).tolist()
         figures = zip(names, self._changes(runs, lines), intervals, strict=True)
         changes = [
             {"name": name, "mean": mean, "low": low, "high": high} for name, mean, (low, high) in figures
@@ -90,9 +85,8 @@ class Analysis:
 
     def likeness(self) -> dict[str, Any]:
         """The mean bag-of-words cosine between each two members' outputs; of many, those that win most."""
-        rows = [row for row in self._members if row.name in self._by_wins[:_STUDIED_MEMBERS]]
-        lines = list(zip(*(row.texts or () for row in rows), strict=True))
-        cosines = (sum(word_cosines(lines), np.zeros(1)) / len(lines)).round(3).tolist() if rows else []
+        rows = [row for row in self._members if row.name in self._by_wins[:STUDIED_MEMBERS]]
+        cosines = likeness([row.texts or () for row in rows]).round(3).tolist()
         return {"names": [row.name for row in rows], "cosines": cosines}
 
     def curve(self) -> dict[str, Any]:
@@ -104,7 +98,7 @@ class Analysis:
         draws = {size: draw_members(count, size, _DRAWS) for size in sizes}
         runs = sum(size * len(own) for size, own in draws.items()) / count
         lines = self._subsets.sample(runs / _CURVE_SHARE)
-        whole = self._board.total(self._run.row)
+        whole = self._board.total(self._row)
         scores = {1: [self._board.total(row) for row in self._members]}
         for size, own in draws.items():
             kept = [self._subsets.statistics([self._names[each] for each in draw], lines) for draw in own]
@@ -117,9 +111,9 @@ class Analysis:
 
     def lines(self) -> list[dict[str, Any]]:
         """The first lines, each with its best-ranked candidates."""
-        return browsed_lines(self._board, self._run, self._selections)
+        return browsed_lines((self._board, self._row), self._run, self._selections)
 
     def _changes(self, runs: Sequence[np.ndarray], lines: list[int]) -> list[float]:
         """From the whole ensemble's score on these lines to that of each run's statistics."""
-        whole = self.metric.total(self._run.row.scores[lines])
+        whole = self.metric.total(self._row.scores[lines])
         return [self.metric.total(run) - whole for run in runs]

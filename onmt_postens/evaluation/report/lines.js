@@ -54,9 +54,10 @@ function showContext(line, pattern) {
   const fusion = line.fused ? [["Built on", authorOf(line.candidates[line.chosen])], ["Changes", ""]] : [];
   const why = line.why ? [["Why", ""]] : [];
   const best = line.candidates[line.best];
-  const figures = [
+  const agreement = ["Agreement", fixed(line.agreement, 2)];
+  const figures = !data.is_judged ? [agreement] : [
     [capitalised(metric.line_name), lineScore(line.judged)],
-    ["Agreement", fixed(line.agreement, 2)],
+    agreement,
     ["Missed", lineScore(line.missed)],
     ...(best ? [["Best candidate", best.text]] : []),
   ];
@@ -79,17 +80,18 @@ function explainFigures() {
     "how far the other candidates use the selected text's words (the mean cosine of their word counts)";
   byId("figures-note").textContent =
     `Agreement is ${agreement}, from 0 to 1: where it is low, the choice is less sure. ` +
-    `“Missed” is how much better the line's best candidate is in ${metric.line_name}.`;
+    (data.is_judged ? `“Missed” is how much better the line's best candidate is in ${metric.line_name}.` : "");
 }
 
 function explainRanks({ candidates, candidate_count, chosen, fused }) {
   const { rank } = candidates[chosen];
   const why = data.fuses ?
     "fusion starts from the method's choice, but goes by its own measure, which preferred this text" :
-    "the texts above it are cut off, are refusals, have nothing to vote on, or lose a placeholder of the source";
+    "the texts above it are cut off, are refusals, have nothing to vote on, break a constraint, or lose a placeholder of the source";
   return [
     "Rank follows the method's score, and equal scores share one.",
-    `${capitalised(metric.short_name)} ${metric.line_remark}${data.may_have_seen ? "" : ", which the method never sees"}.`,
+    data.is_judged ?
+      `${capitalised(metric.short_name)} ${metric.line_remark}${data.may_have_seen ? "" : ", which the method never sees"}.` : "",
     fused ? "The shaded text is the one that fusion built on." : "The shaded text was selected.",
     rank > 1 ? `It has rank ${rank}: ${why}.` : "",
     candidates.some((each) => each.rank === null) ? "A text that is empty, or has no vote or no score, has no rank." : "",

@@ -1,50 +1,44 @@
 """Single lines as the report shows them: the candidates by rank, and what fusion changed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.evaluation.layout import plane_layout
+from onmt_postens.evaluation.member_traits import word_cosines
 from onmt_postens.evaluation.report.edits import fusion_edits
 from onmt_postens.evaluation.report.subsets import Run
+from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Scoreboard
-from onmt_postens.selection.batch import batches
-from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.selector import TIE
-from onmt_postens.selection.tokens import default_tokens
 
 #: These two keep the page small enough to open at once.
 _BROWSED_CANDIDATES, _CANDIDATES_A_LINE = 30_000, 64
 
 
-def browsed_lines(board: Scoreboard, run: Run, selections: Sequence[Selection]) -> list[dict[str, Any]]:
+#: The board, and the run's row on it. None without references or scores.
+Judging = tuple[Scoreboard, Row] | None
+
+
+def browsed_lines(judging: Judging, run: Run, selections: Sequence[Selection]) -> list[dict[str, Any]]:
     """As many of the first lines as the page has room for."""
     shown, room = [], _BROWSED_CANDIDATES
     for number, (line, selection) in enumerate(zip(run.pool, selections, strict=True)):
         if (room := room - min(len(line), _CANDIDATES_A_LINE)) < 0:
             break
-        shown.append(_line(board, run, number, selection))
+        shown.append(_line(judging, run, number, selection))
     return shown
 
 
-def word_cosines(lines: Sequence[Sequence[str]]) -> Iterator[np.ndarray]:
-    """For each line, the bag-of-words cosines between its texts."""
-    words = BagOfWords(default_tokens)
-    return (cosines for batch in batches(lines) for cosines, _ in words.cosines(batch))
-
-
-def _line(board: Scoreboard, run: Run, number: int, selection: Selection) -> dict[str, Any]:
+def _line(judging: Judging, run: Run, number: int, selection: Selection) -> dict[str, Any]:
     line = run.pool[number]
     texts = [each.text for each in line]
-    metric = board.metric
-    statistics = np.concatenate([board.statistics(number, line), run.row.scores[[number]]])
-    scores = metric.line_scores(statistics)
-    *judged, chosen = scores.round(metric.digits - 1).tolist()
-    best = int(np.argmax(metric.sign * scores[:-1]))
-    missed = round(max(0.0, metric.sign * (judged[best] - chosen)), metric.digits - 1)
+    judged, chosen, best, missed = (
+        _judged(*judging, line, number) if judging else ([None] * len(line), None, selection.index, 0.0)
+    )
     ranks = _ranks(line, selection, run.selector.is_unscaled)
     used = {*selection.pieces, selection.index, best}
     order = [*ranks, *(place for place in range(len(line)) if place not in ranks)]
@@ -59,7 +53,7 @@ def _line(board: Scoreboard, run: Run, number: int, selection: Selection) -> dic
     ]
     edits = fusion_edits(selection.text, {order.index(place): texts[place] for place in selection.pieces})
     return {
-        "number": board.lines[number] + 1,
+        "number": (judging[0].lines[number] if judging else number) + 1,
         "source": None if run.sources is None else run.sources[number],
         "references": [lines[number] for lines in run.references],
         "text": selection.text,
@@ -73,6 +67,17 @@ def _line(board: Scoreboard, run: Run, number: int, selection: Selection) -> dic
         "chosen": order.index(selection.index),
         **({"why": _why(line, selection, ranks)} if selection.reasons else {}),
     }
+
+
+def _judged(
+    board: Scoreboard, row: Row, line: Sequence[Candidate], number: int
+) -> tuple[list[Any], float | None, int, float]:
+    """Each candidate's score, the output's, the best candidate's place, and its lead over the output."""
+    metric = board.metric
+    scores = metric.line_scores(np.concatenate([board.statistics(number, line), row.scores[[number]]]))
+    *judged, chosen = scores.round(metric.digits - 1).tolist()
+    best = int(np.argmax(metric.sign * scores[:-1]))
+    return judged, chosen, best, round(max(0.0, metric.sign * (judged[best] - chosen)), metric.digits - 1)
 
 
 def _why(line: Sequence[Candidate], selection: Selection, ranks: dict[int, int]) -> dict[str, Any]:

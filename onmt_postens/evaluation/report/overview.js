@@ -17,7 +17,7 @@ function showVerdict() {
   }
   const members = data.members.length ? `${counted(data.members.length, "member")} on ` : "";
   byId("summary").textContent =
-    `${members}${counted(data.line_count, "line")}. The sections after the scores explain ${data.method}.`;
+    `${members}${counted(data.line_count, "line")}. The sections after the table explain ${data.method}.`;
 }
 
 // Folds away the table's first rows, which are the members', but for those with the highest `merit`.
@@ -35,7 +35,7 @@ function showScores() {
   const highest = Math.max(...data.rows.filter((row) => row.kind !== "measurement").map(merit));
   byId("leading").textContent = `${metric.sign > 0 ? "highest" : "lowest"} ${bareName}`;
   data.rows.forEach(({ name, kind, score }, index) => {
-    rows[index].classList.toggle("chosen", kind !== "measurement" && merit({ score }) > highest - 10 ** (-7 - metric.digits));
+    rows[index].classList.toggle("chosen", data.is_judged && kind !== "measurement" && merit({ score }) > highest - 10 ** (-7 - metric.digits));
     if (kind === "method" && name === data.method) rows[index].cells[0].dataset.tag = "this page's ensemble";
     if (index === data.best_member) rows[index].cells[0].dataset.tag = "best member";
   });
@@ -98,7 +98,7 @@ function showLikeness() {
       if (column !== index) row.cells[column + 1].style.background = blue(0.6 * strength(value));
     }));
   if (names.length < data.members.length) {
-    byId("likeness-note").textContent = `These are the ${names.length} members that win most.`;
+    byId("likeness-note").textContent = `These are the ${names.length} members that ${data.is_judged ? "win most" : "come first"}.`;
   }
 }
 

@@ -111,14 +111,15 @@ function startBrowser() {
 }
 
 for (const element of document.querySelectorAll(".if-fused")) element.hidden = !data.fuses;
+for (const element of document.querySelectorAll(".if-judged")) element.hidden = !data.is_judged;
 byId("by-loss").textContent = `most ${metric.line_name} missed first`;
 showVerdict();
 explainFigures();
 showScores();
 byId("about-members").hidden = data.members.length < 2;
-if (data.members.length >= 2) {
+if (data.members.length >= 2) showLikeness();
+if (data.members.length >= 2 && data.is_judged) {
   showMembers();
-  showLikeness();
   explainCurve();
   showCurve();
   addEventListener("resize", showCurve);

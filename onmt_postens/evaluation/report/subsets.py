@@ -29,21 +29,21 @@ _FEWEST_LINES = 20
 
 @dataclass(frozen=True)
 class Run:
-    """A selector on a pool, and the row that it scores."""
+    """A selector on a pool."""
 
     selector: Selector
     pool: Pool
     sources: Sources
     #: One list of lines for each reference file.
     references: Sequence[Sequence[str]]
-    row: Row
 
 
 class Subsets:
     """Candidates of others than `names`, such as a member that misses some lines, stay in every subset."""
 
-    def __init__(self, board: Scoreboard, run: Run, names: Collection[str]) -> None:
-        self._board, self._run, self._names = board, run, set(names)
+    def __init__(self, board: Scoreboard, run: Run, row: Row, names: Collection[str]) -> None:
+        """`row` is what the run scores."""
+        self._board, self._run, self._row, self._names = board, run, row, set(names)
         count = len(run.pool)
         #: How many whole lines may be selected again. However costly, five runs on up to 100 lines are.
         self._allowance = max(_BUDGET / _line_cost(run.selector, run.pool), 5 * min(count, 100))
@@ -61,7 +61,7 @@ class Subsets:
         """For each of `lines`, the metric's statistics when only these members are kept."""
         whole, dropped = self._run, self._names.difference(kept)
         if not dropped:
-            return whole.row.scores[list(lines)]
+            return self._row.scores[list(lines)]
         pool = [[each for each in whole.pool[line] if each.member not in dropped] for line in lines]
         sources = None if whole.sources is None else [whole.sources[line] for line in lines]
         winners = self._board.metric.winners(whole.selector, pool, sources)

@@ -22,7 +22,8 @@ class NamedUtility:
     def __call__(self, lines: list[list[str]], sources: list[str] | None) -> list[np.ndarray]:
         if self._scorer.needs_source and sources is None:
             raise InputError(f"{self._scorer.title} needs the sources; give {spelled('src')}")
-        lines = [list(map(clean, texts)) for texts in lines]
+        if not self._scorer.reads_markup:
+            lines = [list(map(clean, texts)) for texts in lines]
         numbers = [{text: number for number, text in enumerate(dict.fromkeys(texts))} for texts in lines]
         score = self._pairs if self._scorer.needs_references else self._singles
         merits = score(list(map(list, numbers)), sources or [None] * len(lines))

@@ -183,7 +183,7 @@ def test_the_manuals_blocks_run(tmp_path, monkeypatch, trio):
     # A block that starts with a comment is a file, and tests/test_extending.py runs those.
     exec("\n".join(text for text in page.blocks("python") if not text.startswith("#")), {})
     best = pd.read_csv("best.csv", index_col=0)
-    assert list(best.index) == list(range(100, 130))
+    assert list(best.index) == list(range(65, 130))
     assert [outputs[name][number] for number, name in best["system"].items()] == list(best["text"])
     promises = page.text.partition("## What stays compatible")[2]
     assert all(f"`{name}`" in promises for name in onmt_postens.__all__)

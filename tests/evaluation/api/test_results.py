@@ -63,7 +63,7 @@ def test_select_names_arguments_and_not_flags(caplog):
     with pytest.raises(PostEnsembleError, match="^`kappa` has no effect on PostCosB"):
         select(["a", "b", "c"], kappa=2)
     select_many([["a", "b", "c"]], answer_pattern=r"\d")
-    assert caplog.messages[0].startswith("`answer_pattern` finds no answer")
+    assert caplog.messages[-1].startswith("`answer_pattern` finds no answer")
 
 
 @pytest.mark.parametrize(
