@@ -38,10 +38,11 @@ def _block(model: Description) -> list[str]:
         vocabularies = f"{model.source_words:,} tokens, shared"
     if model.source_features:
         vocabularies += f"; source features: {model.source_features}"
+    on_disk = f", {model.file_bytes / 1e6:,.1f} MB on disk" if model.file_bytes else ""
     facts = {
         "release": model.release,
         "architecture": model.architecture,
-        "size": f"{model.parameters:,} parameters, {model.file_bytes / 1e6:,.1f} MB on disk",
+        "size": f"{model.parameters:,} parameters{on_disk}",
         "vocabularies": vocabularies,
         "transforms": model.transforms,
         "engine": model.engine,
@@ -51,7 +52,7 @@ def _block(model: Description) -> list[str]:
 
 def _advice(groups: list[list[str]]) -> list[str]:
     lines = [f"These can share a --runtime_ensemble: {' '.join(group)}" for group in groups]
-    none = "No two can share a --runtime_ensemble, which needs checkpoints with the same vocabularies."
+    none = "No two can share a --runtime_ensemble, which needs models of one kind with the same vocabularies."
     return [*(lines or [none]), "All can share a --post_ensemble."]
 
 
@@ -60,7 +61,10 @@ def _parser() -> Parser:
         "onmt_postens inspect", "Show what each model is, and which can share a runtime ensemble."
     )
     parser.add_argument(
-        "models", nargs="+", metavar="MODEL", help="a checkpoint, or an Eole or CTranslate2 folder"
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="a checkpoint, an Eole, CTranslate2 or Hugging Face folder, or hf:NAME",
     )
     add_flag(parser, "json", action="store_true", help="the same facts as JSON")
     return parser

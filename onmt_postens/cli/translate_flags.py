@@ -23,7 +23,7 @@ from onmt_postens.installation import has_host, how_to_get_host
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.settings import OPTIONS as SELECTION_OPTIONS
 
-_OWN_SETTINGS = ("speed", "engine")
+_OWN_SETTINGS = ("speed", "engine", "epsilon_cutoff")
 #: The host's flags for the whole run that our own parser leaves to the host's, with their defaults.
 _RARE_RUN_FLAGS: dict[str, Any] = {
     "tgt": None,
@@ -200,6 +200,15 @@ def _add_our_flags(parser: Parser) -> None:
         metavar="N",
         help="ask for no more candidates once one answer is N votes ahead",
     )
+    add_flag(
+        group,
+        "epsilon_cutoff",
+        type=float,
+        default=0.0,
+        metavar="E",
+        help="sample among the words that are at least so likely",
+    )
+    add_flag(group, "prompt", metavar="TEXT", help="for the Hugging Face models of -model; {src} is the line")
     add_options(group, SELECTION_OPTIONS)
 
     group = parser.add_argument_group("Running (onmt_postens)")

@@ -8,6 +8,7 @@ from onmt_postens.decoder.devices import parse_devices, require_device
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import UsageError
 from onmt_postens.members.ctranslate2.folder import is_ctranslate2
+from onmt_postens.members.hugging_face.spec import is_hugging_face
 from onmt_postens.members.lineup import (
     checked,
     joint_member,
@@ -22,7 +23,7 @@ from onmt_postens.runtime.pool import Machine
 from onmt_postens.runtime.store import CHUNK_LINES
 from onmt_postens.selection.settings import selection_settings
 
-#: The host sorts this many lines into batches. Doing the same makes a seeded run draw its samples.
+#: The host sorts this many lines into batches. Doing the same makes its seeded runs draw its samples.
 _HOST_BUCKET_LINES = 16384
 _OUR_RUN_FLAGS = "post_ensemble runtime_ensemble workers devices ray candidates_dir encoding".split()
 _POST_ENSEMBLE_FLAGS = "members details lm min_members pool_size stop_at_lead".split()
@@ -49,7 +50,7 @@ def plan_from(flags: argparse.Namespace, settings: DecodeSettings) -> Plan:
         devices = _run_settings(flags, settings).machine.devices
         require_device(devices[0])
         return Plan([], selection, RunSettings(Machine(devices)), flags.lm)
-    members = separate_members(flags.models, settings, flags.members, flags.pool_size)
+    members = separate_members(flags.models, settings, flags.members, flags.pool_size, flags.prompt)
     members = without_dropped(members, selection.dropped_members)
     _refuse_unhonoured(flags, settings, members)
     return Plan(members, selection, _run_settings(flags, settings), flags.lm)
@@ -76,16 +77,24 @@ def _refuse_unhonoured(
 
 def _lone_member(flags: argparse.Namespace, settings: DecodeSettings) -> list[MemberSpec]:
     given = [name for name in _POST_ENSEMBLE_FLAGS if getattr(flags, name)]
-    given += selection_settings(vars(flags)).demanded()
+    weights = flags.weights if flags.runtime_ensemble else None
+    given += [
+        name for name in selection_settings(vars(flags)).demanded() if not (weights and name == "weights")
+    ]
     if given:
         raise UsageError(f"--{given[0]} needs --post_ensemble.")
     if not flags.models:
         raise UsageError("-model is required: one or more checkpoints.")
+    if (flags.tgt or flags.world_size > 1) and any(map(is_hugging_face, flags.models)):
+        raise UsageError(
+            f"-{'tgt' if flags.tgt else 'world_size'} is for checkpoints, not Hugging Face models."
+        )
     if len(flags.models) == 1 and is_ctranslate2(flags.models[0]):
         _refuse_for_folder(flags, settings)
     elif flags.tgt:
         settings = dataclasses.replace(settings, engine="host")  # Only it scores a reference.
-    return checked([joint_member(flags.models, settings, flags.runtime_ensemble)], selecting=False)
+    member = joint_member(flags.models, settings, flags.runtime_ensemble, weights, flags.prompt)
+    return checked([member], selecting=False)
 
 
 def _refuse_for_folder(flags: argparse.Namespace, settings: DecodeSettings) -> None:

@@ -1,20 +1,25 @@
 """The runtime ensembles' arithmetic (the paper's section 2.2)."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 
 from onmt_postens.errors import UnusableMember
 
 
-def combine(rule: str, log_probs: Iterable[torch.Tensor]) -> torch.Tensor:
+def combine(rule: str, log_probs: Iterable[torch.Tensor], shares: Sequence[float] = ()) -> torch.Tensor:
     """Joins the members' next-word log-probabilities, holding only two of them at a time.
 
     EnsSum is the log of the mean probability. EnsMul is the mean log-probability, not renormalised (Eq. 3).
-    The first tensor is overwritten.
+    `shares`, which sum to 1, weigh those means. The tensors are overwritten.
     """
     members = iter(log_probs)
+    if shares:
+        pairs = zip(members, shares, strict=True)
+        members = (
+            each.add_(math.log(share)) if rule == "EnsSum" else each.mul_(share) for each, share in pairs
+        )
     total, count = next(members), 1
     for member in members:
         count += 1
@@ -22,6 +27,8 @@ def combine(rule: str, log_probs: Iterable[torch.Tensor]) -> torch.Tensor:
             torch.logaddexp(total, member, out=total)
         else:
             total += member
+    if shares:
+        return total
     return total.sub_(math.log(count)) if rule == "EnsSum" else total.div_(count)
 
 

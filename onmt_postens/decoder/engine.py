@@ -1,4 +1,4 @@
-"""Our decoder as a `TokenSearch`: it cuts the lines into batches, and turns words into ids and back."""
+"""Our decoder: it cuts the lines into batches, and searches each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,57 +7,79 @@ import torch
 from onmt_postens.checkpoints.checkpoint import Checkpoint
 from onmt_postens.decoder.batching import batches
 from onmt_postens.decoder.loading import load_models
-from onmt_postens.decoder.scorer import BatchScorer
-from onmt_postens.decoder.search import Ending, beam_search
-from onmt_postens.decoder.settings import CheckpointSearch
-from onmt_postens.decoder.structure import UNKNOWN, start_word
+from onmt_postens.decoder.sampling import Sampler, sample_seed
+from onmt_postens.decoder.scorer import BatchScorer, Models, Source
+from onmt_postens.decoder.search import Ending, search
+from onmt_postens.decoder.settings import CheckpointSearch, DecodeSettings
+from onmt_postens.decoder.structure import UNKNOWN
 from onmt_postens.decoder.token_search import Hypothesis, Line
 from onmt_postens.errors import UnusableMember
 
 
+def search_lines(
+    models: Models,
+    sources: Mapping[int, Source],
+    settings: DecodeSettings,
+    random_stream: int,
+    searches: int = 1,
+) -> Iterator[dict[int, Sequence[list[Ending]]]]:
+    """For each batch, under its lines' keys, the endings of each of the stacked `searches`."""
+    order = sorted(sources, key=lambda key: -len(sources[key].ids))
+    size = settings.batch_size or max(1, models.batch_rows // settings.beam_size)
+    by_tokens = settings.batch_type == "tokens" and settings.batch_size is not None
+    for batch in batches([len(sources[key].ids) for key in order], size, by_tokens):
+        keys = [order[at] for at in batch]
+        found = _search_batch(models, [sources[key] for key in keys], settings, random_stream, searches)
+        yield dict(zip(keys, zip(*found, strict=True), strict=True))
+
+
+@torch.inference_mode()
+def _search_batch(
+    models: Models, lines: Sequence[Source], settings: DecodeSettings, random_stream: int, searches: int
+) -> list[list[list[Ending]]]:
+    sampler = None
+    if settings.samples:
+        seeds = [sample_seed(settings.seed, random_stream, " ".join(line.tokens)) for line in lines]
+        sampler = Sampler(settings, seeds, top_p_of_all=models.rules.early_stopping is None)
+    start = torch.full((searches, len(lines)), models.rules.start, device=models.device)
+    scorer = BatchScorer(models, lines, sampler)
+    try:
+        return search(scorer.step, start, [line.cap for line in lines], models.rules, settings)
+    except UnusableMember as error:
+        if models.dtype == torch.float16:
+            raise UnusableMember("its numbers overflow in half precision; try --speed exact.") from error
+        raise
+
+
 class Engine:
-    """For checkpoints in which `structure.search_obstacle` finds nothing."""
+    """A `TokenSearch`, for checkpoints in which `structure.search_obstacle` finds nothing."""
 
     def __init__(self, search: CheckpointSearch, checkpoints: Sequence[Checkpoint], device: str) -> None:
-        self._settings = settings = search.settings
+        self._settings, self._random_stream = search.settings, search.random_stream
         self._source_ids = {word: index for index, word in enumerate(checkpoints[0].words("src"))}
         self._words = checkpoints[0].words("tgt")
-        self._start = start_word(checkpoints[0], self._words)
         self._models = load_models(search, checkpoints, torch.device(device))
         self._searches = len(search.stacked_members) or 1
-        self._batch_size = settings.batch_size or max(1, self._models.batch_rows // settings.beam_size)
 
     def run(self, lines: Mapping[int, Line]) -> Iterator[dict[int, list[Hypothesis]]]:
-        order = sorted(lines, key=lambda key: -len(lines[key].source))
-        by_tokens = self._settings.batch_type == "tokens" and self._settings.batch_size is not None
-        for batch in batches([len(lines[key].source) for key in order], self._batch_size, by_tokens):
-            keys = [order[at] for at in batch]
-            by_member = self._search([lines[key] for key in keys])
+        sources = {key: self._source(line) for key, line in lines.items()}
+        for batch in search_lines(self._models, sources, self._settings, self._random_stream, self._searches):
             yield {
                 key: [
                     self._hypothesis(ending, lines[key], member)
-                    for member, found in enumerate(by_member)
-                    for ending in found[at]
+                    for member, endings in enumerate(by_member)
+                    for ending in endings
                 ]
-                for at, key in enumerate(keys)
+                for key, by_member in batch.items()
             }
 
-    @torch.inference_mode()
-    def _search(self, lines: Sequence[Line]) -> list[list[list[Ending]]]:
-        unknown, sources = self._source_ids[UNKNOWN], [line.source for line in lines]
-        ids = [[self._source_ids.get(entry, unknown) for entry in source] for source in sources]
-        caps = [self._settings.length_cap(len(line.copies)) for line in lines]
-        start = torch.full((self._searches, len(lines)), self._start, device=self._models.device)
-        scorer = BatchScorer(self._models, sources, ids)
-        try:
-            return beam_search(scorer.step, start, caps, self._models.end, self._settings)
-        except UnusableMember as error:
-            if self._models.dtype == torch.float16:
-                raise UnusableMember("its numbers overflow in half precision; try --speed exact.") from error
-            raise
+    def _source(self, line: Line) -> Source:
+        unknown = self._source_ids[UNKNOWN]
+        ids = [self._source_ids.get(entry, unknown) for entry in line.source]
+        return Source(line.source, ids, self._settings.length_cap(len(line.copies)))
 
     def _hypothesis(self, ending: Ending, line: Line, member: int) -> Hypothesis:
-        tokens = [self._words[index] for index in ending.words if index != self._models.end]
+        tokens = [self._words[index] for index in ending.words if index != self._models.rules.end]
         if self._settings.replace_unk:
             pairs = zip(tokens, ending.focus, strict=False)
             tokens = [line.copies[focus] if token == UNKNOWN else token for token, focus in pairs]

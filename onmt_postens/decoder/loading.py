@@ -1,4 +1,4 @@
-"""From checkpoints to the networks and the output layer that suit a device and a speed."""
+"""From checkpoints, or other weights, to the networks and the output layer that suit a device and a speed."""
 
 import logging
 import math
@@ -23,20 +23,26 @@ from onmt_postens.decoder.products import (
     onednn_product,
     scaled_int8_product,
 )
+from onmt_postens.decoder.rules import Rules
+from onmt_postens.decoder.sampling import words_read
 from onmt_postens.decoder.scorer import Models
 from onmt_postens.decoder.screen import ScreenedOutput
-from onmt_postens.decoder.settings import MOST_STACKED, CheckpointSearch
+from onmt_postens.decoder.settings import MOST_STACKED, CheckpointSearch, DecodeSettings
 from onmt_postens.decoder.shortlist import Shortlist
 from onmt_postens.decoder.structure import (
     END,
+    INT8_FROM_WIDTH,
+    SCREEN_FROM_WORDS,
     UNKNOWN,
     is_transformer,
     shape_of,
+    start_word,
     structure_of,
     suits_int8,
     suits_screen,
 )
 from onmt_postens.decoder.transformer import Transformer
+from onmt_postens.decoder.transformer_structure import DISTANCE_BIASES, TransformerStructure
 
 _OUTPUT_LAYER = ("generator.weight", "generator.bias")
 #: A Transformer's hypotheses hold keys and values for each word, so a batch has fewer of them.
@@ -62,26 +68,70 @@ def load_models(search: CheckpointSearch, checkpoints: Sequence[Checkpoint], dev
     output: Output
     if fast and on_cpu:
         output = _fast_output(search, checkpoints, networks, list(layers))
-    elif on_cpu and _ranks_in_int8(checkpoints):
+    elif on_cpu and (read := words_read(search.settings)) and _ranks_in_int8(checkpoints):
         require_finite_weights(search.checkpoints)  # The SVD would fail without naming the cause.
         special = _special_words(checkpoints[0])
-        output = ScreenedOutput(list(layers), special, search.settings.beam_size, float_product)
+        output = ScreenedOutput(list(layers), special, read, float_product)
     elif on_cpu and _output_suits_onednn(checkpoints):
         output = BlockwiseOutput(layers, onednn_product)
     else:
         output = WholeOutput(layers)
-    unknown, end = _special_words(checkpoints[0])
+    shares = dict(zip((each.path for each in checkpoints), search.shares, strict=False))
     batch_rows = _TRANSFORMER_ROWS if any(map(is_transformer, checkpoints)) else _LSTM_ROWS
     return Models(
         stacks=networks,
         output=output,
         joined=len(checkpoints) > 1 and not search.stacked_members,
         rule=search.runtime_ensemble,
-        end=end,
-        banned=(unknown,) if search.settings.ban_unk_token else (),
+        shares=[shares[each.path] for group in groups for each in group] if shares else (),
+        rules=_rules(checkpoints[0], search.settings),
         device=device,
         dtype=dtype,
         batch_rows=_ONEDNN_ROWS if exact_product is onednn_product else batch_rows,
+    )
+
+
+def transformer_models(
+    members: Sequence[tuple[TransformerStructure, dict[str, torch.Tensor]]],
+    rule: str | None,
+    shares: Sequence[float],
+    rules: Rules,
+    settings: DecodeSettings,
+    device: torch.device,
+) -> Models:
+    """Of Transformers that are no checkpoints. Their weights have the host's names, and are used up."""
+    on_cpu, fast = device.type == "cpu", settings.speed == "fast"
+    # T5's activations overflow in half precision.
+    overflows = any(DISTANCE_BIASES.format("encoder") in weights for _, weights in members)
+    dtype = torch.float16 if fast and not on_cpu and not overflows else torch.float32
+    words, width = members[0][1]["generator.weight"].shape
+    is_wide = on_cpu and width >= INT8_FROM_WIDTH
+    product: ProductMaker = onednn_product if is_wide and onednn_is_faster() else float_product
+    if fast and is_wide and int8_works():
+        product = scaled_int8_product
+    networks, layers = [], []
+    for structure, weights in members:
+        placed = {name: weights.pop(name).detach().to(device, dtype)[None] for name in list(weights)}
+        networks.append(Transformer(structure, placed, product))
+        layers.append(Layer(*(placed[name] for name in _OUTPUT_LAYER)))
+    output: Output
+    read = None if rule or rules.blocked_ngram else words_read(settings)
+    if read and is_wide and words >= SCREEN_FROM_WORDS and int8_works():
+        output = ScreenedOutput(layers, rules.special_words(), read, product)
+    else:
+        output = WholeOutput(layers) if product is float_product else BlockwiseOutput(layers, product)
+    return Models(networks, output, bool(rule), rule, shares, rules, device, dtype, _TRANSFORMER_ROWS)
+
+
+def _rules(checkpoint: Checkpoint, settings: DecodeSettings) -> Rules:
+    unknown, end = _special_words(checkpoint)
+    temperature = settings.sampling.temperature if settings.samples else 1  # The host's scores are tempered.
+    return Rules(
+        start=start_word(checkpoint, checkpoint.words("tgt")),
+        end=end,
+        banned=(unknown,) if settings.ban_unk_token else (),
+        min_length=settings.min_length,
+        length_divisor=lambda tokens: temperature * settings.length_divisor(tokens),
     )
 
 
@@ -110,14 +160,14 @@ def _fast_output(
         if short_list_suits(first, networks[0], layers[0], shortlist):
             return ListedOutput(layers, shortlist, product)
         log.info("%s: its rare words are not its source's, so it keeps them all", search.member)
-    if not suits_screen(first, search.runtime_ensemble):
+    if not (suits_screen(first, search.runtime_ensemble) and (read := words_read(search.settings))):
         return ListedOutput(layers, _shortlist(first, whole=True), product)
     require_finite_weights(search.checkpoints)  # The SVD would fail without naming the cause.
     states = [
         typical_states(checkpoint, network, product(*layer))
         for checkpoint, network, layer in zip(checkpoints, networks, layers, strict=True)
     ]
-    return ScreenedOutput(layers, _special_words(first), search.settings.beam_size, product, states)
+    return ScreenedOutput(layers, _special_words(first), read, product, states)
 
 
 def _exact_product(checkpoints: Sequence[Checkpoint]) -> ProductMaker:

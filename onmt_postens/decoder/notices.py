@@ -28,7 +28,10 @@ log = logging.getLogger(__name__)
 def warn_of_idle_settings(settings: DecodeSettings) -> None:
     options = settings.host_options
     needs = {
-        "random_sampling_temp": (settings.samples, "-random_sampling_topk or -random_sampling_topp"),
+        "random_sampling_temp": (
+            settings.samples,
+            "-random_sampling_topk, -random_sampling_topp or -epsilon_cutoff",
+        ),
         "phrase_table": (settings.replace_unk or settings.ban_unk_token, "-replace_unk"),
         "ignore_when_blocking": (options.get("block_ngram_repeat"), "-block_ngram_repeat"),
         "stepwise_penalty": (options.get("coverage_penalty"), "-coverage_penalty"),

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from onmt_postens.decoder.combining import combine
-from onmt_postens.decoder.layout import LiveRows, PackedSources, Rows
+from onmt_postens.decoder.layout import LiveRows, PackedSources, Rows, take
 from onmt_postens.decoder.network import Network
-from onmt_postens.decoder.output import Output, best_columns
+from onmt_postens.decoder.output import NEVER, Output, best_columns
+from onmt_postens.decoder.rules import Rules
+from onmt_postens.decoder.sampling import Sampler
 from onmt_postens.decoder.search import Beams, Continuations
 
 #: Finished lines stay in the tensors until they are this share of them, since dropping them is a copy.
@@ -26,19 +29,29 @@ class Models:
     joined: bool
     #: How they are joined: "EnsSum", "EnsMul", or None for the host's mean of logits.
     rule: str | None
-    end: int
-    banned: tuple[int, ...]
+    #: Their weights in that, in the order of the stacks; none if they are equal.
+    shares: Sequence[float]
+    rules: Rules
     device: torch.device
     dtype: torch.dtype
     #: Hypotheses a batch, unless -batch_size is given.
     batch_rows: int
 
 
-class BatchScorer:
-    """`tokens` are the sources, longest first, and `ids` their numbers in the source vocabulary."""
+class Source(NamedTuple):
+    tokens: Sequence[str]
+    #: Their numbers in the source vocabulary.
+    ids: Sequence[int]
+    #: The most words of its output.
+    cap: int
 
-    def __init__(self, models: Models, tokens: Sequence[Sequence[str]], ids: Sequence[Sequence[int]]) -> None:
-        self._models = models
+
+class BatchScorer:
+    """The lines come longest first. Without a `sampler`, a cell's choices are its best words."""
+
+    def __init__(self, models: Models, lines: Sequence[Source], sampler: Sampler | None) -> None:
+        self._models, self._sampler = models, sampler
+        tokens, ids, self._caps = zip(*lines, strict=True)
         sources = PackedSources(ids, models.device)
         self._held = torch.arange(len(ids), device=models.device)
         self._rows: Rows | None = None
@@ -50,10 +63,12 @@ class BatchScorer:
         self._masks = torch.from_numpy(masks[:, :, None]).to(models.device, models.dtype)
         self._states = [stack.encode(sources, self._masks[0]) for stack in models.stacks]
         models.output.start_batch(tokens)
-        self._end = models.output.column(models.end)
-        self._banned = [*map(models.output.column, models.banned), *models.output.unwritten]
+        self._step = 0
+        #: [searches, rows, steps]: what each row has read, if n-grams are blocked.
+        self._written = self._held.new_zeros(1, len(ids), 0)
 
-    def step(self, beams: Beams, may_end: bool) -> Continuations:
+    def step(self, beams: Beams) -> Continuations:
+        self._step += 1
         models = self._models
         if beams.live_lines <= (1 - _IDLE_SHARE) * len(self._held):
             self._drop_finished(beams)
@@ -65,10 +80,40 @@ class BatchScorer:
         focus = rows.by_row(attention + uncopied).argmax(2)
 
         log_probs = self._log_probs(models.output.logits(hidden, rows))
-        for column in self._banned if may_end else [*self._banned, self._end]:
-            log_probs[..., column].fill_(-torch.inf)
-        best, columns = best_columns(log_probs, beams.words.size(2))
-        return Continuations(*map(rows.by_cell, (best, models.output.words(columns), focus)))
+        self._forbid(log_probs, rows)
+        lift = torch.zeros_like(log_probs[..., 0])
+        if models.rules.renormalises:
+            lift = -log_probs.amax(2) + _log_softmax(log_probs).amax(2)
+        if self._sampler:
+            columns = self._sampler.draw(log_probs, rows.lines, models.output.unwritten)
+            chosen = log_probs.gather(2, columns)
+        else:
+            for column in models.output.unwritten:
+                log_probs[..., column].fill_(-torch.inf)
+            # `generate` fills the place of a hypothesis that ends.
+            count = beams.words.size(2) + (models.rules.early_stopping is not None)
+            chosen, columns = best_columns(log_probs, count)
+        if models.rules.early_stopping is not None:  # Its rules may leave so few words that a spare column is chosen.
+            is_spare = chosen < NEVER / 2
+            chosen, columns = chosen.masked_fill(is_spare, -torch.inf), columns.masked_fill(is_spare, 0)
+        return Continuations(*map(rows.by_cell, (chosen, models.output.words(columns), focus, lift)))
+
+    def _forbid(self, log_probs: torch.Tensor, rows: Rows) -> None:
+        rules, column = self._models.rules, self._models.output.column
+        for word in rules.banned if self._step > rules.min_length else (*rules.banned, rules.end):
+            log_probs[..., column(word)].fill_(-torch.inf)
+        if size := rules.blocked_ngram:  # Then the columns are the words.
+            self._written = torch.cat([take(self._written, rows.parents), rows.words[..., None]], 2)
+            if self._step >= size:
+                ngrams = self._written.unfold(2, size, 1)
+                repeats = (ngrams[..., :-1] == self._written[:, :, None, self._step - size + 1 :]).all(3)
+                log_probs.scatter_add_(2, ngrams[..., -1], (~repeats).float().log_())
+        if rules.forced_first is not None and self._step == 1:
+            log_probs.fill_(-torch.inf)[..., column(rules.forced_first)].fill_(0)
+        if rules.forced_last is not None and self._step in self._caps:
+            at_cap = torch.tensor(self._caps, device=log_probs.device)[rows.lines] == self._step
+            log_probs.masked_fill_(at_cap[:, None], -torch.inf)
+            log_probs[..., column(rules.forced_last)].masked_fill_(at_cap, 0)
 
     def _log_probs(self, stacks: Iterator[torch.Tensor]) -> torch.Tensor:
         """[searches, rows, columns]"""
@@ -76,9 +121,8 @@ class BatchScorer:
         if not self._models.joined:
             return _log_softmax(next(logits))
         if self._models.rule:
-            return combine(
-                self._models.rule, (each for stack in logits for each in _log_softmax(stack).split(1))
-            )
+            members = (each for stack in logits for each in _log_softmax(stack).split(1))
+            return combine(self._models.rule, members, self._models.shares)
         return _log_softmax(combine("EnsMul", (each for stack in logits for each in stack.split(1))))
 
     def _drop_finished(self, beams: Beams) -> None:

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Interval
@@ -17,6 +17,8 @@ RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
 MOST_STACKED = 16
 #: As the value of -transforms, it turns off those that a model stores.
 NO_TRANSFORMS = "none"
+
+SAMPLING_OPTIONS = ("random_sampling_topk", "random_sampling_topp", "random_sampling_temp")
 
 Count = Annotated[int, Ge(1)]
 #: Each takes a row as wide as the vocabulary, so that more would need gigabytes for one line.
@@ -41,6 +43,20 @@ class OwnTokenisation:
     tag_flags: str = ""
 
 
+class Sampling(NamedTuple):
+    """They apply in this order. A limit of 0 is none."""
+
+    temperature: float
+    top_k: int
+    top_p: float
+    epsilon: float
+
+    @property
+    def most_words(self) -> int:
+        """How many of the likeliest words can be drawn, or 0 if that has no bound."""
+        return self.top_k or (int(min(1 / self.epsilon, 1e9)) if self.epsilon and not self.top_p else 0)
+
+
 @dataclass(frozen=True)
 class DecodeSettings:
     """The common options are fields, which can be read without importing the host."""
@@ -57,6 +73,8 @@ class DecodeSettings:
     replace_unk: bool = True
     ban_unk_token: bool = False
     seed: int = -1
+    #: Above 0, it samples among the words that are at least so likely.
+    epsilon_cutoff: Annotated[float, Interval(ge=0, lt=1)] = 0.0
     #: None leaves it to the decoder.
     batch_size: Count | None = None
     batch_type: Literal["sents", "tokens"] = "sents"
@@ -114,7 +132,13 @@ class DecodeSettings:
 
     @property
     def samples(self) -> bool:
-        return any(self.host_options.get(name) for name in ("random_sampling_topk", "random_sampling_topp"))
+        return bool(self.epsilon_cutoff) or any(map(self.host_options.get, SAMPLING_OPTIONS[:2]))
+
+    @property
+    def sampling(self) -> Sampling:
+        top_k, top_p, temperature = map(self.host_options.get, SAMPLING_OPTIONS, (0, 0, 1))
+        top_k = max(0, top_k) if temperature else 1
+        return Sampling(float(temperature or 1), top_k, top_p if 0 < top_p < 1 else 0, self.epsilon_cutoff)
 
     def length_cap(self, source_length: int) -> int:
         """The most tokens that a line's output may have: the host's rule, on the line's own length."""
@@ -154,6 +178,8 @@ class CheckpointSearch:
     random_stream: int
     #: On a GPU: the names of members, one a checkpoint, that are stacked and yet search apart.
     stacked_members: tuple[str, ...] = ()
+    #: The checkpoints' weights in the runtime ensemble, which sum to 1; none if they are equal.
+    shares: tuple[float, ...] = ()
 
 
 def defaults_among(options: Mapping[str, Any]) -> frozenset[str]:

@@ -12,9 +12,9 @@ UNKNOWN, END = "<unk>", "</s>"
 #: Seven bits: processors without VNNI add pairs of int8 products in 16 bits, which eight would overflow.
 LARGEST_INT8_WEIGHT = 63
 #: In a narrower model, converting the inputs costs what int8 saves.
-_INT8_FROM_WIDTH = 256
+INT8_FROM_WIDTH = 256
 #: With fewer words, a screen saves too little.
-_SCREEN_FROM_WORDS = 8192
+SCREEN_FROM_WORDS = 8192
 
 #: The values that are followed in any architecture. The first is the host's default.
 _SUPPORTED: dict[str, tuple] = {
@@ -34,12 +34,12 @@ def structure_of(checkpoint: Checkpoint) -> LstmStructure | TransformerStructure
 
 
 def suits_int8(checkpoint: Checkpoint) -> bool:
-    return checkpoint.tensors["generator.weight"].shape[1] >= _INT8_FROM_WIDTH
+    return checkpoint.tensors["generator.weight"].shape[1] >= INT8_FROM_WIDTH
 
 
 def suits_screen(checkpoint: Checkpoint, rule: str | None) -> bool:
     """An ensemble's screens choose by their sum, but under EnsSum one model alone can carry a word."""
-    return len(checkpoint.words("tgt")) >= _SCREEN_FROM_WORDS and rule != "EnsSum"
+    return len(checkpoint.words("tgt")) >= SCREEN_FROM_WORDS and rule != "EnsSum"
 
 
 def shape_of(checkpoint: Checkpoint) -> Hashable:
@@ -60,7 +60,9 @@ def search_obstacle(checkpoints: Sequence[Checkpoint], settings: DecodeSettings)
         if found := _obstacle(checkpoint):
             return found
         # The first step must fill the beam without the end mark and the unknown word.
-        if settings.beam_size + 2 > min(len(set(checkpoint.vocab["tgt"])), COMMON_WORDS):
+        if not settings.samples and settings.beam_size + 2 > min(
+            len(set(checkpoint.vocab["tgt"])), COMMON_WORDS
+        ):
             return f"-beam_size {settings.beam_size}"
     return None
 

@@ -1,5 +1,6 @@
-"""The Transformer, up to the output layer."""
+"""The Transformer, up to the output layer. A part whose weights are absent is left out."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,11 +12,20 @@ from onmt_postens.decoder.layout import PackedSources, Rows, take
 from onmt_postens.decoder.network import Weights
 from onmt_postens.decoder.products import Product, ProductMaker
 from onmt_postens.decoder.transformer_past import Past
-from onmt_postens.decoder.transformer_structure import POSITIONS, RELATIVE_POSITIONS, TransformerStructure
+from onmt_postens.decoder.transformer_structure import (
+    DISTANCE_BIASES,
+    EMBEDDING_NORM,
+    POSITIONS,
+    RELATIVE_POSITIONS,
+    TransformerStructure,
+)
 
 _ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "relu": torch.relu_,
     "gelu": torch.nn.functional.gelu,
+    "gelu_new": functools.partial(torch.nn.functional.gelu, approximate="tanh"),
+    "silu": torch.nn.functional.silu,
+    "swish": torch.nn.functional.silu,
 }
 
 
@@ -28,6 +38,9 @@ class Transformer:
             for name in structure.encoder_layer_names()
         ]
         self._encoder_norm = parts.norm("encoder.layer_norm")
+        self._source_biases, self.target_biases = (
+            weights.get(DISTANCE_BIASES.format(side)) for side in ("encoder", "decoder")
+        )
         self.target_words = parts.embedding(TARGET_EMBEDDINGS, "decoder")
         self.decoder = [
             (
@@ -43,10 +56,12 @@ class Transformer:
         lines, length = shape = sources.present.shape
         positions = torch.arange(length, device=padding.device)
         states = self._source_words(sources.words.take(sources.padded), positions.repeat(lines))
+        distances = (positions - positions[:, None])[None, None]
+        mask = _biased(padding[:, None], self._source_biases, distances)
         for attention, feed_forward in self._encoder:
             queries, memory = attention.project(attention.inputs(states).unflatten(1, shape))
-            context = attention.attend(queries, memory, padding[:, None], positions - positions[:, None])
-            states = feed_forward(states.add_(attention.blend(context.flatten(1, 2))))
+            context = attention.attend(queries, memory, mask, distances)
+            states = feed_forward(attention.add(states, context.flatten(1, 2)))
         states = self._encoder_norm(states)
         return TransformerState(self, [layer.memory(states, shape) for _, layer, _ in self.decoder])
 
@@ -63,14 +78,15 @@ class TransformerState:
     def step(self, rows: Rows, padding: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         network = self._network
         mask, distances = self._past.start_step(rows, self._step)
+        mask = _biased(mask, network.target_biases, distances)
         states = network.target_words(rows.words, rows.words.new_full([1], self._step))
         for number, (own, source, feed_forward) in enumerate(network.decoder):
             queries, new = own.project(rows.by_line(own.inputs(states)))
             context = own.attend(queries, self._past.extended(number, new), mask, distances)
-            states += own.blend(rows.by_row(context))
+            states = own.add(states, rows.by_row(context))
             queries = source.by_head(rows.by_line(source.queries(states)))
             attention = (queries @ self._source_keys[number]).add_(padding[:, None]).softmax(4)
-            states += source.blend(rows.by_row(_joined_heads(attention @ self._source_values[number])))
+            states = source.add(states, rows.by_row(_joined_heads(attention @ self._source_values[number])))
             states = feed_forward(states)
         self._step += 1
         # The host reports the last layer's first head.
@@ -93,14 +109,26 @@ class _Parts(NamedTuple):
         words, table = self.weights[name], self.weights.get(POSITIONS.format(side))
         if table is None:
             return lambda ids, _: take(words, ids)
-        scale = math.sqrt(words.size(2))
-        return lambda ids, positions: (
+        scale = math.sqrt(words.size(2)) if self.structure.scales_words else 1
+        normed = self.norm(EMBEDDING_NORM.format(side))
+        return lambda ids, positions: normed(
             take(words, ids).mul_(scale).add_(table[:, :, 0].index_select(1, positions))
         )
 
     def norm(self, name: str) -> Product:
-        gain, shift = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        gain, shift = self.weights.get(f"{name}.weight"), self.weights.get(f"{name}.bias")
+        if gain is None:
+            return lambda rows: rows
         shape, epsilon = gain.shape[1:], self.structure.norm_epsilon
+        if shift is None:  # By the root mean square.
+            return lambda rows: (
+                rows
+                * torch.linalg.vector_norm(rows, dim=2, keepdim=True)
+                .square_()
+                .div_(shape[0])
+                .add_(epsilon)
+                .rsqrt_()
+            ).mul_(gain[:, None])
         if len(gain) == 1:
             return lambda rows: torch.layer_norm(rows, shape, gain[0], shift[0], epsilon)
         return lambda rows: torch.addcmul(
@@ -113,15 +141,23 @@ class _Parts(NamedTuple):
             [self.weights.get(f"{name}.{kind}") for name in names] for kind in ("weight", "bias")
         )
         product = self.product(_side_by_side(weights), None if biases[0] is None else _side_by_side(biases))
-        if not norm:
+        if not norm or self.structure.norms_after:
             return product
         normed = self.norm(norm)
         return lambda rows: product(normed(rows))
 
+    def residual(self, name: str, norm: str) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
+        """Ends a sublayer: adds this layer's product with the second tensor to the first."""
+        product = self.linear(name)
+        if not self.structure.norms_after:
+            return lambda states, inner: states.add_(product(inner))
+        normed = self.norm(norm)
+        return lambda states, inner: normed(states.add_(product(inner)))
+
 
 class _Attention:
-    def __init__(self, parts: _Parts, name: str) -> None:
-        self.blend = parts.linear(f"{name}.final_linear")
+    def __init__(self, parts: _Parts, name: str, norm: str) -> None:
+        self.add = parts.residual(f"{name}.final_linear", norm)
         self._heads = parts.structure.heads
 
     def by_head(self, queries: torch.Tensor) -> torch.Tensor:
@@ -136,7 +172,7 @@ class _Attention:
 class _SelfAttention(_Attention):
     def __init__(self, parts: _Parts, layer: str, norm: str) -> None:
         name = f"{layer}.self_attn"
-        super().__init__(parts, name)
+        super().__init__(parts, name, f"{layer}.{norm}")
         projections = (f"{name}.linear_{kind}" for kind in ("query", "keys", "values"))
         self.inputs = parts.linear(*projections, norm=f"{layer}.{norm}")
         self._relative = parts.weights.get(f"{name}.{RELATIVE_POSITIONS}")
@@ -165,7 +201,7 @@ class _SelfAttention(_Attention):
 class _SourceAttention(_Attention):
     def __init__(self, parts: _Parts, layer: str) -> None:
         name = f"{layer}.context_attn"
-        super().__init__(parts, name)
+        super().__init__(parts, name, f"{layer}.layer_norm_2")
         self.queries = parts.linear(f"{name}.linear_query", norm=f"{layer}.layer_norm_2")
         self._keys_and_values = parts.linear(f"{name}.linear_keys", f"{name}.linear_values")
 
@@ -176,12 +212,23 @@ class _SourceAttention(_Attention):
 class _FeedForward:
     def __init__(self, parts: _Parts, layer: str) -> None:
         name = f"{layer}.feed_forward"
-        self._widen = parts.linear(f"{name}.w_1", norm=f"{name}.layer_norm")
+        self._halves = 2 if f"{name}.w_3.weight" in parts.weights else 1
+        self._widen = parts.linear(*[f"{name}.w_1", f"{name}.w_3"][: self._halves], norm=f"{name}.layer_norm")
         self._activation = _ACTIVATIONS[parts.structure.activation]
-        self._narrow = parts.linear(f"{name}.w_2")
+        self._add = parts.residual(f"{name}.w_2", f"{name}.layer_norm")
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
-        return states.add_(self._narrow(self._activation(self._widen(states))))
+        inner, *gate = self._widen(states).chunk(self._halves, 2)
+        inner = self._activation(inner)
+        return self._add(states, inner.mul_(*gate) if gate else inner)
+
+
+def _biased(mask: torch.Tensor, biases: torch.Tensor | None, distances: torch.Tensor) -> torch.Tensor:
+    """`distances` are [lines, 1, queries, entries], or shared by the lines or by the queries."""
+    if biases is None:
+        return mask
+    farthest = biases.size(2) // 2
+    return mask + biases[:, :, distances[:, 0].clamp(-farthest, farthest) + farthest].transpose(1, 2)
 
 
 def _joined_heads(context: torch.Tensor) -> torch.Tensor:

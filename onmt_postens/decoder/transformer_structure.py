@@ -9,6 +9,8 @@ from onmt_postens.decoder.source_reader import MAX_TRANSFORMER_TOKENS
 #: A side's table of position encodings, and a self-attention's of distances.
 POSITIONS = "{}.embeddings.make_embedding.pe.pe"
 RELATIVE_POSITIONS = "relative_positions_embeddings.weight"
+#: What no checkpoint has: a side's norm of its embeddings, and its [heads, distances] added to attention.
+EMBEDDING_NORM, DISTANCE_BIASES = "{}.embeddings.layer_norm", "{}.distance_biases"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class TransformerStructure:
     #: The farthest relative position; 0 for none, and below that for other kinds.
     relative_positions: int
     attention_biases: bool
+    #: Whether a norm follows each sum of a sublayer and its input, instead of coming before the sublayer.
+    norms_after: bool = False
+    #: Whether embeddings are multiplied by the root of their width, before positions are added.
+    scales_words: bool = True
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> "TransformerStructure":

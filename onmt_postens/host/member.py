@@ -264,6 +264,6 @@ def _build_translator(
         logger=log,
     )
     translator.settings = search.settings
-    translator.runtime_ensemble = search.runtime_ensemble
+    translator.runtime_ensemble, translator.shares = search.runtime_ensemble, search.shares
     translator.copy_attn = any(each.model_options.copy_attn for each in models)
     return translator

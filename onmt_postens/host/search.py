@@ -122,6 +122,16 @@ class LineBeamSearch(_PerLine, BeamSearch):
 
 
 class LineSampling(_PerLine, GreedySearch):
+    def __init__(self, epsilon: float, **options: Any) -> None:
+        super().__init__(**options)
+        self._epsilon = epsilon
+
+    def _pick(self, log_probs: torch.Tensor) -> Any:
+        if self._epsilon:
+            odds = (log_probs / (self.sampling_temp or 1)).softmax(1)
+            log_probs = log_probs.masked_fill(odds < odds.amax(1, True).clamp(max=self._epsilon), -torch.inf)
+        return super()._pick(log_probs)
+
     @property
     def batch_offset(self) -> torch.Tensor:
         return self.original_batch_idx

@@ -40,11 +40,12 @@ class PatchedGenerator(GeneratorLM):
 
 
 class PatchedTranslator(Translator):
-    """Build it with the host's `from_opt`, then set the two attributes."""
+    """Build it with the host's `from_opt`, then set the attributes."""
 
     settings: DecodeSettings
     #: "EnsSum" or "EnsMul"; None keeps the host's arithmetic for several models.
     runtime_ensemble: str | None = None
+    shares: Sequence[float] = ()
 
     def translate_batch(self, batch: dict[str, Any], attn_debug: bool) -> dict[str, Any]:
         """The host's results, and under "log_probs" each prediction's summed log-probability."""
@@ -83,7 +84,13 @@ class PatchedTranslator(Translator):
                 self.sample_from_topp,
                 self.random_sampling_temp,
             )
-            return LineSampling(keep_topk=top_k, keep_topp=top_p, sampling_temp=temperature, **shared)
+            return LineSampling(
+                self.settings.epsilon_cutoff,
+                keep_topk=top_k,
+                keep_topp=top_p,
+                sampling_temp=temperature,
+                **shared,
+            )
         return LineBeamSearch(stepwise_penalty=self.stepwise_penalty, ratio=self.ratio, **shared)
 
     def _copy_ids(self, batch: dict[str, Any]) -> torch.Tensor:
@@ -132,7 +139,7 @@ class PatchedTranslator(Translator):
                 self._log_probs(model.generator, each, copying, isinstance(model.generator, CopyGenerator))
                 for model, each in zip(models, steps, strict=True)
             )
-            log_probs = combine(self.runtime_ensemble, (member.float() for member in members))
+            log_probs = combine(self.runtime_ensemble, (member.float() for member in members), self.shares)
         else:
             hidden = EnsembleDecoderOutput(each.hidden for each in steps) if joined else steps[0].hidden
             log_probs = self._log_probs(

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,9 +11,16 @@ from onmt_postens.checkpoints.compatibility import deciding_difference, require_
 from onmt_postens.checkpoints.eole import step_in_use
 from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.decoder.settings import DecodeSettings
+from onmt_postens.files.pretrained import Pretrained
 from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from onmt_postens.members.ctranslate2.description import describe_folder
 from onmt_postens.members.ctranslate2.folder import is_ctranslate2
+from onmt_postens.members.hugging_face.spec import (
+    HuggingFaceSpec,
+    config_of,
+    is_hugging_face,
+    parameter_count,
+)
 from onmt_postens.members.subwords.transforms import describe_transforms
 
 #: Options that are worth a mention when they are set.
@@ -42,20 +50,28 @@ class Description(NamedTuple):
 
 def describe(path: str) -> Description:
     """Raises InputError for a model that could not decode."""
+    if is_hugging_face(path):
+        return _of_hugging_face(path)
     return _of_ctranslate2(path) if is_ctranslate2(path) else _of_checkpoint(open_checkpoint(path))
 
 
 def runtime_ensembles(paths: Sequence[str]) -> list[list[str]]:
     """The sets of two or more that can search together."""
     groups: list[list[Checkpoint]] = []
-    for checkpoint in (open_checkpoint(path) for path in paths if not is_ctranslate2(path)):
+    for checkpoint in (
+        open_checkpoint(path) for path in paths if not (is_ctranslate2(path) or is_hugging_face(path))
+    ):
         if checkpoint.options.get("model_task") == "lm":
             continue
         if group := next((each for each in groups if not deciding_difference(checkpoint, each[0])), None):
             group.append(checkpoint)
         else:
             groups.append([checkpoint])
-    return [[checkpoint.path for checkpoint in group] for group in groups if len(group) > 1]
+    by_vocabulary = defaultdict(list)
+    for path in filter(is_hugging_face, paths):
+        by_vocabulary[_hugging_face(path).vocabulary() or path].append(path)
+    sets = [*([checkpoint.path for checkpoint in group] for group in groups), *by_vocabulary.values()]
+    return [each for each in sets if len(each) > 1]
 
 
 def _of_checkpoint(checkpoint: Checkpoint) -> Description:
@@ -122,6 +138,34 @@ def _of_ctranslate2(path: str) -> Description:
         source_features=folder.source_features,
         transforms="; ".join(filter(None, [subwords, folder.subword_fault])) or "none",
         engine="CTranslate2",
+    )
+
+
+def _hugging_face(path: str) -> HuggingFaceSpec:
+    return HuggingFaceSpec.named([path], DecodeSettings(), None).pinned()
+
+
+def _of_hugging_face(path: str) -> Description:
+    spec = _hugging_face(path)
+    model = Pretrained(spec.model, spec.revision)
+    config = config_of(model).get_text_config()
+    stacks = f"causal decoder of {_layers(config.num_hidden_layers)}"
+    if config.is_encoder_decoder:
+        decoder = getattr(config, "num_decoder_layers", None) or getattr(config, "decoder_layers", 0)
+        stacks = f"encoder of {_layers(config.num_hidden_layers)}, decoder of {_layers(decoder)}"
+    target_words = getattr(config, "decoder_vocab_size", None) or config.vocab_size
+    return Description(
+        model=path,
+        release=f"Hugging Face, {f'commit {spec.revision[:7]}' if spec.revision else 'a folder'}",
+        architecture=f"{config.model_type}: {stacks}, width {config.hidden_size}",
+        parameters=parameter_count(model),
+        file_bytes=sum(map(os.path.getsize, spec.files())),
+        source_words=config.vocab_size,
+        target_words=target_words,
+        shares_vocabulary=target_words == config.vocab_size,
+        source_features=0,
+        transforms="its own tokenizer",
+        engine=spec.engine_note("cpu").text,
     )
 
 

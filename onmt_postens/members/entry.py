@@ -2,14 +2,43 @@
 
 import dataclasses
 import difflib
+import itertools
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from onmt_postens.decoder.settings import DecodeSettings, names_a_file
+from onmt_postens.decoder.settings import DecodeSettings, canonical_rule, names_a_file
 from onmt_postens.errors import InputError
 from onmt_postens.files.validation import validated
+from onmt_postens.files.weights import checked_weights
+
+Model = TypeVar("Model")
+
+
+def full_prompt(prompt: object) -> str:
+    """What the model is sent, with `{src}` for the source. A prompt without it goes before the source."""
+    if not isinstance(prompt, str):
+        raise InputError(f'prompt: expected text in quotes, such as "summarize: {{src}}"; found {prompt!r}.')
+    if "{src}" in prompt:
+        return prompt
+    if guess := [word for word in ("{}", "{source}", "{text}", "{input}") if word in prompt]:
+        raise InputError(f"prompt: found {guess[0]}; the source line goes where {{src}} stands.")
+    needs_space = prompt and not prompt[-1].isspace()
+    return f"{prompt} {{src}}" if needs_space else f"{prompt}{{src}}"
+
+
+def weighted(models: Sequence[Model], weights: object) -> tuple[list[Model], tuple[float, ...]]:
+    """A runtime ensemble's models that weigh above 0, and their shares; no shares if these are equal."""
+    if weights is None:
+        return list(models), ()
+    if not isinstance(weights, list | tuple) or len(weights) != len(models):
+        raise InputError(
+            f"weights: expected a list of {len(models)} numbers, one for each model; found {weights!r}."
+        )
+    values = checked_weights({f"model {at}": each for at, each in enumerate(weights, 1)}, "weights").values()
+    shares = tuple(value / sum(values) for value in values if value)
+    return list(itertools.compress(models, values)), shares if len(set(shares)) > 1 else ()
 
 
 class Entry:
@@ -37,18 +66,17 @@ class Entry:
         return validated(kind, value, key, strict=isinstance(value, bool))
 
     def take_prompt(self) -> str:
-        """What the model is sent, with `{src}` for the source. A prompt without it goes before the source."""
-        prompt = self.take("prompt", Any, "")
-        if not isinstance(prompt, str):
-            raise InputError(
-                f'prompt: expected text in quotes, such as "summarize: {{src}}"; found {prompt!r}.'
-            )
-        if "{src}" in prompt:
-            return prompt
-        if guess := [word for word in ("{}", "{source}", "{text}", "{input}") if word in prompt]:
-            raise InputError(f"prompt: found {guess[0]}; the source line goes where {{src}} stands.")
-        needs_space = prompt and not prompt[-1].isspace()
-        return f"{prompt} {{src}}" if needs_space else f"{prompt}{{src}}"
+        return full_prompt(self.take("prompt", Any, ""))
+
+    def take_ensemble(self, models: Sequence[str]) -> tuple[list[str], str | None, tuple[float, ...]]:
+        """The models that count, the rule that joins them, and their shares."""
+        rule, weights = self.take("runtime_ensemble", Any), self.take("weights", Any)
+        if len(models) > 1 and not rule:
+            raise InputError("several models need `runtime_ensemble: EnsSum` or `EnsMul`.")
+        if weights is not None and not rule:
+            raise InputError("weights: is for a `runtime_ensemble:`; a member's vote is its `weight:`.")
+        kept, shares = weighted(models, weights)
+        return kept, canonical_rule(rule) if rule else None, shares
 
     def path(self, name: str) -> str:
         """A relative path is looked for beside the file first, and then, as the host does, from here."""

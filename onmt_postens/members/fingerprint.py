@@ -10,7 +10,7 @@ from onmt_postens.decoder.settings import COMMON_OPTIONS, DecodeSettings
 FileDigest = Callable[[str], str]
 
 #: Raise it when a change to an engine changes its candidates. What was saved is then decoded again.
-_ENGINES_VERSION = 2
+_ENGINES_VERSION = 3
 
 
 class Fingerprint(NamedTuple):

@@ -1,10 +1,11 @@
-"""The members of a run, gathered from checkpoints and a members file, and checked."""
+"""The members of a run, gathered from -model and a members file, and checked."""
 
 import dataclasses
 import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from onmt_postens.decoder.settings import DecodeSettings, canonical_rule
 from onmt_postens.errors import InputError
@@ -14,8 +15,17 @@ from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from onmt_postens.members.ctranslate2.folder import is_ctranslate2, package_folder, refuse_in_runtime_ensemble
 from onmt_postens.members.ctranslate2.spec import CTranslate2Spec
 from onmt_postens.members.ctranslate2.tags import Tags
+from onmt_postens.members.entry import weighted
+from onmt_postens.members.hugging_face.spec import (
+    HuggingFaceSpec,
+    all_hugging_face,
+    is_hugging_face,
+    without_prefix,
+)
 from onmt_postens.members.members_file import read_members
 from onmt_postens.members.spec import MemberSpec
+from onmt_postens.selection.settings import SelectionSettings
+from onmt_postens.selection.votes import Votes
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +35,16 @@ def separate_members(
     settings: DecodeSettings,
     members_file: FilePath | None = None,
     pool_size: int | None = None,
+    prompt: str | None = None,
 ) -> list[MemberSpec]:
-    """For a post-ensemble: one member for each checkpoint, and then those of the file."""
+    """For a post-ensemble: one member for each model, and then those of the file."""
+    _refuse_idle_prompt(models, prompt)
     # -n_best counts selected lines there. Passed on, it would change when each member's search stops.
     settings = dataclasses.replace(settings, n_best=pool_size or 1)
     if not settings.samples:  # Copies that sample each draw their own.
         models = distinct_models(models)
     specs: list[MemberSpec] = [
-        _own_member(name, path, settings) for name, path in zip(_names(models), models, strict=True)
+        _own_member(name, path, settings, prompt) for name, path in zip(_names(models), models, strict=True)
     ]
     if members_file:
         specs += read_members(members_file, settings, pool_size, specs)
@@ -48,7 +60,7 @@ def distinct_models(models: Sequence[FilePath]) -> list[FilePath]:
     """A model that is named again, by any path, counts once."""
     distinct: dict[str, FilePath] = {}
     for path in models:
-        distinct.setdefault(os.path.realpath(package_folder(path) if is_ctranslate2(path) else path), path)
+        distinct.setdefault(os.path.realpath(_place(path)), path)
     if len(distinct) < len(models):
         log.info(
             "a model that is given several times counts once: %d of %d are left", len(distinct), len(models)
@@ -56,13 +68,30 @@ def distinct_models(models: Sequence[FilePath]) -> list[FilePath]:
     return list(distinct.values())
 
 
+def _place(path: FilePath) -> FilePath:
+    return package_folder(path) if is_ctranslate2(path) else without_prefix(path)
+
+
 def _names(models: Sequence[FilePath]) -> list[str]:
-    return member_names([package_folder(path) if is_ctranslate2(path) else path for path in models])
+    # A name on the hub may have a dot, and keeps what follows it.
+    is_on_hub = [is_hugging_face(path) and not os.path.isdir(_place(path)) for path in models]
+    return member_names(
+        [f"{_place(path)}.hf" if hub else _place(path) for path, hub in zip(models, is_on_hub, strict=True)]
+    )
 
 
-def _own_member(name: str, path: FilePath, settings: DecodeSettings) -> MemberSpec:
+def _refuse_idle_prompt(models: Sequence[FilePath], prompt: str | None) -> None:
+    if prompt is not None and not any(map(is_hugging_face, models)):
+        raise InputError(
+            "--prompt is for the Hugging Face models of -model; in a members file, give `prompt:`."
+        )
+
+
+def _own_member(name: str, path: FilePath, settings: DecodeSettings, prompt: str | None) -> MemberSpec:
     if is_ctranslate2(path):
         return CTranslate2Spec(name=name, folder=os.fspath(path), settings=settings)
+    if is_hugging_face(path):
+        return HuggingFaceSpec.named([path], settings, prompt, name=name)
     return CheckpointSpec(name=name, checkpoints=(os.fspath(path),), settings=settings)
 
 
@@ -71,16 +100,32 @@ def _drawing(spec: MemberSpec, count: int) -> MemberSpec:
     return dataclasses.replace(spec, settings=dataclasses.replace(spec.settings, beam_size=count))
 
 
-def joint_member(models: Sequence[FilePath], settings: DecodeSettings, rule: str | None) -> MemberSpec:
-    """One member that searches with all the checkpoints at once, by EnsSum, EnsMul or the host's rule."""
+def joint_member(
+    models: Sequence[FilePath],
+    settings: DecodeSettings,
+    rule: str | None,
+    weights: Any = None,
+    prompt: str | None = None,
+) -> MemberSpec:
+    """One member that searches with all the models at once, by EnsSum, EnsMul or the host's rule.
+
+    `weights` are as for selecting: a file or a mapping by the models' names, or a list in their order.
+    """
+    _refuse_idle_prompt(models, prompt)
     rule, models = rule and canonical_rule(rule), distinct_models(models)
     if len(models) == 1 and not rule:
-        return _own_member(_names(models)[0], models[0], settings)
+        return _own_member(_names(models)[0], models[0], settings, prompt)
     refuse_in_runtime_ensemble(models)
-    checkpoints = tuple(os.fspath(path) for path in models)
-    return CheckpointSpec(
-        name=rule or "ensemble", checkpoints=checkpoints, settings=settings, runtime_ensemble=rule
-    )
+    read = SelectionSettings(weights=weights).with_files_read()
+    votes, names = Votes(read.weights, source=read.weights_source), _names(models)
+    votes.check_members(names)
+    models, shares = weighted(models, [votes.by_name[name] for name in names] if votes.by_name else weights)
+    joining: dict[str, Any] = {"name": rule or "ensemble", "runtime_ensemble": rule, "shares": shares}
+    if not all_hugging_face(models):
+        return CheckpointSpec(checkpoints=tuple(map(str, models)), settings=settings, **joining)
+    if not rule:
+        raise InputError("several Hugging Face models need --post_ensemble, or --runtime_ensemble EnsSum.")
+    return HuggingFaceSpec.named(models, settings, prompt, **joining)
 
 
 def checked(specs: Sequence[MemberSpec], selecting: bool) -> list[MemberSpec]:

@@ -18,7 +18,7 @@ from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from onmt_postens.members.ctranslate2.folder import is_ctranslate2, refuse_in_runtime_ensemble
 from onmt_postens.members.ctranslate2.spec import CTranslate2Spec
 from onmt_postens.members.entry import Entry
-from onmt_postens.members.hugging_face.spec import HuggingFaceSpec
+from onmt_postens.members.hugging_face.spec import HuggingFaceSpec, all_hugging_face
 from onmt_postens.members.python import PythonSpec
 from onmt_postens.members.remote.endpoint import EndpointSpec
 from onmt_postens.members.remote.eole_server import EoleServerSpec
@@ -107,17 +107,23 @@ def _kind(keys: dict[str, Any], entry: Entry) -> type[MemberSpec]:
         raise InputError(f"needs one of {', '.join(f'`{key}:`' for key in KINDS)}; found {found}")
     if empty := [key for key, value in keys.items() if value is None]:
         raise InputError(f"{empty[0]}: has no value; give one, or leave it out.")
-    return CTranslate2Spec if marks == ["model"] and _names_ctranslate2(keys, entry) else KINDS[marks[0]]
+    return _kind_of_model(keys, entry) if marks == ["model"] else KINDS[marks[0]]
 
 
-def _names_ctranslate2(keys: dict[str, Any], entry: Entry) -> bool:
-    """`model:` takes whatever -model does, so only its path tells these two kinds apart."""
+def _kind_of_model(keys: dict[str, Any], entry: Entry) -> type[MemberSpec]:
+    """`model:` takes whatever -model does, so only its path tells these kinds apart."""
     named = keys.get("model")
     names = named if isinstance(named, list) else [named]
-    paths = [entry.path(name) for name in names if isinstance(name, str) and name]
+    paths = [
+        name if name.startswith("hf:") else entry.path(name)
+        for name in names
+        if isinstance(name, str) and name
+    ]
     if len(names) > 1 or "runtime_ensemble" in keys:
         refuse_in_runtime_ensemble(paths)
-    return any(map(is_ctranslate2, paths))
+    if any(map(is_ctranslate2, paths)):
+        return CTranslate2Spec
+    return HuggingFaceSpec if all_hugging_face(paths) else CheckpointSpec
 
 
 def _member(keys: dict[str, Any], entry: Entry) -> MemberSpec:

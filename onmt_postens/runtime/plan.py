@@ -26,9 +26,8 @@ from onmt_postens.selection.keywords import keyword_settings
 from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, DEFAULT_METHOD
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
-_KEYWORDS = (
-    "models method members pool_size min_members stop_at_lead workers devices lm no_replace_unk transforms"
-).split()
+_KEYWORDS = """models method members pool_size min_members stop_at_lead workers devices lm prompt
+no_replace_unk transforms""".split()
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,11 @@ def plan_from_keywords(
 ) -> Plan:
     """`options` are the other arguments of `Ensemble`."""
     _refuse_unknown(options)
-    language_model = options.pop("lm", None)
+    language_model, prompt = options.pop("lm", None), options.pop("prompt", None)
     selection = {name: options.pop(name) for name in OPTIONS if name in options}
     decoding = DecodeSettings().updated(options)
     if str(method).lower() in map(str.lower, RUNTIME_ENSEMBLES):
+        weights = selection.pop("weights", None)
         others = {
             "lm": language_model,
             "members": members,
@@ -67,11 +67,11 @@ def plan_from_keywords(
         }
         if unusable := [name for name, value in (selection | others).items() if value is not None]:
             raise InputError(f"{unusable[0]} has no effect on {method}; leave it out.")
-        joint = [joint_member(models, decoding, method)] if models else []
+        joint = [joint_member(models, decoding, method, weights, prompt)] if models else []
         return Plan(checked(joint, selecting=False), None, run)
     if decoding.n_best > 1:
         raise InputError("n_best: to select among each member's N best, give pool_size=N.")
-    specs = separate_members(models, decoding, members, pool_size)
+    specs = separate_members(models, decoding, members, pool_size, prompt)
     settings = with_default_method(
         keyword_settings("Ensemble", method, selection | {"speed": decoding.speed}), run.stop_at_lead
     )

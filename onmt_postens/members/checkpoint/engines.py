@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
-from onmt_postens.decoder.settings import DecodeSettings
+from onmt_postens.decoder.settings import SAMPLING_OPTIONS, DecodeSettings
 from onmt_postens.decoder.structure import is_transformer, search_obstacle, structure_of, suits_int8
 from onmt_postens.decoder.transformer_structure import TransformerStructure
 from onmt_postens.members.ctranslate2.search import first_mismatch
@@ -22,7 +22,7 @@ def choose_engine(checkpoints: Sequence[Checkpoint], settings: DecodeSettings, d
         return EngineChoice("host", f"the patched translator ({reason})")
     kinds = " and ".join(dict.fromkeys(structure_of(each).NAME for each in checkpoints))
     decoder = f"the {kinds} decoder, {settings.speed}"
-    if len(checkpoints) > 1 or not is_transformer(checkpoints[0]):
+    if len(checkpoints) > 1 or settings.samples or not is_transformer(checkpoints[0]):
         return EngineChoice("decoder", decoder)
     structure = TransformerStructure.of(checkpoints[0])
     if structure.adds_positions and structure.relative_positions:
@@ -44,9 +44,9 @@ def _why_host(checkpoints: Sequence[Checkpoint], settings: DecodeSettings) -> st
         return "--engine host"
     if obstacle := search_obstacle(checkpoints, settings):
         return obstacle
-    if settings.host_options:
+    if rare := settings.host_options.keys() - SAMPLING_OPTIONS:
         from onmt_postens.host.options import text_options
 
-        if others := sorted(settings.host_options.keys() - text_options()):
+        if others := sorted(rare - text_options()):
             return f"-{others[0]}"
     return None

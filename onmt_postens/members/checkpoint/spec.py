@@ -17,7 +17,7 @@ from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.decoder.devices import require_device
 from onmt_postens.decoder.member import Member
 from onmt_postens.decoder.notices import warn_of_idle_settings
-from onmt_postens.decoder.settings import CheckpointSearch, DecodeSettings, canonical_rule
+from onmt_postens.decoder.settings import CheckpointSearch, DecodeSettings
 from onmt_postens.decoder.structure import shape_of
 from onmt_postens.decoder.token_member import TokenMember
 from onmt_postens.errors import InputError
@@ -48,6 +48,8 @@ class CheckpointSpec(MemberSpec):
     checkpoints: tuple[str, ...]
     #: How several checkpoints are joined at each step: one of RUNTIME_ENSEMBLES, or None for the host's way.
     runtime_ensemble: str | None = None
+    #: Their weights in that, which sum to 1; none if they are equal.
+    shares: tuple[float, ...] = ()
     #: The names of members, one a checkpoint, that are stacked and yet search apart.
     stacked_members: tuple[str, ...] = ()
 
@@ -61,12 +63,11 @@ class CheckpointSpec(MemberSpec):
             raise InputError("model: is for a checkpoint's path; a server goes under `url:`.")
         if "prompt" in entry:
             raise InputError("prompt: a checkpoint takes `transforms: [prefix]` and `src_prefix:` instead.")
-        rule = entry.take("runtime_ensemble", Any)
-        if len(files) > 1 and not rule:
-            raise InputError("several models need `runtime_ensemble: EnsSum` or `EnsMul`.")
+        files, rule, shares = entry.take_ensemble(files)
         return cls(
             checkpoints=tuple(map(entry.path, files)),
-            runtime_ensemble=canonical_rule(rule) if rule else None,
+            runtime_ensemble=rule,
+            shares=shares,
             settings=entry.settings(),
         )
 
@@ -106,7 +107,7 @@ class CheckpointSpec(MemberSpec):
 
     def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
         weights = [[file_digest(file) for file in open_checkpoint(path).files] for path in self.checkpoints]
-        settings = settings_fingerprint(self.settings, file_digest)
+        settings = settings_fingerprint(self.settings, file_digest) | {"shares": self.shares}
         return Fingerprint(weights, settings, self.runtime_ensemble)
 
     def load(self, device: str) -> Member:
@@ -120,6 +121,7 @@ class CheckpointSpec(MemberSpec):
             self.runtime_ensemble,
             self.random_stream,
             self.stacked_members,
+            self.shares,
         )
         checkpoints = self._opened()
         engine = choose_engine(checkpoints, self.settings, device).engine
@@ -156,7 +158,11 @@ class CheckpointSpec(MemberSpec):
 
     def stack_key(self) -> Hashable:
         first, *others = self._opened()
-        if others or choose_engine([first], self.settings, "cuda:0").engine != "decoder":
+        if (
+            others
+            or self.settings.samples
+            or choose_engine([first], self.settings, "cuda:0").engine != "decoder"
+        ):
             return None
         # All that decides how a line is read and written. A hash, since vocabularies are large.
         text = first.vocab, first.source_rules, self.settings.changed(), self.settings.applies_own_subwords

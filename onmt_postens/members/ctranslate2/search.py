@@ -193,16 +193,13 @@ class Search:
 
     def _sampling_options(self) -> dict[str, Any]:
         """As the host does, it draws -beam_size samples, of which the likeliest come first."""
-        options = self._settings.host_options
-        temperature = options.get("random_sampling_temp", 1)
-        top_k = options.get("random_sampling_topk", 0) if temperature else 1
-        top_p = options.get("random_sampling_topp", 0)
+        temperature, top_k, top_p, _ = self._settings.sampling
         return {
             "beam_size": 1,
             "num_hypotheses": 1 if top_k == 1 else self._settings.beam_size,
-            "sampling_topk": max(0, top_k),
-            "sampling_topp": top_p if 0 < top_p < 1 else 1,
-            "sampling_temperature": temperature or 1,
+            "sampling_topk": top_k,
+            "sampling_topp": top_p or 1,
+            "sampling_temperature": temperature,
         }
 
     def _score(self, pairs: Sequence[tuple[Line, _Ending]]) -> None:
@@ -246,8 +243,8 @@ class Search:
 
     def _search_score(self, ending: _Ending) -> float:
         settings = self._settings
-        temperature = settings.host_options.get("random_sampling_temp", 1) if settings.samples else 1
-        return ending.log_prob / (temperature or 1) / settings.length_divisor(len(ending.tokens))
+        temperature = settings.sampling.temperature if settings.samples else 1
+        return ending.log_prob / temperature / settings.length_divisor(len(ending.tokens))
 
     def _hypotheses(
         self, lines: Mapping[int, Line], found: Mapping[int, Sequence[_Ending]]

@@ -28,6 +28,10 @@ def followed(settings: DecodeSettings, folder: Folder) -> DecodeSettings:
         raise InputError(
             f"{folder.path}: {settings.n_best} outputs a line need a -beam_size at least as large."
         )
+    if settings.epsilon_cutoff:
+        raise InputError(
+            f"-epsilon_cutoff: {folder.path} is a CTranslate2 model, which samples only by top-k and top-p."
+        )
     if settings.engine == "host":
         log.warning("CTranslate2 folders do not follow --engine host.")
     # Attention takes time, and a banned token leaves nothing to replace.

@@ -105,6 +105,7 @@ def causal_settings(keys: Mapping[str, Any], settings: DecodeSettings, stored: A
         n_best=count,
         beam_size=count if sampling else settings.beam_size,
         max_length=keys.get("max_tokens", settings.max_length),
+        epsilon_cutoff=settings.epsilon_cutoff if sampling else 0.0,
         host_options=others | sampling,
     )
 
@@ -140,7 +141,7 @@ def _sampling(keys: Mapping[str, Any], settings: DecodeSettings, stored: Mapping
     top_p = keys.get("top_p", flags.get("random_sampling_topp"))
     top_k = flags.get("random_sampling_topk")
     wants_several = keys.get("samples", 1 if settings.beam_size > 1 else settings.n_best) > 1
-    if temperature == 0 or not (temperature or top_p or top_k or wants_several):
+    if temperature == 0 or not (temperature or top_p or top_k or settings.epsilon_cutoff or wants_several):
         return {}
     return {
         "random_sampling_temp": max(float(temperature or stored.get("temperature") or 1), _LEAST_TEMPERATURE),

@@ -1,9 +1,6 @@
 """Answers with a causal Hugging Face model, through its `generate`, so that no line affects another."""
 
 import bisect
-import hashlib
-import inspect
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +10,12 @@ import transformers
 
 from onmt_postens.candidates import CUT_OFF, Candidate, Candidates
 from onmt_postens.decoder.member import Chunk, Progress, empty_answer
+from onmt_postens.decoder.sampling import sample_seed
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.members.hugging_face.causal import CausalOptions
 from onmt_postens.members.hugging_face.prompt import written
+from onmt_postens.members.hugging_face.prompt_pasts import PromptPasts
+from onmt_postens.members.hugging_face.rules import length_power
 from onmt_postens.members.hugging_face.search import HuggingFaceSearch, batches_by_cap
 
 
@@ -39,7 +39,7 @@ class CausalMember:
         self._model = model.to(device).eval()
         # `generate` would apply a stored penalty to the padding too; `_RowRules` does it instead.
         self._model.generation_config = transformers.GenerationConfig()
-        self._skips_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
+        self._pasts = PromptPasts(self._model, device)
         self._has_beams = search.settings.beam_size > 1 and not search.settings.samples
         # Many models have no padding token. Any will do, since it is masked.
         self._pad = options.ends[0] if options.ends else 0
@@ -56,11 +56,13 @@ class CausalMember:
         answers: Candidates = [[] for _ in chunk.sources]
         for batch in batches:
             with torch.inference_mode():
+                self._pasts.hold([row.prompt for row in batch])
                 for row, outputs in zip(batch, self._generate(batch), strict=True):
                     answers[row.position] += [
                         self._candidate(row, rank, tokens) for rank, tokens in enumerate(outputs, row.rank)
                     ]
                     progress(int(len(answers[row.position]) == settings.n_best))
+        self._pasts.hold([])
         return [line or empty_answer(self._search.member) for line in answers]
 
     def close(self) -> None:
@@ -99,7 +101,7 @@ class CausalMember:
         beams: dict[str, float] = {}
         if self._has_beams:
             beams = {"num_beams": settings.beam_size, "num_return_sequences": settings.n_best}
-            beams["length_penalty"] = self._search.length_power
+            beams["length_penalty"] = length_power(settings)
         outputs = self._model.generate(
             input_ids=torch.tensor(ids, device=self._device),
             attention_mask=torch.tensor(mask, device=self._device),
@@ -110,6 +112,9 @@ class CausalMember:
             suppress_tokens=[unknown] if bans_unknown else None,
             logits_processor=[_RowRules(rows, width, settings, options.repetition_penalty)],
             stopping_criteria=[have_stopped] if options.stops else [],
+            past_key_values=self._pasts.cache(
+                [row.prompt for row in rows] * (settings.beam_size if beams else 1)
+            ),
             **beams,
         )
         return outputs[:, width:].reshape(len(rows), -1, outputs.shape[1] - width).tolist()
@@ -132,7 +137,7 @@ class CausalMember:
             log_prob,
             rank,
             length,
-            search_score=log_prob / length**self._search.length_power,
+            search_score=log_prob / length ** length_power(self._search.settings),
             sampled=sampled,
             finish_reason=None if is_finished else CUT_OFF,
             **cost,
@@ -150,19 +155,11 @@ class CausalMember:
 
     def _log_prob(self, prompt: list[int], tokens: list[int]) -> float:
         """The model's own, free of temperature and penalties. Unbatched, since a batch changes rounding."""
-        ids = torch.tensor([prompt + tokens], device=self._device)
-        only_the_answer = {"logits_to_keep": len(tokens)} if self._skips_logits else {}
-        logits = self._model(input_ids=ids[:, :-1], use_cache=False, **only_the_answer).logits
+        past = self._pasts.cache([prompt])
+        ids = torch.tensor([(prompt if past is None else prompt[-1:]) + tokens], device=self._device)
+        logits = self._pasts.forward(ids[:, :-1], past, len(tokens)).logits
         steps = logits[0, -len(tokens) :].float().log_softmax(-1)  # (answer, words)
         return float(steps.gather(-1, ids[0, -len(tokens) :, None]).sum())
-
-
-def sample_seed(seed: int, random_stream: int, source: str, rank: int) -> int:
-    """By the source's text, so that a sample does not depend on its batch, chunk or line number."""
-    if seed < 0:
-        return secrets.randbits(63)
-    digest = hashlib.sha256(ascii((seed, random_stream, source, rank)).encode()).digest()
-    return int.from_bytes(digest[:8], "big")
 
 
 class _RowRules(transformers.LogitsProcessor):
@@ -175,7 +172,7 @@ class _RowRules(transformers.LogitsProcessor):
         blocked = flags.get("block_ngram_repeat")
         self._blocking = transformers.NoRepeatNGramLogitsProcessor(blocked) if blocked else None
         self._generators = [torch.Generator().manual_seed(row.seed) for row in rows]
-        self._warpers = _warpers(flags) if settings.samples else []
+        self._warpers = _warpers(settings) if settings.samples else []
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         """Both are (sequences, ...). The beams of a search all belong to its one row."""
@@ -197,10 +194,7 @@ class _RowRules(transformers.LogitsProcessor):
         return torch.full_like(scores, -torch.inf).scatter(-1, drawn.to(scores.device), 0.0)
 
 
-def _warpers(flags: Any) -> list[Any]:
-    warpers: list[Any] = [transformers.TemperatureLogitsWarper(flags["random_sampling_temp"])]
-    if flags["random_sampling_topk"] > 0:
-        warpers.append(transformers.TopKLogitsWarper(flags["random_sampling_topk"]))
-    if flags["random_sampling_topp"] < 1:
-        warpers.append(transformers.TopPLogitsWarper(flags["random_sampling_topp"]))
-    return warpers
+def _warpers(settings: DecodeSettings) -> list[Any]:
+    kinds = ("Temperature", "TopK", "TopP", "Epsilon")
+    limits = zip(kinds, settings.sampling, strict=True)
+    return [getattr(transformers, f"{kind}LogitsWarper")(limit) for kind, limit in limits if limit]

@@ -1,8 +1,8 @@
-"""Decodes with a Hugging Face sequence-to-sequence model, through its `generate`."""
+"""A Hugging Face sequence-to-sequence model as a member, and the search that its `generate` makes."""
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,14 @@ import torch
 from onmt_postens.candidates import CUT_OFF, Candidate, Candidates
 from onmt_postens.decoder.batching import batches
 from onmt_postens.decoder.member import Chunk, Progress, empty_answer
+from onmt_postens.decoder.sampling import sample_seed
+from onmt_postens.decoder.scorer import Source
+from onmt_postens.decoder.search import Ending
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.files.lines import one_line
 from onmt_postens.members.ctranslate2.tags import REQUEST_TAG, no_language
-from onmt_postens.members.hugging_face.prompt import USUAL_CONTEXT, Prompter, written
+from onmt_postens.members.hugging_face.prompt import Prompter, written
+from onmt_postens.members.hugging_face.rules import length_power
 
 _BATCH_LINES = 16
 
@@ -25,12 +29,17 @@ class HuggingFaceSearch:
     settings: DecodeSettings
     prompt: str
     random_stream: int
-    #: Options of `generate` that take the place of the model's stored ones.
-    overrides: Mapping[str, Any]
+    #: The model's stored options of `generate`, with those that the flags replace.
+    options: Mapping[str, Any]
 
     @property
-    def length_power(self) -> float:
-        return self.settings.alpha if self.settings.length_penalty == "avg" else 0.0
+    def ends(self) -> list[int | None]:
+        ends = self.options.get("eos_token_id")
+        return ends if isinstance(ends, list) else [ends]
+
+
+#: For each batch, its lines' outputs under the lines' keys, best first.
+Run = Callable[[Mapping[int, Source]], Iterator[dict[int, list[Ending]]]]
 
 
 def batches_by_cap(
@@ -46,55 +55,82 @@ def batches_by_cap(
 
 
 class HuggingFaceMember:
-    def __init__(self, search: HuggingFaceSearch, tokenizer: Any, model: Any, device: str) -> None:
-        self._search = search
-        self._tokenizer = tokenizer
-        self._model = model.to(device).eval()
-        self._device = device
+    """`positions` are the most tokens that the model reads or writes."""
+
+    def __init__(self, search: HuggingFaceSearch, tokenizer: Any, positions: int, run: Run) -> None:
+        self._search, self._tokenizer, self._run = search, tokenizer, run
         self._requests = {
             token: id_ for token, id_ in tokenizer.get_vocab().items() if REQUEST_TAG.fullmatch(token)
         }
-        stored = model.generation_config
-        self._forces_first = (
-            search.overrides.get("forced_bos_token_id", stored.forced_bos_token_id) is not None
-        )
-        self._forces_last = stored.forced_eos_token_id is not None
-        ends = stored.eos_token_id
-        self._ends = set(ends) if isinstance(ends, list) else {ends}
-        positions = getattr(self._model.config, "max_position_embeddings", None) or USUAL_CONTEXT
         encode = functools.partial(tokenizer.encode, verbose=False)
         limit = min(tokenizer.model_max_length, positions)
         self._prompter = Prompter(search.settings, search.prompt, tokenizer, encode, limit)
         self._output_limit = positions - 1
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:
-        settings = self._search.settings
-        if settings.samples and settings.seed > 0:
-            torch.manual_seed(chunk.seed(settings.seed, self._search.random_stream))
-        inputs, caps = {}, {}
+        sources = {}
         for position, source in chunk.filled_sources().items():
-            inputs[position], length = self._prompter.encoded(source, chunk.first_line + position)
-            if len(self._requests) > 1 and set(inputs[position]).isdisjoint(self._requests.values()):
+            ids, length = self._prompter.encoded(source, chunk.first_line + position)
+            if len(self._requests) > 1 and set(ids).isdisjoint(self._requests.values()):
                 raise no_language(chunk.first_line + position, min(self._requests), "one in `prompt:`")
-            caps[position] = max(1, min(settings.length_cap(length), self._output_limit))
-        progress(len(chunk.sources) - len(inputs))
+            cap = max(1, min(self._search.settings.length_cap(length), self._output_limit))
+            if ids:  # A tokenizer may drop all of a line, and add no mark.
+                sources[position] = Source(list(map(str, ids)), ids, cap)
+        progress(len(chunk.sources) - len(sources))
         answers = [empty_answer(self._search.member) for _ in chunk.sources]
-        filled = list(inputs)
-        for batch in batches_by_cap(list(map(len, inputs.values())), list(caps.values()), settings):
-            positions = [filled[place] for place in batch]
-            with torch.inference_mode():
-                lines = self._generate([inputs[position] for position in positions], caps[positions[0]])
-            for position, candidates in zip(positions, lines, strict=True):
-                answers[position] = candidates
-            progress(len(positions))
+        for batch in self._run(sources):
+            for position, endings in batch.items():
+                found = [self._candidate(*each, sources[position].cap) for each in enumerate(endings)]
+                answers[position] = found or answers[position]
+            progress(len(batch))
         return answers
 
     def close(self) -> None:
         """Nothing is held but memory."""
 
-    def _generate(self, inputs: Sequence[list[int]], cap: int) -> Candidates:
-        settings = self._search.settings
-        longest, pad = max(map(len, inputs)), self._tokenizer.pad_token_id
+    def _candidate(self, rank: int, ending: Ending, cap: int) -> Candidate:
+        search, length = self._search, len(ending.words)
+        was_forced = length == cap and search.options.get("forced_eos_token_id") is not None
+        return Candidate(
+            one_line(written(self._tokenizer, ending.words)),
+            search.member,
+            ending.log_prob,
+            rank,
+            length,
+            ending.score,
+            sampled=search.settings.samples,
+            finish_reason=None if ending.words[-1] in search.ends and not was_forced else CUT_OFF,
+        )
+
+
+class LibrarySearch:
+    """For what `rules.obstacle` keeps from our own search."""
+
+    def __init__(self, search: HuggingFaceSearch, model: Any, device: str) -> None:
+        self._search, self._model, self._device = search, model.to(device).eval(), device
+        self._model.generation_config.update(**search.options)
+
+    def run(self, sources: Mapping[int, Source]) -> Iterator[dict[int, list[Ending]]]:
+        settings, keys, lines = self._search.settings, list(sources), list(sources.values())
+        if settings.samples:  # Each line alone, under a seed of its own.
+            for key, line in sources.items():
+                torch.manual_seed(
+                    sample_seed(settings.seed, self._search.random_stream, " ".join(line.tokens))
+                )
+                # As the host does, it draws -beam_size samples, of which the likeliest come first.
+                yield {key: sorted(*self._generate([line]), reverse=True)[: settings.n_best]}
+            return
+        for batch in batches_by_cap(
+            [len(line.ids) for line in lines], [line.cap for line in lines], settings
+        ):
+            yield dict(
+                zip([keys[at] for at in batch], self._generate([lines[at] for at in batch]), strict=True)
+            )
+
+    @torch.inference_mode()
+    def _generate(self, lines: Sequence[Source]) -> list[list[Ending]]:
+        inputs, cap = [list(line.ids) for line in lines], lines[0].cap
+        longest, pad = max(map(len, inputs)), self._search.options.get("pad_token_id") or 0
         ids = torch.tensor([each + [pad] * (longest - len(each)) for each in inputs], device=self._device)
         lengths = torch.tensor([[len(each)] for each in inputs], device=self._device)
         mask = (torch.arange(longest, device=self._device) < lengths).long()
@@ -103,21 +139,11 @@ class HuggingFaceMember:
         outputs = self._model.generate(
             encoder_outputs=states, attention_mask=mask, **self._search_options(cap)
         )
-        answers = []
-        for line, own in enumerate(outputs.view(len(inputs), -1, outputs.shape[-1])):
-            found = self._scored(own, memory[line], mask[line], cap)
-            if settings.samples:  # as the host does: -beam_size samples, of which the likeliest come first
-                found.sort(key=lambda each: -each["search_score"])
-            answers.append(
-                [
-                    Candidate(**each, rank=rank, sampled=settings.samples)
-                    for rank, each in enumerate(found[: settings.n_best])
-                ]
-            )
-        return answers
+        by_line = outputs.view(len(inputs), -1, outputs.shape[-1])
+        return [self._scored(own, memory[line], mask[line], cap) for line, own in enumerate(by_line)]
 
     def _search_options(self, cap: int) -> dict[str, Any]:
-        settings, rare = self._search.settings, self._search.settings.host_options
+        settings = self._search.settings
         options: dict[str, Any] = {
             "max_new_tokens": cap,
             "min_length": 1 + min(settings.min_length, cap),  # it counts the start mark
@@ -127,20 +153,16 @@ class HuggingFaceMember:
             "return_dict_in_generate": False,
         }
         if options["num_beams"] > 1:
-            options["length_penalty"] = self._search.length_power
+            options["length_penalty"] = length_power(settings)
         if settings.samples:
-            options["top_k"] = max(0, rare.get("random_sampling_topk", 0))
-            options["top_p"] = float(rare.get("random_sampling_topp") or 1)
-            options["temperature"] = float(rare.get("random_sampling_temp", 1))
-        if "block_ngram_repeat" in rare:
-            options["no_repeat_ngram_size"] = rare["block_ngram_repeat"]
-        if settings.ban_unk_token and self._tokenizer.unk_token_id is not None:
-            options["suppress_tokens"] = [self._tokenizer.unk_token_id]
-        return options | dict(self._search.overrides)
+            temperature, top_k, top_p, epsilon = settings.sampling
+            options |= {"temperature": temperature, "top_k": top_k, "top_p": float(top_p or 1)}
+            options |= {"epsilon_cutoff": epsilon} if epsilon else {}
+        return options
 
-    def _scored(self, outputs: Any, memory: Any, mask: Any, cap: int) -> list[dict[str, Any]]:
+    def _scored(self, outputs: Any, memory: Any, mask: Any, cap: int) -> list[Ending]:
         """One line's outputs with the model's own log-probabilities, which `generate` would penalise."""
-        count = len(outputs)
+        search, count = self._search, len(outputs)
         logits = self._model(
             encoder_outputs=(memory.expand(count, -1, -1),),
             attention_mask=mask.expand(count, -1),
@@ -149,23 +171,15 @@ class HuggingFaceMember:
         ).logits  # (outputs, steps, words)
         steps = logits.float().log_softmax(-1).gather(-1, outputs[:, 1:, None]).squeeze(-1)
         # The model had no choice of these, so they cost nothing, as in `generate`.
-        if self._forces_first:
+        if search.options.get("forced_bos_token_id") is not None:
             steps[:, 0] = 0
-        if self._forces_last:
+        if search.options.get("forced_eos_token_id") is not None:
             steps[:, cap - 1 :] = 0
         found = []
         for tokens, log_probs in zip(outputs[:, 1:].tolist(), steps.tolist(), strict=True):
-            length = next((at for at, token in enumerate(tokens, 1) if token in self._ends), len(tokens))
+            length = next((at for at, token in enumerate(tokens, 1) if token in search.ends), len(tokens))
             log_prob = sum(log_probs[:length])
-            has_ended = tokens[length - 1] in self._ends and not (self._forces_last and length == cap)
             found.append(
-                {
-                    "text": one_line(written(self._tokenizer, tokens[:length])),
-                    "member": self._search.member,
-                    "log_prob": log_prob,
-                    "length": length,
-                    "search_score": log_prob / length**self._search.length_power,
-                    "finish_reason": None if has_ended else CUT_OFF,
-                }
+                Ending(log_prob / length ** length_power(search.settings), log_prob, tokens[:length], [])
             )
         return found

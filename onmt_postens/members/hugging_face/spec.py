@@ -4,9 +4,10 @@ import dataclasses
 import difflib
 import functools
 import importlib.util
+import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,8 +20,10 @@ from onmt_postens.decoder.notices import warn_of_idle_settings
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.files.pretrained import Pretrained, brief
+from onmt_postens.files.streams import FilePath
 from onmt_postens.files.validation import validated
-from onmt_postens.members.entry import Entry
+from onmt_postens.members.ctranslate2.folder import is_ctranslate2
+from onmt_postens.members.entry import Entry, full_prompt
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
 from onmt_postens.members.hugging_face.causal import (
     CausalOptions,
@@ -29,9 +32,13 @@ from onmt_postens.members.hugging_face.causal import (
     refuse_causal_keys,
     take_causal_keys,
 )
-from onmt_postens.members.spec import MemberSpec
+from onmt_postens.members.hugging_face.prompt import USUAL_CONTEXT
+from onmt_postens.members.hugging_face.rules import obstacle
+from onmt_postens.members.language_model_keys import Text
+from onmt_postens.members.spec import EngineNote, MemberSpec
 
-#: The host's rarer options that `generate` has too.
+#: Before a model's name, where a path is expected.
+_PREFIX = "hf:"
 #: The host's rarer options that these members follow, with or without the host.
 RARE_OPTIONS = {
     "block_ngram_repeat": Annotated[int, Ge(0)],
@@ -41,10 +48,35 @@ RARE_OPTIONS = {
 }
 _HONOURED = frozenset(
     """beam_size n_best min_length max_length max_length_ratio length_penalty alpha ban_unk_token seed
-    batch_size batch_type""".split()
+    epsilon_cutoff batch_size batch_type speed engine""".split()
 ) | frozenset(RARE_OPTIONS)
+_APART = "Use --post_ensemble, whose members may differ."
 
 log = logging.getLogger(__name__)
+
+
+def is_hugging_face(path: FilePath) -> bool:
+    """Whether it has the prefix, or is a folder with the library's config."""
+    try:
+        return str(path).startswith(_PREFIX) or (
+            "model_type" in json.loads(Path(path, "config.json").read_bytes()) and not is_ctranslate2(path)
+        )
+    except (OSError, ValueError, TypeError, RecursionError):
+        return False
+
+
+def without_prefix(path: FilePath) -> str:
+    return os.fspath(path).removeprefix(_PREFIX)
+
+
+def all_hugging_face(paths: Sequence[FilePath]) -> bool:
+    """For the models of one search: all are, or none."""
+    ours = list(filter(is_hugging_face, paths))
+    if ours and (other := next((path for path in paths if path not in ours), None)):
+        raise InputError(
+            f"{ours[0]} is a Hugging Face model and {other} is none, so they cannot search together. {_APART}"
+        )
+    return bool(ours)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +89,14 @@ class HuggingFaceSpec(MemberSpec):
     #: A multilingual model's languages, in its own codes.
     src_lang: str | None = None
     tgt_lang: str | None = None
+    #: In a runtime ensemble: the other models, the rule, and all their weights unless these are equal.
+    partners: tuple[Pretrained, ...] = ()
+    runtime_ensemble: str | None = None
+    shares: tuple[float, ...] = ()
     #: Found by `checked`: options of `generate` that must replace the model's stored ones.
     overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    #: Found by `pinned`: why our own search cannot run it.
+    obstacle: str | None = None
     #: The entry's keys that only a causal model follows.
     causal_keys: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     #: Found by `checked`, if the model is causal.
@@ -66,18 +104,26 @@ class HuggingFaceSpec(MemberSpec):
 
     @classmethod
     def from_entry(cls, entry: Entry) -> "HuggingFaceSpec":
-        model = entry.take("hf", Annotated[str, MinLen(1)])
+        named = entry.take("hf" if "hf" in entry else "model", Text | Annotated[list[Text], MinLen(1)])
+        names, rule, shares = entry.take_ensemble(named if isinstance(named, list) else [named])
         revision = entry.take("revision", str)
+        if revision and len(names) > 1:
+            raise InputError("revision: is for one model; leave it out.")
         prompt = entry.take_prompt()
         languages = {key: entry.take(key, str) for key in ("src_lang", "tgt_lang")}
         causal_keys = take_causal_keys(entry)
         entry.refuse_other_keys(
             {*_HONOURED, "long_source"}, "a Hugging Face model cannot follow it; see docs/language-models.md."
         )
-        if os.path.isdir(folder := entry.path(model)):
-            model = folder
+        model, *others = (
+            folder if os.path.isdir(folder := entry.path(name)) else name
+            for name in map(without_prefix, names)
+        )
         return cls(
             model=model,
+            partners=tuple(map(Pretrained, others)),
+            runtime_ensemble=rule,
+            shares=shares,
             revision=revision,
             prompt=prompt,
             causal_keys=causal_keys,
@@ -85,16 +131,45 @@ class HuggingFaceSpec(MemberSpec):
             **languages,
         )
 
+    @classmethod
+    def named(
+        cls, paths: Sequence[FilePath], settings: DecodeSettings, prompt: str | None, **fields: Any
+    ) -> "HuggingFaceSpec":
+        """As -model gives them. The host's -src_lang and -tgt_lang choose a multilingual one's languages."""
+        model, *others = map(without_prefix, paths)
+        options = dict(settings.host_options)
+        return cls(
+            model=model,
+            revision=None,
+            partners=tuple(map(Pretrained, others)),
+            prompt=full_prompt("" if prompt is None else prompt),
+            src_lang=options.pop("src_lang", None),
+            tgt_lang=options.pop("tgt_lang", None),
+            settings=dataclasses.replace(settings, host_options=options),
+            **fields,
+        )
+
     def default_name(self) -> str:
-        return Path(os.path.abspath(self.model)).name
+        return self.runtime_ensemble or Path(os.path.abspath(self.model)).name
+
+    def pinned(self) -> "HuggingFaceSpec":
+        """With its models found, and known to be safe."""
+        first, *partners = map(_pinned, self._models())
+        return dataclasses.replace(
+            self,
+            model=first.name,
+            revision=first.revision,
+            partners=tuple(partners),
+            obstacle=self._obstacle(first),
+        )
 
     def checked(self, selecting: bool) -> "HuggingFaceSpec":
-        spec = self._pinned()
-        _require_safe_files(Pretrained(spec.model, spec.revision))
-        is_causal = _is_causal(spec.model, spec.revision)
-        tokenizer = spec._tokenizer()
-        stored = _stored_options(spec.model, spec.revision)
-        if is_causal:
+        spec = self.pinned()
+        first = spec._models()[0]
+        tokenizer, stored = spec._tokenizer(first), _stored_options(first)
+        if self.runtime_ensemble:
+            spec._require_joinable()
+        if _is_causal(first):
             return spec._as_causal(stored, tokenizer)
         refuse_causal_keys(self.causal_keys, self.model)
         spec = dataclasses.replace(spec, settings=_followed(self.settings))
@@ -104,53 +179,105 @@ class HuggingFaceSpec(MemberSpec):
         return dataclasses.replace(spec, overrides=overrides)
 
     def fingerprint(self, file_digest: FileDigest) -> Fingerprint:
-        model: Any = [self.model, self.revision]
-        if not self.revision:
-            model = {Path(file).name: file_digest(file) for file in self.files()}
+        model: list[Any] = [
+            [each.name, each.revision]
+            if each.revision
+            else {Path(file).name: file_digest(file) for file in _files(each)}
+            for each in self._models()
+        ]
         settings = settings_fingerprint(self.settings, file_digest)
         if self.causal:  # Its samples do not depend on their batches.
             settings = {name: value for name, value in settings.items() if not name.startswith("batch_")}
             settings["causal"] = dataclasses.asdict(self.causal)
-        settings |= {"src_lang": self.src_lang, "overrides": dict(self.overrides)}
-        return Fingerprint(model, settings, prompt=self.prompt)
+        settings |= {"src_lang": self.src_lang, "overrides": dict(self.overrides), "shares": self.shares}
+        return Fingerprint(model, settings, self.runtime_ensemble, self.prompt)
 
     def load(self, device: str) -> Member:
         from onmt_postens.members.hugging_face.causal_search import CausalMember
-        from onmt_postens.members.hugging_face.search import HuggingFaceMember, HuggingFaceSearch
+        from onmt_postens.members.hugging_face.own_search import OwnSearch
+        from onmt_postens.members.hugging_face.search import (
+            HuggingFaceMember,
+            HuggingFaceSearch,
+            LibrarySearch,
+        )
 
         require_device(device)
-        search = HuggingFaceSearch(self.name, self.settings, self.prompt, self.random_stream, self.overrides)
-        model = _load(_model_class(self.model, self.revision), self.model, self.revision)
+        first = self._models()[0]
+        options = _stored_options(first).to_diff_dict() | dict(self.overrides)
+        search = HuggingFaceSearch(self.name, self.settings, self.prompt, self.random_stream, options)
+        networks, tokenizer = map(_network, self._models()), self._tokenizer(first)
         if self.causal:
-            return CausalMember(search, self.causal, self._tokenizer(), model, device)
-        return HuggingFaceMember(search, self._tokenizer(), model, device)
+            return CausalMember(search, self.causal, tokenizer, next(networks), device)
+        if self.obstacle:
+            run = LibrarySearch(search, next(networks), device).run
+        else:
+            run = OwnSearch(search, networks, self.runtime_ensemble, self.shares, device).run
+        limits = (getattr(config_of(each), "max_position_embeddings", None) for each in self._models())
+        return HuggingFaceMember(search, tokenizer, min(limit or USUAL_CONTEXT for limit in limits), run)
+
+    def engine_note(self, device: str) -> EngineNote:
+        if not self.obstacle:
+            return EngineNote(logging.INFO, f"the Transformer decoder, {self.settings.speed}")
+        note = f"transformers' generate ({self.obstacle})"
+        if self.settings.speed == "fast":
+            return EngineNote(logging.WARNING, f"{note}, which --speed fast does not speed up.")
+        return EngineNote(logging.INFO, note)
 
     def length_option(self) -> str:
         return "`max_tokens:`" if self.causal else super().length_option()
 
     def weight_bytes(self) -> int:
-        return _parameter_bytes(self.model, self.revision)
+        return 4 * sum(map(parameter_count, self._models()))
 
     def files(self) -> list[str]:
-        if self.revision:
-            return []
-        return [str(file) for file in Path(self.model).iterdir() if file.is_file()]
+        return [file for each in self._models() for file in _files(each)]
+
+    def vocabulary(self) -> Hashable:
+        """Equal for models that can search together; None for one that cannot."""
+        return self._vocabulary(self._models()[0])
+
+    def _models(self) -> list[Pretrained]:
+        return [Pretrained(self.model, self.revision), *self.partners]
+
+    def _obstacle(self, model: Pretrained) -> str | None:
+        if _is_causal(model):
+            return "it is a causal model"
+        return obstacle(config_of(model), _stored_options(model).to_diff_dict(), self.settings)
+
+    def _vocabulary(self, model: Pretrained) -> Hashable:
+        if self._obstacle(model):
+            return None
+        config, stored = config_of(model), _stored_options(model)
+        sizes = config.vocab_size, getattr(config, "decoder_vocab_size", None) or config.vocab_size
+        marks = stored.decoder_start_token_id, str(stored.eos_token_id)
+        return frozenset(self._tokenizer(model).get_vocab().items()), sizes, marks
+
+    def _require_joinable(self) -> None:
+        first = self.vocabulary()
+        for model in self._models():
+            if reason := self._obstacle(model):
+                raise InputError(
+                    f"{model.name} needs transformers' generate ({reason}), "
+                    f"and so cannot join a runtime ensemble. {_APART}"
+                )
+            if self._vocabulary(model) != first:
+                raise InputError(
+                    f"{model.name} and {self.model} have different vocabularies, "
+                    f"so they cannot search together. {_APART}"
+                )
 
     def _as_causal(self, stored: Any, tokenizer: Any) -> "HuggingFaceSpec":
-        from transformers import AutoConfig
-
         if self.tgt_lang:
             raise InputError(f"tgt_lang: {self.model} has no languages to choose from; see `prompt:`.")
         settings = _followed(causal_settings(self.causal_keys, self.settings, stored))
-        config = _load(AutoConfig, self.model, self.revision)
-        options = causal_options(self.causal_keys, config, stored, tokenizer)
+        options = causal_options(self.causal_keys, config_of(self._models()[0]), stored, tokenizer)
         options.prompter(self.prompt, settings, tokenizer).encoded("", 0)  # It must fit.
         return dataclasses.replace(self, settings=settings, causal=options)
 
-    def _tokenizer(self) -> Any:
+    def _tokenizer(self, model: Pretrained) -> Any:
         from transformers import AutoTokenizer
 
-        tokenizer = _load(AutoTokenizer, self.model, self.revision)
+        tokenizer = _load(AutoTokenizer, model)
         if self.src_lang:
             self._language_token("src_lang", self.src_lang, tokenizer)
             tokenizer.src_lang = self.src_lang
@@ -183,15 +310,23 @@ class HuggingFaceSpec(MemberSpec):
             )
         return tokens[code]
 
-    def _pinned(self) -> "HuggingFaceSpec":
-        """With the folder's absolute path, or the hub's commit."""
-        if not importlib.util.find_spec("transformers"):
-            raise InputError("a Hugging Face member needs an extra: pip install 'onmt_postens[hf]'")
-        if os.path.isdir(self.model):
-            if self.revision:
-                raise InputError(f"{self.model} is a folder, which has no `revision:`; leave it out.")
-            return dataclasses.replace(self, model=os.path.abspath(self.model))
-        return dataclasses.replace(self, revision=Pretrained.find(self.model, self.revision).revision)
+
+def _pinned(model: Pretrained) -> Pretrained:
+    """With the folder's absolute path, or the hub's commit; and safe to load."""
+    if not importlib.util.find_spec("transformers"):
+        raise InputError("a Hugging Face member needs an extra: pip install 'onmt_postens[hf]'")
+    if not os.path.isdir(model.name):
+        model = Pretrained.find(model.name, model.revision)
+    elif model.revision:
+        raise InputError(f"{model.name} is a folder, which has no `revision:`; leave it out.")
+    else:
+        model = Pretrained(os.path.abspath(model.name))
+    _require_safe_files(model)
+    return model
+
+
+def _files(model: Pretrained) -> list[str]:
+    return [] if model.revision else [str(file) for file in Path(model.name).iterdir() if file.is_file()]
 
 
 def _require_safe_files(model: Pretrained) -> None:
@@ -238,54 +373,67 @@ def _languages(tokenizer: Any) -> dict[str, int]:
     """A multilingual tokenizer's codes, with their tokens."""
     if hasattr(tokenizer, "lang_code_to_id"):
         return tokenizer.lang_code_to_id
-    return {code: tokenizer.convert_tokens_to_ids(code) for code in tokenizer.additional_special_tokens}
+    # transformers 5 renamed them.
+    codes = getattr(tokenizer, "additional_special_tokens", None) or tokenizer.extra_special_tokens
+    return {code: tokenizer.convert_tokens_to_ids(code) for code in codes}
 
 
-def _stored_options(model: str, revision: str | None) -> Any:
+def _stored_options(model: Pretrained) -> Any:
     """The defaults for `generate` that come with the model. An older one has them in its config."""
-    from transformers import AutoConfig, GenerationConfig
+    from transformers import GenerationConfig
 
     try:
-        return GenerationConfig.from_pretrained(model, revision=revision or "main")
+        return GenerationConfig.from_pretrained(model.name, revision=model.revision or "main")
     except OSError:
-        return GenerationConfig.from_model_config(_load(AutoConfig, model, revision))
+        return GenerationConfig.from_model_config(config_of(model))
 
 
 def _flags_over_stored(settings: DecodeSettings, stored: Any, tokenizer: Any) -> dict[str, Any]:
-    """The options of `generate` that a stored one would otherwise defeat, or be lost to."""
+    """The options of `generate` that the flags replace or add to."""
     overrides: dict[str, Any] = {}
     if stored.min_new_tokens and (settings.min_length or "min_length" in settings.stated_defaults):
         overrides["min_new_tokens"] = None
-    turns_off_blocking = "block_ngram_repeat" in settings.stated_defaults - settings.host_options.keys()
-    if stored.no_repeat_ngram_size and turns_off_blocking:
-        overrides["no_repeat_ngram_size"] = 0
-    if stored.suppress_tokens and settings.ban_unk_token and tokenizer.unk_token_id is not None:
-        overrides["suppress_tokens"] = [*stored.suppress_tokens, tokenizer.unk_token_id]
+    if "block_ngram_repeat" in {*settings.stated_defaults, *settings.host_options}:
+        overrides["no_repeat_ngram_size"] = settings.host_options.get("block_ngram_repeat", 0)
+    if settings.ban_unk_token and tokenizer.unk_token_id is not None:
+        overrides["suppress_tokens"] = [*(stored.suppress_tokens or ()), tokenizer.unk_token_id]
     return overrides
 
 
 @functools.cache
-def _parameter_bytes(model: str, revision: str | None) -> int:
-    """The memory that the weights take as float32, found without reading them."""
+def parameter_count(model: Pretrained) -> int:
+    """Found without reading them."""
     import torch
+
+    with torch.device("meta"):
+        return _model_class(model).from_config(config_of(model), trust_remote_code=False).num_parameters()
+
+
+def config_of(model: Pretrained) -> Any:
     from transformers import AutoConfig
 
-    config, kind = _load(AutoConfig, model, revision), _model_class(model, revision)
-    with torch.device("meta"):
-        return 4 * kind.from_config(config, trust_remote_code=False).num_parameters()
+    return _load(AutoConfig, model)
 
 
-def _model_class(model: str, revision: str | None) -> Any:
+def _network(model: Pretrained) -> Any:
+    import transformers
+
+    # From version 5, the default is the stored type.
+    as_float = {} if transformers.__version__.startswith("4.") else {"dtype": "float32"}
+    return _load(_model_class(model), model, **as_float)
+
+
+def _model_class(model: Pretrained) -> Any:
     from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-    return AutoModelForCausalLM if _is_causal(model, revision) else AutoModelForSeq2SeqLM
+    return AutoModelForCausalLM if _is_causal(model) else AutoModelForSeq2SeqLM
 
 
-def _is_causal(model: str, revision: str | None) -> bool:
+def _is_causal(model: Pretrained) -> bool:
     """If not, it is sequence-to-sequence. Any other kind is an InputError."""
     import transformers
 
-    config = _load(transformers.AutoConfig, model, revision)
+    config = config_of(model)
     if type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
         return False
     # The library would run BERT, and Whisper's decoder, as causal models too.
@@ -295,12 +443,14 @@ def _is_causal(model: str, revision: str | None) -> bool:
         or is_encoder
         or config.is_encoder_decoder
     ):
-        raise _wrong_kind(model, config.model_type)
+        raise _wrong_kind(model.name, config.model_type)
     return True
 
 
-def _load(kind: Any, model: str, revision: str | None) -> Any:
+def _load(kind: Any, model: Pretrained, **options: Any) -> Any:
     try:
-        return kind.from_pretrained(model, revision=revision or "main", trust_remote_code=False)
+        return kind.from_pretrained(
+            model.name, revision=model.revision or "main", trust_remote_code=False, **options
+        )
     except (ImportError, OSError, TypeError, ValueError) as error:
-        raise InputError(f"{model}: cannot be loaded ({brief(error)}).") from error
+        raise InputError(f"{model.name}: cannot be loaded ({brief(error)}).") from error
