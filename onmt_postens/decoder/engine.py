@@ -25,7 +25,9 @@ def search_lines(
 ) -> Iterator[dict[int, Sequence[list[Ending]]]]:
     """For each batch, under its lines' keys, the endings of each of the stacked `searches`."""
     order = sorted(sources, key=lambda key: -len(sources[key].ids))
-    size = settings.batch_size or max(1, models.batch_rows // settings.beam_size)
+    # About half of a line's samples have ended, or share a row.
+    rows = models.batch_rows * (2 if settings.samples and models.device.type == "cpu" else 1)
+    size = settings.batch_size or max(1, rows // settings.beam_size)
     by_tokens = settings.batch_type == "tokens" and settings.batch_size is not None
     for batch in batches([len(sources[key].ids) for key in order], size, by_tokens):
         keys = [order[at] for at in batch]

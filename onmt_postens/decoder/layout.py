@@ -49,7 +49,7 @@ class Rows:
     def __init__(self, beams: Beams, held: torch.Tensor, before: "Rows | None") -> None:
         """`held` are the lines that the tensors still hold."""
         self._shape = _, lines, beam = beams.words.shape
-        self._held = len(held)
+        self._held, self.beam = len(held), beam
         cells = self._cells(beams, held, beam if before else 1)
         #: [rows]
         self.lines = cells // beam

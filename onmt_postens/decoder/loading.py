@@ -116,7 +116,8 @@ def transformer_models(
         layers.append(Layer(*(placed[name] for name in _OUTPUT_LAYER)))
     output: Output
     read = None if rule or rules.blocked_ngram else words_read(settings)
-    if read and is_wide and words >= SCREEN_FROM_WORDS and int8_works():
+    # Not for `exact`: an int8 screen moves flan-T5's log-probabilities by up to 0.2.
+    if read and product is scaled_int8_product and words >= SCREEN_FROM_WORDS:
         output = ScreenedOutput(layers, rules.special_words(), read, product)
     else:
         output = WholeOutput(layers) if product is float_product else BlockwiseOutput(layers, product)

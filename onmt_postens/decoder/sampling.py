@@ -1,6 +1,7 @@
 """Draws each sample's next word, by random numbers that belong to its line alone."""
 
 import hashlib
+import math
 import secrets
 from collections.abc import Sequence
 
@@ -14,6 +15,8 @@ from onmt_postens.decoder.settings import DecodeSettings
 _FIRST_NUCLEUS, _NUCLEUS_GROWTH = 64, 16
 #: A screen that computes more words for each row saves little.
 _MOST_SCREENED = 64
+#: Seldom are more rare words than these, and the screen's spare ones, above an epsilon.
+_USUALLY_DRAWN = 5
 
 
 def sample_seed(seed: int, random_stream: int, source: str, rank: int = 0) -> int:
@@ -28,9 +31,13 @@ def words_read(settings: DecodeSettings) -> int | None:
     """How many of a row's best words the search reads, if few, so that a screen can find them."""
     if not settings.samples:
         return settings.beam_size
-    sampling = settings.sampling
-    is_plain = sampling.temperature == 1 and not sampling.top_p
-    return sampling.most_words if is_plain and 0 < sampling.most_words <= _MOST_SCREENED else None
+    temperature, top_k, top_p, epsilon = settings.sampling
+    if temperature != 1 or top_p or not (top_k or epsilon):
+        return None
+    most = top_k or math.ceil(min(1 / epsilon, _MOST_SCREENED + 1))
+    if most > _MOST_SCREENED:
+        return None
+    return _USUALLY_DRAWN if settings.speed == "fast" and not top_k else most
 
 
 class Sampler:
@@ -47,8 +54,8 @@ class Sampler:
         for column in unwritten:
             odds[:, column].fill_(0)
         columns = None
-        if sampling.most_words:
-            odds, columns = best_columns(odds, min(sampling.most_words, odds.size(1)))
+        if sampling.top_k:
+            odds, columns = best_columns(odds, min(sampling.top_k, odds.size(1)))
         mass = odds.sum(1, keepdim=True) if sampling.top_k else odds.new_ones(len(odds), 1)
         if sampling.top_p:
             needed = sampling.top_p * (torch.ones_like(mass) if self._top_p_of_all else mass)

@@ -79,7 +79,8 @@ class ScreenedOutput(PartialOutput):
         """The logit of all the words outside these columns together. It overwrites the estimates."""
         highest = estimates.gather(1, columns).amax(1, keepdim=True)
         sample = estimates.scatter_(1, columns, NEVER)[:, : self._sample_size]
-        total = sample.sub_(highest).exp_().sum(1, keepdim=True).log_().add_(highest)
+        # On AMD's processors, `exp` takes several times as long.
+        total = sample.sub_(highest).mul_(math.log2(math.e)).exp2_().sum(1, keepdim=True).log_().add_(highest)
         return total.add_(math.log(len(self._rare) / self._sample_size)).clamp_(min=NEVER)
 
 

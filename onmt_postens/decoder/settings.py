@@ -51,11 +51,6 @@ class Sampling(NamedTuple):
     top_p: float
     epsilon: float
 
-    @property
-    def most_words(self) -> int:
-        """How many of the likeliest words can be drawn, or 0 if that has no bound."""
-        return self.top_k or (int(min(1 / self.epsilon, 1e9)) if self.epsilon and not self.top_p else 0)
-
 
 @dataclass(frozen=True)
 class DecodeSettings:

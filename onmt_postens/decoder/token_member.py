@@ -59,6 +59,7 @@ class TokenMember:
                 rank,
                 each.length,
                 each.score,
+                sampled=self._settings.samples,
                 finish_reason=CUT_OFF if each.is_cut else None,
             )
             for member, own in itertools.groupby(hypotheses, lambda each: each.member)

@@ -11,7 +11,7 @@ from onmt_postens.checkpoints.checkpoint import SOURCE_EMBEDDINGS, TARGET_EMBEDD
 from onmt_postens.decoder.layout import PackedSources, Rows, take
 from onmt_postens.decoder.network import Weights
 from onmt_postens.decoder.products import Product, ProductMaker
-from onmt_postens.decoder.transformer_past import Past
+from onmt_postens.decoder.transformer_past import LinePast, RowPast
 from onmt_postens.decoder.transformer_structure import (
     DISTANCE_BIASES,
     EMBEDDING_NORM,
@@ -27,6 +27,8 @@ _ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "silu": torch.nn.functional.silu,
     "swish": torch.nn.functional.silu,
 }
+#: From so many hypotheses a line, each has its own past.
+_WIDE_BEAM = 12
 
 
 class Transformer:
@@ -72,18 +74,20 @@ class TransformerState:
         #: For each layer, [members, lines, heads, source, width of a head]; the keys transposed, for speed.
         self._source_keys = [keys.mT.contiguous() for keys, _ in source_memories]
         self._source_values = [values.contiguous() for _, values in source_memories]
-        self._past = Past(self._source_values[0], len(source_memories))
         self._step = 0
 
     def step(self, rows: Rows, padding: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         network = self._network
+        if not self._step:
+            kind = RowPast if rows.beam >= _WIDE_BEAM else LinePast
+            self._past = kind(self._source_values[0], len(self._source_values))
         mask, distances = self._past.start_step(rows, self._step)
         mask = _biased(mask, network.target_biases, distances)
         states = network.target_words(rows.words, rows.words.new_full([1], self._step))
         for number, (own, source, feed_forward) in enumerate(network.decoder):
-            queries, new = own.project(rows.by_line(own.inputs(states)))
+            queries, new = own.project(self._past.grouped(own.inputs(states)))
             context = own.attend(queries, self._past.extended(number, new), mask, distances)
-            states = own.add(states, rows.by_row(context))
+            states = own.add(states, self._past.ungrouped(context))
             queries = source.by_head(rows.by_line(source.queries(states)))
             attention = (queries @ self._source_keys[number]).add_(padding[:, None]).softmax(4)
             states = source.add(states, rows.by_row(_joined_heads(attention @ self._source_values[number])))
@@ -183,7 +187,11 @@ class _SelfAttention(_Attention):
         return self.by_head(queries), self._as_memory(others)
 
     def attend(
-        self, queries: torch.Tensor, memory: torch.Tensor, mask: torch.Tensor, distances: torch.Tensor
+        self,
+        queries: torch.Tensor,
+        memory: torch.Tensor | list[torch.Tensor],
+        mask: torch.Tensor,
+        distances: torch.Tensor,
     ) -> torch.Tensor:
         """`distances` are those of each entry from each query."""
         scores = (queries @ memory[0].mT).add_(mask)

@@ -1,8 +1,4 @@
-"""The keys and values of the words that a Transformer has written.
-
-Each line keeps one entry for each of its hypotheses' words, and a hypothesis attends to its ancestors among
-them. So nothing is copied when the beam is reordered, and siblings are read together.
-"""
+"""The keys and values of the words that a Transformer has written."""
 
 import torch
 
@@ -12,7 +8,43 @@ from onmt_postens.decoder.layout import Rows, take
 _ROOM_STEPS = 6
 
 
-class Past:
+class RowPast:
+    """Each hypothesis has a copy of its own. Among many, most of a line's entries would be others'."""
+
+    def __init__(self, like: torch.Tensor, layers: int) -> None:
+        members, lines, heads, _, width = like.shape
+        #: For each layer, keys and values: [members, rows, heads, room, width of a head].
+        self._layers = [[like.new_zeros(members, lines, heads, 0, width)] * 2 for _ in range(layers)]
+
+    def start_step(self, rows: Rows, step: int) -> tuple[torch.Tensor, torch.Tensor]:
+        self._parents, self._step = rows.parents, step
+        distances = torch.arange(-step, 1, device=rows.parents.device)[None, None, None]
+        return self._layers[0][0].new_zeros(1), distances
+
+    def grouped(self, rows: torch.Tensor) -> torch.Tensor:
+        return rows[:, :, None]
+
+    def ungrouped(self, groups: torch.Tensor) -> torch.Tensor:
+        return groups[:, :, 0]
+
+    def extended(self, layer: int, new: torch.Tensor) -> list[torch.Tensor]:
+        for kind, old in enumerate(self._layers[layer]):
+            if old.size(3) == self._step:
+                old = torch.nn.functional.pad(old, (0, 0, 0, _ROOM_STEPS))
+            own = self._layers[layer][kind] = take(old.flatten(2), self._parents).unflatten(2, old.shape[2:])
+            own[..., self._step, :] = new[kind, ..., 0, :]
+        return [each[..., : self._step + 1, :] for each in self._layers[layer]]
+
+    def keep_lines(self, places: torch.Tensor) -> None:
+        """It holds rows, not lines."""
+
+
+class LinePast:
+    """Each line keeps one entry for each of its hypotheses' words, and a hypothesis attends to its ancestors.
+
+    So nothing is copied when the beam is reordered, and siblings are read together.
+    """
+
     def __init__(self, like: torch.Tensor, layers: int) -> None:
         """`like` is [members, lines, heads, any number, width of a head]."""
         members, lines, heads, _, width = like.shape
@@ -28,6 +60,7 @@ class Past:
 
         Returns the mask, [searches, lines, 1, places, entries], and each entry's distance from the new ones.
         """
+        self.grouped, self.ungrouped = rows.by_line, rows.by_row
         inherited = rows.by_line(take(self._ancestors.expand(len(rows.parents), -1, -1), rows.parents))
         _, lines, places, entries = inherited.shape
         if entries + places > self._layers[0].size(4):

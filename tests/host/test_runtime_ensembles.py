@@ -1,12 +1,16 @@
 """EnsSum and EnsMul, against their formulas and their invariances."""
 
+import contextlib
+import json
+
 import pytest
 import torch
 
 from onmt_postens.host.loading import load_model
-from tests.helpers import SOURCES
+from tests.helpers import SOURCES, write
 from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, edited
+from tests.pretend_gpu import pretend_gpu
 
 translate = pytest.fixture(like_the_host)
 
@@ -30,16 +34,31 @@ def next_word_probabilities(loaded, source, prefix):
     )
 
 
-@pytest.mark.parametrize("third", ["lstm", "transformer"])
-def test_greedy_search_follows_the_formula(model, translate, rule, third):
+@pytest.mark.parametrize(
+    ("third", "weights", "engine"),
+    [
+        ("lstm", None, []),
+        ("transformer", None, []),
+        ("transformer", [1, 0, 4], []),
+        ("lstm", [1, 5, 2], ["--engine", "host"]),
+        ("lstm", [1, 5, 2], ["-gpu", 0]),  # It stacks the first and the third.
+    ],
+)
+def test_greedy_search_follows_the_formula(model, translate, tmp_path, rule, third, weights, engine):
     paths = [model(1), model(2, layers=2), model(3, **KINDS[third])]
     flags = ["-beam_size", 1, "-max_length", 5, "-length_penalty", "none", "-with_score"]
     members = [load_model(path) for path in paths]
-    for source, line in zip(SOURCES, translate(paths, "--runtime_ensemble", rule, *flags), strict=True):
+    shares = torch.tensor(weights or [1, 1, 1])[:, None] / sum(weights or [3])
+    if weights:
+        by_name = {path.stem: weight for path, weight in zip(paths, weights, strict=True)}
+        flags += ["--weights", write(tmp_path / "w.json", [json.dumps({"version": 1, "weights": by_name})])]
+    with pretend_gpu() if "-gpu" in engine else contextlib.nullcontext():
+        lines = translate(paths, "--runtime_ensemble", rule, *flags, *engine)
+    for source, line in zip(SOURCES, lines, strict=True):
         words, total = [], 0.0
         while len(words) < 5 and "</s>" not in words:
             each = torch.stack([next_word_probabilities(member, source, words) for member in members])
-            joined = each.mean(0) if rule == "EnsSum" else each.prod(0) ** (1 / len(members))
+            joined = (shares * each).sum(0) if rule == "EnsSum" else (each**shares).prod(0)
             words.append(members[0].vocabs["tgt"].ids_to_tokens[joined.argmax()])
             total += float(joined.max().log())
         text, score = line.split("\t")

@@ -171,11 +171,12 @@ def test_the_hosts_limits_on_an_answer(tiny, answers):
     [
         ({}, {}, {"top_k": 0}),
         ({}, {"temperature": 2, "top_p": 0.7}, {"top_k": 0, "temperature": 2.0, "top_p": 0.7}),
+        ({}, {"epsilon_cutoff": 0.08}, {"top_k": 0, "epsilon_cutoff": 0.08}),
         ({"do_sample": True, "top_k": 3, "temperature": 0.5}, {}, {}),
     ],
 )
 def test_samples_are_the_librarys_from_the_same_seeds(tiny, answers, stored, keys, options):
-    from onmt_postens.members.hugging_face.causal_search import sample_seed
+    from onmt_postens.decoder.sampling import sample_seed
 
     name = tiny(**stored)
     library = Library(name, ["</s>", "<end>"])
@@ -184,6 +185,17 @@ def test_samples_are_the_librarys_from_the_same_seeds(tiny, answers, stored, key
             torch.manual_seed(sample_seed(5, 0, line, rank))
             assert [sample] == library.answers(chat(line), do_sample=True, **options)
     assert [(each.rank, each.sampled) for each in answers.candidates[0]] == [(0, True), (1, True), (2, True)]
+
+
+def test_a_prompt_is_read_once_for_all_its_samples(tiny, answers, monkeypatch):
+    read, embedded = [], torch.nn.Embedding.forward
+    monkeypatch.setattr(
+        torch.nn.Embedding, "forward", lambda self, ids: read.append(ids.numel()) or embedded(self, ids)
+    )
+    answers(tiny(), [" ".join(WORDS[:14] * 3)], samples=20, max_tokens=1)
+    prompt = answers.candidates[0][0].prompt_tokens
+    # Each sample reads the prompt's last token, to write and to be scored.
+    assert sum(read) == prompt - 1 + 2 * 20
 
 
 def test_samples_follow_the_seed_and_nothing_else(tiny, answers):
