@@ -29,17 +29,22 @@ def run(argv: list[str]) -> None:
     options.files = [options.files[place] for place in distinct_systems(options.files, None)]
     command = Score(vars(options))
     style = table_format(options)
-    refuse_overwrite([options.output, options.per_line], [*options.files, *options.ref, options.config])
+    inputs = [*options.files, *options.ref, *filter(None, [options.src])]
+    refuse_overwrite([options.output, options.per_line], [*inputs, options.config])
     outputs = {"--output": (options.output, Kind.TABLE), "--per_line": (options.per_line, Kind.LINE_SCORES)}
     refuse_replacing(outputs)
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(atomic_text(options.output))
         per_line = None if options.per_line is None else stack.enter_context(atomic_text(options.per_line))
         files = InputFiles(
-            options.files, options.input_format, encoding=options.encoding, references=options.ref
+            options.files,
+            options.input_format,
+            encoding=options.encoding,
+            sources=options.src,
+            references=options.ref,
         )
         records = record_settings(options)
-        refuse_missing([*options.files, *options.ref])
+        refuse_missing(inputs)
         results = command.run(record_outputs(files, records) if records else line_outputs(files))
         if per_line:
             write_line_scores(per_line, results)
@@ -54,6 +59,7 @@ def _parser() -> Parser:
     parser = Parser("onmt_postens score", "Score output files against references, in percent.")
     parser.add_argument("files", nargs="+", metavar="FILE", help="one output a line; - is standard input")
     add_reference_flags(parser)
+    add_flag(parser, "src", metavar="FILE", help="the source lines, for a metric that reads them")
     add_options(parser, {"encoding": ENCODING})
     add_table_flags(parser)
     parser.add_groups(Score.options())

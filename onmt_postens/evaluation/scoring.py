@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from onmt_postens.errors import InputError, line_count
 from onmt_postens.evaluation.references import Judge, MetricSettings
 from onmt_postens.files.pool import Pool
 from onmt_postens.files.tables import Column, Table, tsv_cell
@@ -36,7 +37,11 @@ def score_pool(pool: Pool, metrics: MetricSettings) -> list[FileScores]:
     """Those of its `extras`, which have as many lines as its references."""
     outputs = [(each.origin, list(each.texts)) for each in pool.extras]
     references = [(each.origin, list(each.texts)) for each in pool.references]
-    judge = Judge(outputs, references, metrics, may_be_shifted=not pool.is_as_given)
+    sources = list(pool.sources.texts) if pool.sources else None
+    if pool.sources and sources is not None and len(sources) != len(references[0][1]):
+        counts = f"{line_count(len(sources))}, but {references[0][0]} has {len(references[0][1]):,}"
+        raise InputError(f"{pool.sources.origin} has {counts}; give one source a line")
+    judge = Judge(outputs, references, metrics, sources, may_be_shifted=not pool.is_as_given)
     for remark in judge.remarks():
         log.info("%s", remark)
     rouge, lines = judge.rouge() if metrics.shows_rouge else None, judge.lines

@@ -77,7 +77,11 @@ def line_outputs(files: InputFiles) -> Pool:
         Texts(display_name(path), own, os.fspath(path)) for path, own in zip(paths, columns, strict=True)
     ]
     count = len(files.paths)
-    return Pool(extras=texts[:count], references=texts[count:], is_as_given=is_as_given)
+    sources = None
+    if files.sources:
+        read = read_lines if is_as_given else source_texts
+        sources = Texts(display_name(files.sources), read(files.sources, files.encoding))
+    return Pool(extras=texts[:count], sources=sources, references=texts[count:], is_as_given=is_as_given)
 
 
 def _output_texts(path: FilePath, encoding: str | None) -> Iterator[str]:

@@ -56,7 +56,7 @@ class Pretrained:
     def read(self, file: str) -> Any:
         """A JSON file's value; an empty mapping if there is no such file."""
         try:
-            path = self._fetch(file)
+            path = self.fetch(file)
             return json.loads(Path(path).read_bytes()) if path else {}
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{self.name}: cannot read its {file} ({brief(error)}).") from error
@@ -140,7 +140,8 @@ class Pretrained:
         except OSError as error:
             raise InputError(f"{self.name}: cannot look for its {file} ({brief(error)}).") from error
 
-    def _fetch(self, file: str) -> str | None:
+    def fetch(self, file: str) -> str | None:
+        """Its path, or None if there is no such file."""
         if not self.revision:
             return os.path.join(self.name, file) if self.holds(file) else None
         from huggingface_hub import hf_hub_download, try_to_load_from_cache

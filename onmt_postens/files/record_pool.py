@@ -55,7 +55,8 @@ def record_outputs(files: InputFiles, settings: RecordSettings) -> Pool:
         )
         for system in records.joined.systems
     ]
-    return Pool(extras=systems, references=records.references())
+    sources = records.source(files.sources) if files.sources else None
+    return Pool(extras=systems, sources=sources, references=records.references())
 
 
 class _CandidateRecords:

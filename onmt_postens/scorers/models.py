@@ -11,10 +11,13 @@ from typing import Any, ClassVar
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.digests import content_digest
-from onmt_postens.files.pretrained import MODEL_OPTIONS, Pretrained, torch_device
+from onmt_postens.files.pretrained import MODEL_OPTIONS, Pretrained, brief, torch_device
+from onmt_postens.scorers.bertscore_layers import tuned_layer
 from onmt_postens.scorers.costly import CostlyScorer
 from onmt_postens.scorers.scorer import Line
 from onmt_postens.scorers.settings import RougeSettings
+
+_COMET_WEIGHTS = "checkpoints/model.ckpt"
 
 
 class ModelScorer(CostlyScorer):
@@ -95,3 +98,55 @@ class Classifier(ModelScorer):
         from onmt_postens.scorers.networks.classifier import ClassifierNetwork
 
         return ClassifierNetwork(self.model, self.device, self.is_fast)
+
+
+class BertScore(ModelScorer):
+    """Of several references, the best counts."""
+
+    name, title = "bertscore", "BERTScore"
+    reads_source = False
+
+    def identity(self) -> object:
+        return [super().identity(), tuned_layer(self.model.name)]
+
+    def load(self) -> Any:
+        from onmt_postens.scorers.networks.bertscore import BertScoreNetwork
+
+        return BertScoreNetwork(self.model, self.device, self.is_fast, tuned_layer(self.model.name))
+
+
+class Comet(ModelScorer):
+    """Over several references, the mean."""
+
+    name, title = "comet", "COMET"
+    needs_source = True
+    extra = ("comet", "comet")
+    first_file = "hparams.yaml"
+
+    def check(self) -> None:
+        from onmt_postens.files.yaml_files import read_yaml
+
+        self._stated = read_yaml(self._path(self.first_file))
+        kind = self._stated.get("class_identifier") if isinstance(self._stated, dict) else None
+        if kind != "regression_metric":
+            raise InputError(
+                f"{self.model.name} is of the class {kind}; comet takes a regression_metric, "
+                "such as Unbabel/wmt22-comet-da."
+            )
+
+    def files(self) -> list[Path]:
+        return [Path(self._path(file)) for file in (self.first_file, _COMET_WEIGHTS)]
+
+    def load(self) -> Any:
+        from onmt_postens.scorers.networks.comet import CometNetwork
+
+        return CometNetwork(self._path(_COMET_WEIGHTS), self._stated, self.device, self.is_fast)
+
+    def _path(self, file: str) -> str:
+        try:
+            path = self.model.fetch(file)
+        except OSError as error:
+            raise InputError(f"{self.model.name}: cannot fetch its {file} ({brief(error)}).") from error
+        if path is None:
+            raise InputError(f"{self.model.name} has no {file}, so it is no model for comet.")
+        return path

@@ -7,7 +7,7 @@ from onmt_postens.errors import UsageError
 from onmt_postens.options import Option
 from onmt_postens.scorers.accuracy import Accuracy
 from onmt_postens.scorers.bleu import Bleu
-from onmt_postens.scorers.models import Classifier, Likelihood
+from onmt_postens.scorers.models import BertScore, Classifier, Comet, Likelihood
 from onmt_postens.scorers.rouge import RougeMean
 from onmt_postens.scorers.scorer import Scorer
 from onmt_postens.scorers.settings import RougeSettings
@@ -25,6 +25,8 @@ SCORERS: dict[str, type[Scorer]] = {
         Ter,
         Wer,
         Accuracy,
+        BertScore,
+        Comet,
         Likelihood,
         Classifier,
     )

@@ -18,7 +18,7 @@ from onmt_postens.selection.keywords import checked_keywords
 from onmt_postens.spelling import spelling
 
 
-def score(outputs: Any, references: Any = None, **options: Any) -> Scores:
+def score(outputs: Any, references: Any = None, *, sources: Any = None, **options: Any) -> Scores:
     """ROUGE in percent, and other metrics with `metric="wer"`, a list of such, or `bleu=True`.
 
     `outputs` are one system's texts, or a dict or DataFrame of several systems'. `references` are one list
@@ -26,7 +26,7 @@ def score(outputs: Any, references: Any = None, **options: Any) -> Scores:
     """
     with spelling(python=True):
         command = Score(checked_keywords("score", Score.options(), options))
-        pool = value_outputs(_lined_up("score", outputs, references=references))
+        pool = value_outputs(_lined_up("score", outputs, references=references, sources=sources))
         return Scores(command.run(pool), pool.ids)
 
 

@@ -21,7 +21,6 @@ def value_pool(grids: Mapping[str, Grid]) -> Pool:
     """`grids` are a call's arguments, by name and lined up."""
     outputs, references = grids["outputs"], _references(grids)
     extras = _systems(grids["extra"]) if "extra" in grids else []
-    sources = Texts("sources", texts_of(only_column(grids["sources"]))) if "sources" in grids else None
     documents = Texts("docs", _documents(only_column(grids["docs"]))) if "docs" in grids else None
     lines = candidates_of(outputs, grids)
     members = member_order(lines)
@@ -32,7 +31,7 @@ def value_pool(grids: Mapping[str, Grid]) -> Pool:
         blocks=lambda _named: iter([lines]),
         origins=[run.label for run in outputs.runs],
         place="outputs, line {}".format,
-        sources=sources,
+        sources=_sources(grids),
         references=references,
         extras=extras,
         documents=documents,
@@ -43,7 +42,13 @@ def value_pool(grids: Mapping[str, Grid]) -> Pool:
 def value_outputs(grids: Mapping[str, Grid]) -> Pool:
     """Systems that are scored and not selected from."""
     ids = next((run.ids for grid in grids.values() for run in grid.runs if run.ids), None)
-    return Pool(extras=_systems(grids["outputs"]), references=_references(grids), ids=ids)
+    return Pool(
+        extras=_systems(grids["outputs"]), sources=_sources(grids), references=_references(grids), ids=ids
+    )
+
+
+def _sources(grids: Mapping[str, Grid]) -> Texts | None:
+    return Texts("sources", texts_of(only_column(grids["sources"]))) if "sources" in grids else None
 
 
 def _references(grids: Mapping[str, Grid]) -> list[Texts]:

@@ -1,11 +1,9 @@
 """`score`: ROUGE for systems' outputs, and other metrics on request."""
 
-from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.commands import shared
 from onmt_postens.evaluation.scoring import FileScores, score_pool
 from onmt_postens.files.pool import Pool
 from onmt_postens.options import Given, OptionGroups
-from onmt_postens.scorers.registry import scorer_class
 
 
 class Score:
@@ -19,9 +17,6 @@ class Score:
 
     def __init__(self, given: Given) -> None:
         self._metrics = shared.metric_settings(given, selects=False)
-        for scorer in map(scorer_class, self._metrics.specs):
-            if scorer.needs_source:
-                raise UsageError(f"{scorer.title} needs the sources, which score does not take; use compare")
 
     def run(self, pool: Pool) -> list[FileScores]:
         return score_pool(pool, self._metrics)

@@ -35,9 +35,12 @@ class Network:
         self.tokenizer = self.load(transformers.AutoTokenizer, split_special_tokens=True)
         self.tokenizer.truncation_side = "right"
         positions = getattr(self.config, "max_position_embeddings", None) or 0
-        stated = [limit for limit in (self.tokenizer.model_max_length, positions) if 0 < limit < 10**9]
         #: The most tokens that it reads.
-        self.context: int = min(stated, default=_USUAL_CONTEXT)
+        self.context: int = self.tokenizer.model_max_length
+        if 0 < positions < self.context:
+            self.context = positions - 2  # RoBERTa's start at 2.
+        elif self.context > 10**9:
+            self.context = _USUAL_CONTEXT
 
     def load(self, kind: Any, **options: Any) -> Any:
         name, revision = self.files.name, self.files.revision or "main"
@@ -58,9 +61,13 @@ class Network:
         model = model.eval().requires_grad_(False).to(self.device)
         for weights in model.parameters():  # Buffers, such as rotary frequencies, need their precision.
             weights.data = weights.data.to(self.dtype)
-        if self.device.type == "cpu" and self.dtype == torch.float32:
-            _use_onednn(model)
+        if self.dtype == torch.float32:
+            use_onednn(model, self.device)
         return model
+
+    def product(self, rows: Any, columns: Any) -> Any:
+        """`rows @ columns.T`, in float32."""
+        return _onednn_linear(rows, columns) if _gains_by_onednn(self.device) else rows @ columns.T
 
     def encode(self, text: str) -> Tokens:
         """Whole, and with no special tokens."""
@@ -114,16 +121,19 @@ def _has_bfloat16(device: Any) -> bool:
     return False
 
 
-def _use_onednn(model: Any) -> None:
+def use_onednn(model: Any, device: Any) -> None:
+    """For a model in float32."""
+    if _gains_by_onednn(device):
+        for layer in model.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.forward = functools.partial(_onednn_linear, weight=layer.weight, bias=layer.bias)
+
+
+def _gains_by_onednn(device: Any) -> bool:
     """torch's usual float32 product leaves AVX-512 idle on AMD's processors, and takes twice as long."""
-    if torch.backends.cpu.get_cpu_capability() != "AVX512" or not hasattr(
-        torch.ops.mkldnn, "_linear_pointwise"
-    ):
-        return
-    for layer in model.modules():
-        if type(layer) is torch.nn.Linear:
-            layer.forward = functools.partial(_onednn_linear, layer.weight, layer.bias)
+    has_avx512 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_avx512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
-def _onednn_linear(weight: Any, bias: Any, inputs: Any) -> Any:
+def _onednn_linear(inputs: Any, weight: Any, bias: Any = None) -> Any:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
