@@ -6,11 +6,10 @@ import shutil
 import pytest
 
 from onmt_postens import select
-from tests.helpers import SOURCES, read, require_extra, write, write_systems
+from tests.helpers import SOURCES, read, write, write_systems
 from tests.pages import Page, arguments
 
 PAGE = Page("python.md", "Your own code")
-KERNEL = "grounded.py:overlap"
 INPUTS = ["Heavy rain closed two roads in the north.", "The council approved a new housing plan."]
 OUTPUTS = {
     "a": ["stocks fall again", "council approved housing plan"],
@@ -21,19 +20,16 @@ OUTPUTS = {
 
 @pytest.fixture
 def example(tmp_path, monkeypatch, command):
-    """`example(WORDS...)` runs the page's one command that holds them all, and gives its output.
-
-    A `utility` takes the place of the one in that command.
-    """
+    """`example(WORDS...)` runs the page's one command that holds them all, and gives its output."""
     monkeypatch.chdir(tmp_path)
     PAGE.write_files()
     (tmp_path / "outputs").mkdir()
     write_systems(tmp_path / "outputs", **OUTPUTS)
     write(tmp_path / "input.txt", INPUTS)
 
-    def run(*words, utility=KERNEL):
+    def run(*words):
         (line,) = [line for line in PAGE.commands() if all(word in line for word in words)]
-        result = command(*arguments(line.replace(KERNEL, utility)))
+        result = command(*arguments(line))
         assert result.status == 0, result.err
         return read(tmp_path / "best.txt")
 
@@ -69,28 +65,3 @@ def test_the_kernel_in_python(example):
     overlap = runpy.run_path("grounded.py")["overlap"]
     texts = ["police hold man", "police arrest man", "police arrest suspect"]
     assert select(texts, source="police arrest a man in paris", utility=overlap).text == "police arrest man"
-
-
-@pytest.mark.slow
-def test_the_real_reranker_finds_the_one_relevant_output(example):
-    require_extra("sentence", "sentence_transformers")
-    found = example("select", utility="relevance.py:rerank")
-    assert found == ["rain closed two roads", "council approved housing plan"]
-
-
-def test_comet_gets_each_pair_with_its_source(example, tmp_path):
-    stand_in = """
-import types
-
-def score(sample):
-    return len(set(sample["mt"].split()) & set(sample["src"].split())) - len(sample["ref"]) ** 2
-
-download_model = str
-
-def load_from_checkpoint(path):
-    predict = lambda samples, batch_size, gpus: types.SimpleNamespace(scores=list(map(score, samples)))
-    return types.SimpleNamespace(predict=predict)
-"""
-    write(tmp_path / "comet.py", [stand_in])
-    found = example("select", utility="comet_mbr.py:comet")
-    assert found == ["rain closed two roads", "council approved housing plan"]

@@ -101,7 +101,9 @@ def tiny(library, tmp_path_factory):
         )
         config = getattr(library, f"{family}Config")(
             **SHAPES.get(family, SIZES | {"initializer_range": 0.4}),
-            bos_token_id=0, pad_token_id=1, eos_token_id=2,
+            bos_token_id=0,
+            pad_token_id=1,
+            eos_token_id=2,
             vocab_size=len(words),
             max_position_embeddings=CONTEXT + 2,
             id2label=dict(enumerate(labels)),
