@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 
 def cache_folder(name: str) -> Path:
+    from platformdirs import user_cache_path  # `select` would start slower.
+
     return Path(os.environ.get("ONMT_POSTENS_CACHE") or user_cache_path("onmt_postens")) / name
 
 

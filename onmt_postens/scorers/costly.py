@@ -8,15 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from onmt_postens.pace import Pace
+from onmt_postens.scorers.kept import KeptScores, Key, digest
 from onmt_postens.scorers.scorer import Cost, Line, Scorer
-
-if TYPE_CHECKING:
-    from onmt_postens.scorers.kept import KeptScores, Key
 
 #: The most work that a killed run loses.
 _SAVE_SECONDS = 1
@@ -40,8 +37,6 @@ class CostlyScorer(Scorer):
         """Each text's place and score, in any order, as soon as it is known. NaN, or none, means unrated."""
 
     def statistics(self, texts: Sequence[str], lines: Sequence[Line]) -> np.ndarray:
-        from onmt_postens.scorers.kept import digest  # `select` would start slower.
-
         text_keys = {text: digest(text) for text in set(texts)}
         read = {line: self._as_read(line) for line in set(lines)}
         line_keys = {line: digest(own) for line, own in read.items()}
@@ -74,9 +69,7 @@ class CostlyScorer(Scorer):
         return [part.reshape(len(own), len(own)) for part, own in zip(parts, lines, strict=True)]
 
     @functools.cached_property
-    def _kept(self) -> "KeptScores":
-        from onmt_postens.scorers.kept import KeptScores
-
+    def _kept(self) -> KeptScores:
         return KeptScores([self.name, self.identity()])
 
     @functools.cached_property
@@ -88,7 +81,7 @@ class CostlyScorer(Scorer):
             line.references if self.needs_references else (), line.source if self.reads_source else None
         )
 
-    def _rated(self, missing: Mapping["Key", tuple[str, Line]]) -> dict["Key", float]:
+    def _rated(self, missing: Mapping[Key, tuple[str, Line]]) -> dict[Key, float]:
         keys = list(missing)
         texts, lines = zip(*missing.values(), strict=True)
         saved: dict[Key, float] = {}

@@ -216,8 +216,9 @@ def test_a_scorer_without_references_reranks_and_sees_each_text_once(monkeypatch
     assert seen == ["x", "b c"]
     with pytest.raises(onmt_postens.PostEnsembleError, match="needs the sources"):
         onmt_postens.select(["x", "y", "z"], utility="shared")
-    with pytest.raises(onmt_postens.PostEnsembleError, match="use compare"):
+    with pytest.raises(onmt_postens.PostEnsembleError, match="needs the sources"):
         onmt_postens.score(["x y"], ["x z"], metric="shared")
+    assert onmt_postens.score(["x y"], ["x z"], sources=["x y z"], metric="shared")["shared"] == 100
 
 
 def test_a_latex_table(command, tmp_path):
