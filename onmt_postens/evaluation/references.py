@@ -48,8 +48,8 @@ class MetricSettings:
         for name in self.options:
             users = [scorer for scorer in SCORERS.values() if name in scorer.options]
             if not set(users) & set(asked):
-                titles = " or ".join(scorer.title for scorer in users)
-                remedy = f"add {spelled('metric', users[0].name)}, or drop it"
+                titles = ", ".join(scorer.title for scorer in users)
+                remedy = f"add {spelled('metric', None if users[1:] else users[0].name)}, or drop it"
                 raise UsageError(f"{spelled(name)} is only for {titles}; {remedy}")
 
     @property

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -73,7 +74,9 @@ def _regression_metric() -> Any:
     """The package sets up the root logger, which would print each of our messages twice."""
     logging.root.addHandler(guard := logging.NullHandler())
     try:
-        from comet.models import RegressionMetric
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+            from comet.models import RegressionMetric
     except ImportError as error:
         raise InputError(
             f"comet cannot be imported ({brief(error)}): pip install 'onmt_postens[comet]'"
