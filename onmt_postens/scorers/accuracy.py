@@ -7,7 +7,7 @@ import numpy as np
 
 from onmt_postens.errors import InputError
 from onmt_postens.scorers.answers.equality import answer_key
-from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, AnswerFinder, answer_finder
+from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS, answer_finder
 from onmt_postens.scorers.patterns import SlowPattern
 from onmt_postens.scorers.reasoning import without_reasoning
 from onmt_postens.scorers.scorer import Cost, Line, Scorer
@@ -23,16 +23,17 @@ class Accuracy(Scorer):
     stands_alone = True
 
     def statistics(self, texts: Sequence[str], lines: Sequence[Line]) -> np.ndarray:
-        from onmt_postens.scorers.answers.final import bare_answer, marked_answer
+        from onmt_postens.scorers.answers.bare import bare_answer
+        from onmt_postens.scorers.answers.final import marked_answer
 
-        def keys(text: str, find: AnswerFinder) -> set[Hashable]:
-            # The whole text counts too, since "Apollo 11" is no 11.
-            return {answer_key(bare_answer(each)) for each in (text.strip(), find(text)) if each}
+        def keys(text: str, answer: str) -> set[Hashable]:
+            # The whole text counts too, since a name may pass for something else, as "E. coli" for E.
+            return {answer_key(each) for each in (text.strip(), bare_answer(answer)) if each}
 
         find = answer_finder(self.given)
-        right = functools.cache(lambda reference: keys(reference, marked_answer))
+        right = functools.cache(lambda reference: keys(reference, marked_answer(reference) or reference))
         try:
-            given = [keys(without_reasoning(text), find) for text in texts]
+            given = [keys(text, find(text)) for text in map(without_reasoning, texts)]
         except SlowPattern as error:
             raise InputError(f"a text {error}") from None
         pairs = zip(given, lines, strict=True)

@@ -22,6 +22,8 @@ from tests.math_judge import judged_replies
         ("Apollo 11", "apollo 11", True),
         ("Gemini 11", "Apollo 11", False),
         ("<think>The answer is 3</think>4", "3", False),
+        ("3 apples are red, and so the answer is 5", "3", False),
+        ("The answer is Gemini 11", "Apollo 11", False),
         ("", "0", False),
     ],
 )

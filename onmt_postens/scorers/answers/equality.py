@@ -17,10 +17,12 @@ _WRAPPING = ' *`"“”«»$'
 _GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
 _ARGUMENT = rf" ?(?:{_GROUP}|(\w))"
 _FONT = re.compile(rf"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxed|fbox|operatorname) ?{_GROUP}")
-_LAYOUT = re.compile(r"\\(?:left|right|displaystyle|q?quad)(?![a-z])|\\[!,;:$()\[\]]|\$")
+_LAYOUT = re.compile(r"\\(?:left|right|[bB]igg?[lr]?|displaystyle|q?quad)(?![a-z])|\\[!,;:$()\[\]]|\$")
 _SIGNS = {"{,}": ",", "\\ ": " ", "~": " ", "\\%": "%", "\\{": "⦃", "\\}": "⦄", "−": "-", "⁄": "/"}
 _SIGNS |= {"\\cdot": "*", "\\times": "*", "×": "*", "·": "*", "\\pi": "π", "\\infty": "∞", "\\sqrt": "√"}
 _SIGNS |= {"sqrt": "√", "^{\\circ}": "°", "^\\circ": "°", "²": "^2", "³": "^3"}
+_SIGNS |= {"–": "-", "\\pm": "±", "\\cup": "∪", "\\leq": "\\le", "≤": "\\le", "\\geq": "\\ge", "≥": "\\ge"}
+_SIGNS |= {"bmatrix": "pmatrix", ", and ": ", ", " and ": ", "}
 _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
 _FRACTION = re.compile(rf"\\[dtc]?frac{_ARGUMENT}{_ARGUMENT}")
@@ -29,9 +31,11 @@ _IDLE_BRACKETS = re.compile(r"(?:^|(?<=[√^/ ]))\((-?(?:[\d.]+|[a-zπ]))\)(?![\
 _IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 #: Only a pair, since one alone is a prime or an apostrophe.
 _QUOTED = re.compile(r"^['‘](.+?)\.?['’]$")
-_NAMED = re.compile(r"[a-z] ?= ?([^=]+)")
+#: A name before the answer, as in "f(x) = 2x", or an article.
+_NAMED = re.compile(r"(?:\\?[^\W\d]\w*(?:\(\w\))? ?(?:=|\\in\b) ?|the )([^=]+)")
+_FACTORIAL = re.compile(r"(?:[\d)]|\b[a-z])!+$")
 # A comma counts only between groups of three digits, since "1,5" may be a fraction or a list.
-_DECIMAL = r"(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)"
+_DECIMAL = r"(?:(?:[1-9]\d{0,2}(?:[, ]\d{3})+|\d+)(?:\.\d+)?|\.\d+)"
 _NUMBER = re.compile(
     rf"(?P<sign>[+-]?) ?(?:(?P<whole>\d+) (?=\d+ ?/))?(?P<over>{_DECIMAL})"
     rf"(?:(?:e| ?\* ?10\^)(?P<power>[+-]?\d{{1,3}}))?(?: ?/ ?(?P<under>{_DECIMAL}))?"
@@ -48,7 +52,7 @@ def loose_key(text: str) -> str:
     """The same without case, final punctuation, quotes and emphasis."""
     spelling = " ".join(fold(text).split())
     bare = spelling.lstrip(_WRAPPING).rstrip(_WRAPPING + ".,。") or spelling
-    if bare.endswith(("!", "！")) and not bare.rstrip("!！")[-1:].isdigit():  # 5! is no 5.
+    if bare.endswith(("!", "！")) and not _FACTORIAL.search(bare):
         return bare.rstrip("!！" + _WRAPPING) or bare
     return bare
 
@@ -101,4 +105,4 @@ def _value(plain: str) -> Hashable:
 
 
 def _exact(decimal: str) -> Fraction:
-    return Fraction(Decimal(decimal.replace(",", "")))
+    return Fraction(Decimal(re.sub("[, ]", "", decimal)))
