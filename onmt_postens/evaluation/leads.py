@@ -15,10 +15,14 @@ _LEADS = (1, 2, 3, 4, 6, 8)
 
 def pools_by_lead(selector: Selector, pool: Pool) -> Iterator[tuple[int, Pool]]:
     """The candidates that each lead would have asked for, up to the lead that saves no call."""
-    lines = [_in_asking_order(line, selector.member_weights()) for line in pool]
+    lines = [[dataclasses.replace(each, rank=0) for each in line] for line in pool]  # Each has a whole vote.
+    orders = [_asking_order(line, selector.member_weights()) for line in lines]
     ballots = selector.ballots(lines)
     for lead in _LEADS:
-        asked = [line[: calls_until_settled(own, lead)] for line, own in zip(lines, ballots, strict=True)]
+        asked = []
+        for line, order, own in zip(lines, orders, ballots, strict=True):
+            calls = calls_until_settled([own[at] for at in order], lead)
+            asked.append([line[at] for at in sorted(order[:calls])])  # As in a run, for the sake of ties.
         if asked == lines:
             return
         yield lead, asked
@@ -36,12 +40,12 @@ def with_calls(table: Table, calls: Mapping[str, float]) -> Table:
     return Table([*columns, Column("calls", "Calls", ".2f")], rows, table.notes)
 
 
-def _in_asking_order(line: Sequence[Candidate], weights: Mapping[str, float]) -> list[Candidate]:
-    """Each has a vote of its own."""
+def _asking_order(line: Sequence[Candidate], weights: Mapping[str, float]) -> list[int]:
+    """Of positions on the line."""
     sizes: Counter[str] = Counter()
     by_place = {}
-    for each in line:
-        by_place[each.member, sizes[each.member]] = dataclasses.replace(each, rank=0)
+    for at, each in enumerate(line):
+        by_place[each.member, sizes[each.member]] = at
         sizes[each.member] += 1
     own = {each.member: each.weight for each in line if each.weight is not None}
     return [by_place[place] for place in asking_order(sizes, weights or own)]

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from onmt_postens import Ensemble, PostEnsembleError
+from onmt_postens import Ensemble, PostEnsembleError, compare
 from tests.endpoints import chat, failure, members_file, scripted_endpoint
 from tests.helpers import assert_refused, random_lines, read, read_json_lines, request, write
 from tests.math_judge import judged_replies, read_records
@@ -83,6 +83,19 @@ def test_it_sends_just_what_asking_one_at_a_time_would(server, tmp_path, lead):
         texts = [vote(*turn, line) for turn in sorted(expected[line])]
         assert [each.text for each in candidates] == texts
         assert texts.count(winner.text) == max(Counter(texts).values())
+
+
+def test_compare_foretells_its_accuracy_and_calls(server, tmp_path):
+    """The heavy member ties with two light ones."""
+    entries = server.entry("a", samples=2), server.entry("b"), server.entry("c", weight=2), server.entry("d")
+    members, right = members_file(tmp_path, *entries), ["x"] * len(LINES)
+    with Ensemble(members=members, answers=True) as ensemble:
+        rows = {row["name"]: row for row in compare(ensemble.candidates(LINES), right, answers=True)}
+    server.asked.clear()
+    with Ensemble(members=members, answers=True, stop_at_lead=2) as ensemble:
+        winners = [each.text for each in ensemble.select(ensemble.candidates(LINES))]
+    assert rows["Lead 2"]["accuracy"] == pytest.approx(100 * winners.count("x") / len(LINES))
+    assert rows["Lead 2"]["calls"] == pytest.approx(len(server.asked) / len(LINES))
 
 
 def test_a_conversation_is_asked_for_only_while_it_is_open(server):
