@@ -125,11 +125,6 @@ class Ensemble:
         """By member, what all calls so far have cost. A reply that was reused counts nothing."""
         return self._runner.team.ledger.sums()
 
-    @property
-    def overlaps_calls(self) -> bool:
-        """Whether calls from several threads run side by side. It is not public."""
-        return self._runner.overlaps_calls
-
     def can_answer(self) -> bool:
         """False for some seconds after too many members have failed. It asks none, and is not public."""
         return self._runner.team.policy.can_answer()

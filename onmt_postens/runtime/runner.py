@@ -46,9 +46,9 @@ class Runner:
         self.team = Team(specs, settings)
         self.source_form = SourceForm(specs)
         self._source_notices = SaidOnce()
-        #: Whether calls run side by side. Local members are then in processes, at which they take turns.
-        self.overlaps_calls = settings.keep_loaded and any(spec.is_remote for spec in specs)
-        self._turn = nullcontext() if self.overlaps_calls else threading.Lock()
+        # Where calls run side by side, local members are in processes, at which they take turns.
+        overlaps_calls = settings.keep_loaded and any(spec.is_remote for spec in specs)
+        self._turn = nullcontext() if overlaps_calls else threading.Lock()
         self._starting = threading.Lock()
         self._assignment: Assignment = {}
         self._workers = ExitStack()

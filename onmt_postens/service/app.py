@@ -1,5 +1,6 @@
 """The routes: the host's protocol, selection among posted candidates, OpenAI's chat, health and metrics."""
 
+import logging
 import time
 from typing import Annotated, Any
 
@@ -9,9 +10,8 @@ from prometheus_client.exposition import choose_encoder
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
-from onmt_postens.ensemble import Answer
 from onmt_postens.service.backend import Backend
-from onmt_postens.service.chat_reply import MODEL_NAME, CompletionStream, completion
+from onmt_postens.service.chat_reply import MODEL_NAME, CompletionStream, Voted, completion
 from onmt_postens.service.chat_request import ChatRequest
 from onmt_postens.service.costs import refuse_endless_line, selection_cost, translation_cost
 from onmt_postens.service.gate import Gate
@@ -35,6 +35,8 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
     }.items()
 }
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+
+log = logging.getLogger(__name__)
 
 
 def build_app(
@@ -133,11 +135,17 @@ def _openai_routes(backend: Backend, translating: Scheduler) -> APIRouter:
     async def chat(request: ChatRequest) -> Response:
         """OpenAI's chat completion, with the winner's `answer`, `agreement` and `member`."""
         _require_members(backend)
-        conversation = request.conversation(backend.endpoints, len(backend.member_names))
+        conversation = request.conversation(len(backend.endpoints), len(backend.member_names))
         cost = translation_cost(conversation.before + conversation.text + conversation.after)
 
-        async def ask() -> Answer:
-            return (await translating.answer([conversation], [cost]))[0]
+        ignored = backend.ignored(conversation)
+        for field, members in ignored.items():
+            log.warning(
+                "a request's %s is not followed by %s; see docs/serving.md", field, ", ".join(members)
+            )
+
+        async def ask() -> Voted:
+            return Voted((await translating.answer([conversation], [cost]))[0], ignored)
 
         if request.stream:
             return CompletionStream(

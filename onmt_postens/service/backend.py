@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from onmt_postens.candidates import Candidate, Selection, Usage
@@ -10,6 +11,8 @@ from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.ensemble import Answer, Ensemble
 from onmt_postens.errors import InputError
 from onmt_postens.files.details import explanation
+from onmt_postens.members.remote.endpoint import EndpointSpec
+from onmt_postens.members.spec import MemberSpec
 from onmt_postens.selection.building import build_selector, canonical_method
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.pairs import refuse_pairs
@@ -32,13 +35,26 @@ class PostedLine(NamedTuple):
 
 
 class Backend:
-    def __init__(self, ensemble: Ensemble, settings: DecodeSettings, endpoints: int = 0) -> None:
+    def __init__(
+        self, ensemble: Ensemble, settings: DecodeSettings, members: Sequence[MemberSpec] = ()
+    ) -> None:
         self._ensemble = ensemble
         self._settings = settings
         #: Empty where the server only selects.
         self.member_names = ensemble.member_names
-        #: How many of the members are OpenAI-compatible servers.
-        self.endpoints = endpoints
+        #: By name, the members that are OpenAI-compatible servers, with what their entries set.
+        self.endpoints = {
+            spec.name: spec.requests.parameters for spec in members if isinstance(spec, EndpointSpec)
+        }
+
+    def ignored(self, chat: Conversation) -> dict[str, list[str]]:
+        """By sampling field, the members that keep their own setting."""
+        sent = {name: chat.parameters(own) for name, own in self.endpoints.items()}
+        return {
+            field: members
+            for field, value in chat.parameters({}).items()
+            if (members := [name for name in self.member_names if sent.get(name, {}).get(field) != value])
+        }
 
     def can_answer(self) -> bool:
         return self._ensemble.can_answer()

@@ -5,7 +5,7 @@ import json
 import time
 import uuid
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -27,10 +27,17 @@ _STREAM_HEADERS = {
 }
 
 
-def completion(answer: Answer) -> dict[str, Any]:
+class Voted(NamedTuple):
+    answer: Answer
+    #: By sampling field of the request, the members that did not follow it.
+    ignored: dict[str, list[str]]
+
+
+def completion(voted: Voted) -> dict[str, Any]:
+    answer = voted.answer
     message = {"role": "assistant", "content": answer.selection.text, "refusal": None}
     choices = _choices(_finish_reason(answer), message=message)
-    return _head("chat.completion") | {"choices": choices, "usage": _usage(answer)} | _vote(answer)
+    return _head("chat.completion") | {"choices": choices, "usage": _usage(answer)} | _vote(voted)
 
 
 class CompletionStream(Response):
@@ -39,7 +46,7 @@ class CompletionStream(Response):
     The headers wait for the first of them, so that an early failure still has its own status.
     """
 
-    def __init__(self, ask: Callable[[], Awaitable[Answer]], with_usage: bool) -> None:
+    def __init__(self, ask: Callable[[], Awaitable[Voted]], with_usage: bool) -> None:
         super().__init__(headers=_STREAM_HEADERS)
         del self.headers["Content-Length"]
         self._ask, self._with_usage = ask, with_usage
@@ -65,8 +72,9 @@ class CompletionStream(Response):
         await send({"type": "http.response.body", "body": text.encode()})
 
 
-def _chunks(answer: Answer, with_usage: bool) -> list[dict[str, Any]]:
-    head = _head("chat.completion.chunk") | _vote(answer) | ({"usage": None} if with_usage else {})
+def _chunks(voted: Voted, with_usage: bool) -> list[dict[str, Any]]:
+    answer = voted.answer
+    head = _head("chat.completion.chunk") | _vote(voted) | ({"usage": None} if with_usage else {})
     chunks = [
         head | {"choices": _choices(None, delta={"role": "assistant", "content": answer.selection.text})},
         head | {"choices": _choices(_finish_reason(answer), delta={})},
@@ -96,8 +104,9 @@ def _usage(answer: Answer) -> dict[str, int]:
     }
 
 
-def _vote(answer: Answer) -> dict[str, Any]:
+def _vote(voted: Voted) -> dict[str, Any]:
     """Beside `choices` and not in the message, which clients send back."""
-    selection = answer.selection
-    member = answer.candidates[selection.index].member
-    return {"answer": selection.answer, "agreement": selection.agreement, "member": member}
+    selection = voted.answer.selection
+    member = voted.answer.candidates[selection.index].member
+    vote = {"answer": selection.answer, "agreement": selection.agreement, "member": member}
+    return vote | {"ignored": voted.ignored}

@@ -48,7 +48,7 @@ def serve(plan: Plan, decoding: DecodeSettings, settings: ServiceSettings) -> No
         listener = stack.enter_context(_bound(settings.ip, settings.port))
         ensemble = stack.enter_context(Ensemble.from_plan(plan))
         ensemble.expect_raw_text()
-        backend = Backend(ensemble, decoding, endpoints=sum(spec.is_paid for spec in plan.members))
+        backend = Backend(ensemble, decoding, plan.members)
         calls: Batcher | SideBySide = Batcher(backend.answer, _BATCH_COST)
         if backend.endpoints:
             calls = SideBySide(backend.answer, settings.max_queue)

@@ -118,6 +118,23 @@ def test_a_reply_can_be_sent_back_with_the_defaults_that_clients_spell_out(servi
     assert service.upstream.asked[-1].body["messages"][1] == {"role": "assistant", "content": message.content}
 
 
+def test_samples_go_out_together_and_the_reply_names_who_kept_their_own_settings(tmp_path):
+    together = threading.Barrier(10, timeout=120)
+
+    def answer(asked):
+        together.wait()
+        return voting(asked)
+
+    with scripted_endpoint(answer) as upstream:
+        entry = {"openai": upstream.url, "retries": 0}
+        entries = entry | {"model": "a", "samples": 9, "temperature": 0.8}, entry | {"model": "b"}
+        with chatting("--members", members_file(tmp_path, *entries), "--answers") as server:
+            assert server.ask(user("Sum?"), temperature=0, max_tokens=9).ignored == {"temperature": ["a"]}
+            assert [chunk.ignored for chunk in server.ask(user("Sum?"), temperature=0.8, stream=True)] == [
+                {}
+            ] * 2
+
+
 def test_a_stream_adds_up_to_the_same_reply(service):
     whole = service.ask(user("Sum?"))
     options = {"model": "any", "messages": user("Sum?"), "stream_options": {"include_usage": True}}

@@ -36,6 +36,8 @@ _SUSPECT_KEYS = {
 _PROBE = Conversation("Hello")
 #: Requests at a time for each call, unless the entry sets a limit for all together.
 _USUAL_CONCURRENCY = 4
+#: Someone waits for a lone source, so up to this many of its samples go out together.
+_MOST_SAMPLES_AT_ONCE = 32
 #: On fewer lines, samples that are all the same may be chance.
 _FEWEST_ALIKE = 3
 
@@ -102,7 +104,8 @@ class EndpointMember:
                 failed.set()
                 raise
 
-        threads = ThreadPoolExecutor(self.concurrency or _USUAL_CONCURRENCY)
+        at_once = _MOST_SAMPLES_AT_ONCE if len(copies) == 1 else _USUAL_CONCURRENCY
+        threads = ThreadPoolExecutor(self.concurrency or at_once)
         try:
             asked = {
                 threads.submit(answer, source, sample): (source, sample)
