@@ -7,7 +7,8 @@ from onmt_postens.errors import UsageError
 from onmt_postens.options import Option
 from onmt_postens.scorers.accuracy import Accuracy
 from onmt_postens.scorers.bleu import Bleu
-from onmt_postens.scorers.models import Classifier, Likelihood
+from onmt_postens.scorers.judge import Judge
+from onmt_postens.scorers.models import BertScore, Classifier, Comet, Likelihood
 from onmt_postens.scorers.rouge import RougeMean
 from onmt_postens.scorers.scorer import Scorer
 from onmt_postens.scorers.settings import RougeSettings
@@ -25,8 +26,11 @@ SCORERS: dict[str, type[Scorer]] = {
         Ter,
         Wer,
         Accuracy,
+        BertScore,
+        Comet,
         Likelihood,
         Classifier,
+        Judge,
     )
 }
 #: It is in most tables, with three columns and the paper's test, and leads unless another is named.
