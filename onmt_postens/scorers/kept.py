@@ -1,17 +1,21 @@
 """Costly scores on disk: one SQLite file for each scorer, with digests and numbers but no text."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import logging
-import sqlite3
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from onmt_postens.files.cache import cache_folder, make_private
+
+if TYPE_CHECKING:  # Imported on first use: `select` would start slower, and some Pythons lack it.
+    import sqlite3
 
 #: Raise it if the table or any scorer's numbers change.
 _VERSION = 1
@@ -66,6 +70,8 @@ class KeptScores:
             self._using(write)
 
     def _using(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        import sqlite3
+
         with self._lock:
             try:
                 return work(self._database or self._open_file())
@@ -85,6 +91,8 @@ class KeptScores:
         return self._open(str(self._path))
 
     def _open(self, name: str) -> sqlite3.Connection:
+        import sqlite3
+
         self._database = sqlite3.connect(name, timeout=60, check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE}")
