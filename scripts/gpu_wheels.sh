@@ -11,5 +11,5 @@ download() {
 version=${1:-3.12}
 # Their requirements would bring another torch and numpy.
 download --no-deps OpenNMT-py==3.5.1 ctranslate2 pyonmttok sacrebleu
-download configargparse fastchrf platformdirs psutil pyahocorasick pydantic pyyaml rapidfuzz regex six \
+download configargparse platformdirs psutil pyahocorasick pydantic pyyaml rapidfuzz regex six \
     "tabulate[widechars]" tqdm portalocker colorama

@@ -10,7 +10,6 @@ from onmt_postens.candidates import member_order
 from onmt_postens.errors import InputError
 from onmt_postens.evaluation.scoreboard import Pool
 from onmt_postens.files.vectors import VectorFile
-from onmt_postens.scorers.scorer import Cost
 from onmt_postens.selection.building import build_selector, refuse_unused, resolved, warn_if_too_few
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.learned.selector import LEARNED
@@ -22,8 +21,6 @@ from onmt_postens.spelling import by_front, spelled
 
 #: These make further rows, so that their effect shows beside the plain method.
 _ADDITIONS = ("weights", "fuse")
-#: chrF between all pairs of more candidates takes far longer than all the other rows together.
-_MOST_FOR_CHRF = 256
 
 
 @dataclass(frozen=True)
@@ -90,15 +87,8 @@ def compared_methods(asked: Sequence[str], pool: Pool, settings: SelectionSettin
 def _lacking(asked: Sequence[str], pool: Pool, settings: SelectionSettings) -> dict[str, list[str]]:
     """The methods that cannot run, by what would let them. None that was asked for may be among them."""
     lacking: dict[str, list[str]] = {}
-    most_candidates = max(map(len, pool))
     for name in asked or METHODS:
         remedy = _remedy(name, pool, settings)
-        is_slow = METHODS[name].cost is Cost.CHARACTER_PAIRS and most_candidates > _MOST_FOR_CHRF
-        # Weights may have been fitted for it.
-        if is_slow and not asked and not settings.weights:
-            remedy = (
-                f"it is slow on over {_MOST_FOR_CHRF} candidates a line; name it with {spelled('method')}"
-            )
         if remedy and asked:
             raise InputError(f"{name} cannot run on this input: {remedy}")
         if remedy:

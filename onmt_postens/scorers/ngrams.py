@@ -1,156 +1,135 @@
-"""The one n-gram counter: the unigrams and bigrams of many texts at once, over word numbers."""
+"""The one n-gram counter, for ROUGE-N, BLEU and chrF, as metrics and as kernels.
 
-import itertools
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+The second "the" of a text counts as another n-gram than the first. A text then holds each n-gram once or not
+at all, and the clipped matches of two texts are the dot product of two such vectors.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-#: The n of the n-grams that are counted.
-ORDERS = (1, 2)
-# Above this many cells, a table of which text holds which n-gram is kept sparse.
-_DENSE_CELLS = 1 << 21
+from onmt_postens.scorers.texts import Texts, parts
 
+#: Cells of the table of which text holds which n-gram that are held at once.
+_MOST_CELLS = 1 << 24
+#: Pairs of texts that are compared at once, where they are on several lines.
+_MOST_PAIRS = 1 << 15
 
-@dataclass(frozen=True)
-class Texts:
-    """Many texts end to end, so that numpy can count over them all at once."""
-
-    words: np.ndarray  # [sum of lengths], numbers from 0
-    lengths: np.ndarray  # [texts]
-
-    @classmethod
-    def numbered(cls, texts: Sequence[Sequence[Hashable]]) -> "Texts":
-        """Texts from lists of words, which are numbered as they are met."""
-        numbers: dict[Hashable, int] = {}
-        words = [numbers.setdefault(word, len(numbers)) for text in texts for word in text]
-        return cls(np.array(words, np.int64), np.array([len(text) for text in texts], np.int64))
-
-    @property
-    def vocabulary_size(self) -> int:
-        """A number above every word's."""
-        return int(self.words.max(initial=0)) + 1
-
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        return np.cumsum(self.lengths) - self.lengths
-
-    def take(self, rows: np.ndarray) -> "Texts":
-        """The texts at `rows`, which may repeat."""
-        lengths = self.lengths[rows]
-        return Texts(self.words[joined_ranges(self._starts[rows], lengths)], lengths)
-
-    def lists(self) -> list[list[int]]:
-        words = self.words.tolist()
-        bounds = [*self._starts.tolist(), len(words)]
-        return [words[start:stop] for start, stop in itertools.pairwise(bounds)]
-
-    def ngram_totals(self, order: int) -> np.ndarray:
-        """How many n-grams of that order each text has: [texts]."""
-        return np.maximum(self.lengths - (order - 1), 0)
+#: For each order from 1: the matches, and how many n-grams the text and the reference have.
+Counts = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 class Ngrams:
-    """Every occurrence of a unigram or a bigram in some texts. All the arrays are [occurrences].
+    """The occurrences of one order's n-grams, from the unigrams on. All arrays are [occurrences].
 
-    The second "the" of a text has another id than the first, so the clipped matches of two texts are just
-    the ids that both hold. Ids from two calls can be compared if `vocabulary_size` was the same.
+    Texts share n-grams only within their group, such as a line. Occurrences are sorted by group, n-gram and
+    position.
     """
 
-    def __init__(self, texts: Texts, vocabulary_size: int) -> None:
-        self._texts = texts
-        self._vocabulary_size = vocabulary_size
-        self._span = (vocabulary_size + 1) * vocabulary_size  # How many n-grams there can be.
-        self._keys = self._sorted_keys(texts)
-        #: The text that each occurrence is in.
-        self.rows = self._keys // self._span
-        self._ngrams = self._keys - self.rows * self._span
-        self.is_bigram = self._ngrams >= vocabulary_size
+    def __init__(self, texts: Texts, groups: np.ndarray) -> None:
+        self.order = 1
+        self._vocabulary_size = texts.vocabulary_size
+        self._row_of = np.arange(len(texts.lengths)).repeat(texts.lengths)
+        self._following = np.append(texts.words[1:], -1)
+        self._following[(texts.starts + texts.lengths - 1)[texts.lengths > 0]] = -1
+        self._counting = np.arange(len(texts.words))
+        self._sort(groups.repeat(texts.lengths), texts.words, self._counting)
 
-        # Sorting has put equal keys side by side. Each looks back to the first of them.
-        places = np.arange(len(self._keys))
-        firsts = places.copy()
-        firsts[1:][self._keys[1:] == self._keys[:-1]] = 0
+    def lengthen(self, kept: np.ndarray | bool = True) -> None:
+        """On to the next order. Only the `kept` occurrences grow: what no other text has cannot match."""
+        words = self._following.take(self.ends)
+        growing = np.flatnonzero(kept & (words >= 0))
+        self.order += 1
+        self._sort(self.firsts.take(growing), words.take(growing), self.ends.take(growing) + 1)
+
+    def _sort(self, prefixes: np.ndarray, words: np.ndarray, ends: np.ndarray) -> None:
+        keys, bits = prefixes * self._vocabulary_size + words, len(self._counting).bit_length()
+        if int(keys.max(initial=0)).bit_length() + bits < 64:  # Sorting values is several times faster.
+            keys = np.sort(keys << bits | ends)
+            keys, ends = keys >> bits, keys & (1 << bits) - 1
+        else:
+            order = keys.argsort(kind="stable")
+            keys, ends = keys[order], ends[order]
+        #: Where its last word stands among all the words.
+        self.ends = ends
+        #: The text that it is in.
+        self.rows = self._row_of.take(ends)
+        places, is_first = self._counting[: len(keys)], np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+        #: The place of its n-gram's first occurrence in the group, which stands for the n-gram.
+        self.firsts = np.maximum.accumulate(places * is_first)
+        is_first[1:] |= self.rows[1:] != self.rows[:-1]
         #: How often the same n-gram came before in the same text.
-        self.repeats = places - np.maximum.accumulate(firsts)
-
-    @property
-    def ids(self) -> np.ndarray:
-        """One number for each pair of an n-gram and its `repeats`, whatever the text."""
-        return self.repeats * self._span + self._ngrams
-
-    @property
-    def first_words(self) -> np.ndarray:
-        return np.where(self.is_bigram, self._ngrams // self._vocabulary_size - 1, self._ngrams)
-
-    @property
-    def last_words(self) -> np.ndarray:
-        """In a unigram, the same as `first_words`."""
-        return self._ngrams % self._vocabulary_size
-
-    @property
-    def starts(self) -> np.ndarray:
-        """How many words of its text come before each occurrence."""
-        lengths = self._texts.lengths
-        places = joined_ranges(np.zeros_like(lengths), lengths)
-        unsorted = np.concatenate([places, places[places > 0] - 1])
-        return unsorted[np.argsort(self._unsorted_keys(self._texts), kind="stable")]
-
-    def matched_in(self, others: Texts) -> np.ndarray:
-        """Whether the text in the same row of `others` holds each occurrence too."""
-        other_keys = self._sorted_keys(others)
-        places = other_keys.searchsorted(self._keys) + self.repeats
-        with_end_mark = np.append(other_keys, -1)
-        return with_end_mark.take(places, mode="clip") == self._keys
-
-    def _sorted_keys(self, texts: Texts) -> np.ndarray:
-        keys = self._unsorted_keys(texts)
-        keys.sort()
-        return keys
-
-    def _unsorted_keys(self, texts: Texts) -> np.ndarray:
-        """A key has three digits: the text, the word before plus 1 (0 in a unigram), and the word."""
-        if len(texts.lengths) * self._span >= 2**63:
-            raise OverflowError("too many texts and distinct words to count n-grams in 64 bits")
-        rows = np.arange(len(texts.lengths)).repeat(texts.lengths)
-        unigrams = rows * self._span + texts.words
-        bigrams = unigrams[1:] + (texts.words[:-1] + 1) * self._vocabulary_size
-        within_a_text = rows[1:] == rows[:-1]
-        return np.concatenate([unigrams, bigrams[within_a_text]])
+        self.repeats = places - np.maximum.accumulate(places * is_first)
+        #: One number for each n-gram and its `repeats`, below the number of occurrences.
+        self.ids = self.firsts + self.repeats
 
 
-def paired_hits(outputs: Texts, references: Texts) -> np.ndarray:
-    """The clipped matches of each output with the reference beside it: [texts, ORDERS]."""
-    vocabulary_size = max(outputs.vocabulary_size, references.vocabulary_size)
-    ngrams = Ngrams(outputs, vocabulary_size)
-    matched = ngrams.matched_in(references)
-    cells = 2 * ngrams.rows + ngrams.is_bigram
-    return np.bincount(cells[matched], minlength=2 * len(outputs.lengths)).reshape(-1, 2)
+def hits_against(texts: Texts, groups: np.ndarray, sets: np.ndarray, orders: int) -> np.ndarray:
+    """[sets, texts, orders]: each text's clipped matches with each set of references in its group.
+
+    `sets` are [sets, texts], true for a reference. Within a set, the highest count of an n-gram clips it.
+    """
+    hits = np.empty((*sets.shape, orders), np.int64)
+    ngrams = Ngrams(texts, groups)
+    for order in range(orders):
+        held = np.zeros((len(sets), len(ngrams.ids)), bool)
+        for own_hits, own_held, is_reference in zip(hits, held, sets, strict=True):
+            own_held[ngrams.ids[is_reference.take(ngrams.rows)]] = True
+            own_hits[:, order] = np.bincount(ngrams.rows, own_held.take(ngrams.ids), len(groups))
+        if order + 1 < orders:
+            ngrams.lengthen(held.any(axis=0).take(ngrams.firsts))
+    return hits
 
 
-def pairwise_hits(texts: Texts) -> list[np.ndarray]:
-    """The clipped matches of every text with every text: [texts, texts] for each of `ORDERS`."""
-    ngrams = Ngrams(texts, texts.vocabulary_size)
-    ids = ngrams.ids
-    distinct = np.unique(ids)
-    columns = distinct.searchsorted(ids)
-    is_bigram = np.empty(len(distinct), dtype=bool)
-    is_bigram[columns] = ngrams.is_bigram
-
-    shape = (len(texts.lengths), len(distinct))  # Which text holds which id.
-    if shape[0] * shape[1] <= _DENSE_CELLS:
-        holds = np.zeros(shape)
-        holds[ngrams.rows, columns] = 1
-        return [part @ part.T for part in (holds[:, ~is_bigram], holds[:, is_bigram])]
-
-    from scipy.sparse import csc_matrix  # Slow to import, and few lines are this large.
-
-    sparse = csc_matrix((np.ones(len(ids)), (ngrams.rows, columns)), shape)
-    return [(part @ part.T).toarray() for part in (sparse[:, ~is_bigram], sparse[:, is_bigram])]
+def pairwise(
+    lines: Sequence[Sequence[str]],
+    cut: Callable[[list[str]], Texts],
+    orders: int,
+    score: Callable[[Counts], np.ndarray],
+    characters_at_once: int,
+) -> Iterator[np.ndarray]:
+    """For each line, the score of text i with text j for its reference. Short lines share a pass."""
+    sizes = np.array(list(map(len, lines)), int)
+    characters = np.array([sum(map(len, line)) for line in lines], int)
+    # Lines of a pass are padded to the largest, so a large one goes alone.
+    for part in parts(
+        np.maximum(characters, sizes**2 * characters_at_once // _MOST_PAIRS), characters_at_once
+    ):
+        texts = cut([text for line in lines[part] for text in line])
+        scores = score(_pairwise_counts(texts, sizes[part], orders))
+        yield from (own[:size, :size] for own, size in zip(scores, sizes[part].tolist(), strict=True))
 
 
-def joined_ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Ranges end to end: the starts [7, 2] and the sizes [2, 3] give [7, 8, 2, 3, 4]."""
-    starts_in_result = np.cumsum(sizes) - sizes
-    return np.arange(sizes.sum()) + np.repeat(starts - starts_in_result, sizes)
+def _pairwise_counts(texts: Texts, sizes: np.ndarray, orders: int) -> Counts:
+    """The matches are [lines, texts, texts], padded to the largest line."""
+    groups, height = np.arange(len(sizes)).repeat(sizes), int(sizes.max())
+    places = np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups]
+    ngrams = Ngrams(texts, groups)
+    for order in range(1, orders + 1):
+        # An n-gram that one text alone holds adds only to that text's match with itself.
+        is_shared = np.bincount(ngrams.ids, minlength=len(ngrams.ids)) > 1
+        before = np.concatenate([[0], np.cumsum(is_shared)])
+        shared = np.flatnonzero(is_shared.take(ngrams.ids))
+        columns, rows = before.take(ngrams.ids.take(shared)), ngrams.rows.take(shared)
+        bounds = before[np.searchsorted(groups.take(ngrams.rows), np.arange(len(sizes) + 1))]
+        hits = _products(columns, places.take(rows), bounds, height)
+        totals = np.zeros((len(sizes), height))
+        hits[groups, places, places] = totals[groups, places] = texts.ngram_totals(order)
+        yield hits, totals[:, :, None], totals[:, None, :]
+        if order < orders:
+            ngrams.lengthen(is_shared.take(ngrams.firsts))
+
+
+def _products(columns: np.ndarray, places: np.ndarray, bounds: np.ndarray, height: int) -> np.ndarray:
+    """Line N has the columns from `bounds[N]`. Single precision is exact up to 16 million matches."""
+    hits = np.zeros((len(bounds) - 1, height, height), np.float32)
+    cells, step = columns * height + places, max(1, _MOST_CELLS // height)
+    for first in range(0, bounds[-1], step):
+        holds = np.zeros((min(step, bounds[-1] - first), height), np.float32)
+        own = cells if step >= bounds[-1] else cells[columns // step == first // step] - first * height
+        holds.reshape(-1)[own] = 1
+        edges = np.maximum(bounds - first, 0).tolist()
+        for line, start, stop in zip(hits, edges, edges[1:], strict=False):
+            line += holds[start:stop].T @ holds[start:stop]
+    return hits

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from onmt_postens.scorers.ngrams import Texts
+from onmt_postens.scorers.texts import Texts
 
 #: How many columns of the table, and how many words' masks, are held at once. Each has a bit a word.
 _HELD = 256

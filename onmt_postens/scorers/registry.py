@@ -7,12 +7,13 @@ from onmt_postens.errors import UsageError
 from onmt_postens.options import Option
 from onmt_postens.scorers.accuracy import Accuracy
 from onmt_postens.scorers.bleu import Bleu
+from onmt_postens.scorers.chrf import Chrf, ChrfPlusPlus
 from onmt_postens.scorers.judge import Judge
 from onmt_postens.scorers.models import Classifier, Likelihood
 from onmt_postens.scorers.rouge import RougeMean
 from onmt_postens.scorers.scorer import Scorer
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.scorers.translation import Chrf, ChrfPlusPlus, Ter
+from onmt_postens.scorers.translation import Ter
 from onmt_postens.scorers.wer import Wer
 from onmt_postens.spelling import spelled
 

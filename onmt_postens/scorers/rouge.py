@@ -1,5 +1,6 @@
 """ROUGE-1, -2 and -L for each line (Lin 2004), equal to ROUGE-1.5.5.pl's but for its rounding."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,11 +9,12 @@ import numpy as np
 
 from onmt_postens.errors import InputError
 from onmt_postens.scorers.markup import running_text, without_markup
-from onmt_postens.scorers.ngrams import ORDERS, Texts, paired_hits
+from onmt_postens.scorers.ngrams import Counts, hits_against, pairwise
 from onmt_postens.scorers.overlap import lcs_lengths, union_lcs_hits
 from onmt_postens.scorers.scorer import Line, Scorer
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.scorers.tokens import END, clean, sentences, term, within_bytes, word_stream
+from onmt_postens.scorers.texts import Texts, parts
+from onmt_postens.scorers.tokens import END, clean, sentences, term, within_bytes, word_stream, word_terms
 
 #: Per-line scores are arrays of shape [lines, METRICS, (PRECISION, RECALL, F)], from 0 to 1.
 METRICS = ("rouge1", "rouge2", "rougeL")
@@ -81,13 +83,13 @@ class Rouge:
         counts = np.empty(
             (len(self.references), len(outputs), 3, 3)
         )  # [references, outputs, METRICS, counts]
-        for table, lines, all_words in zip(
-            counts, self._plain_references, self._reference_words, strict=True
+        for table, lines, all_words, hits in zip(
+            counts, self._plain_references, self._reference_words, self._hits(words, rows), strict=True
         ):
             reference = all_words.take(rows)
-            rouge_n = table[:, :2]  # [outputs, ORDERS, counts]
-            rouge_n[..., _HITS] = paired_hits(words, reference)
-            for metric, order in enumerate(ORDERS):
+            rouge_n = table[:, :2]  # [outputs, orders, counts]
+            rouge_n[..., _HITS] = hits
+            for metric, order in enumerate((1, 2)):
                 rouge_n[:, metric, _OUTPUT_TOTAL] = words.ngram_totals(order)
                 rouge_n[:, metric, _REFERENCE_TOTAL] = reference.ngram_totals(order)
 
@@ -99,12 +101,20 @@ class Rouge:
                 pairs = zip(words.lists(), reference.lists(), strict=True)
                 allowed = (Counter(ours) & Counter(theirs) for ours, theirs in pairs)
                 rouge_l[:, _HITS] = list(map(union_lcs_hits, split_outputs, split_references, allowed))
-                rouge_l[:, _REFERENCE_TOTAL] = [sum(map(len, parts)) for parts in split_references]
+                rouge_l[:, _REFERENCE_TOTAL] = [sum(map(len, own)) for own in split_references]
             else:
                 rouge_l[:, _HITS] = lcs_lengths(words, reference)
                 rouge_l[:, _REFERENCE_TOTAL] = reference.lengths
         counts[self._is_missing[:, rows]] = 0
         return _ratios(_best(counts) if self.settings.multi_ref == "best" else counts.sum(axis=0))
+
+    def _hits(self, words: Texts, rows: np.ndarray) -> np.ndarray:
+        """[references, outputs, orders]"""
+        lines, groups = np.unique(rows, return_inverse=True)
+        for reference in self._reference_words:
+            words, groups = words.then(reference.take(lines)), np.append(groups, np.arange(len(lines)))
+        sets = (np.arange(len(groups)) - len(rows)) // len(lines) == np.arange(len(self.references))[:, None]
+        return hits_against(words, groups, sets, 2)[:, : len(rows)]
 
     def _whole_lines(self, lines: Sequence[str]) -> Texts:
         limit = self.settings.byte_limit
@@ -117,8 +127,8 @@ class Rouge:
     def _by_sentence(self, lines: Sequence[str]) -> list[list[list[int]]]:
         limit = self.settings.byte_limit
         split = [within_bytes(sentences(line, self.settings), limit, shared=False) for line in lines]
-        numbered = iter(self._number([part for parts in split for part in parts]).lists())
-        return [list(itertools.islice(numbered, len(parts))) for parts in split]
+        numbered = iter(self._number([part for own in split for part in own]).lists())
+        return [list(itertools.islice(numbered, len(own))) for own in split]
 
     def _number(self, texts: Sequence[str]) -> Texts:
         words = itertools.chain.from_iterable(
@@ -143,9 +153,30 @@ class RougeMean(Scorer):
         means = Rouge(columns, self.markup).score(texts, rows)[:, :2, F].mean(axis=1)
         return np.column_stack([means, np.ones(len(means))])
 
+    def pairs_by_line(
+        self, lines: Sequence[Sequence[str]], sources: Sequence[str | None]
+    ) -> list[np.ndarray]:
+        return [100 * each for each in pairwise_rouge(lines, 1.0)]
+
     @classmethod
     def line_title(cls) -> str:
         return "the mean of ROUGE-1 and ROUGE-2 F"
+
+
+def pairwise_rouge(lines: Sequence[Sequence[str]], beta: float) -> Iterator[np.ndarray]:
+    """The mean of ROUGE-1 and ROUGE-2 F, in any script. A `beta` above 1 favours recall, and so length."""
+
+    def mean(counts: Counts) -> np.ndarray:
+        first, second = (f_scores(*each, beta) for each in counts)
+        return (first + second) / 2
+
+    return pairwise(lines, functools.partial(Texts.cut, tokens_of=word_terms), 2, mean, _BATCH_CHARACTERS)
+
+
+def f_scores(hits: np.ndarray, totals: np.ndarray, reference_totals: np.ndarray, beta: float) -> np.ndarray:
+    """ROUGE-N F from the matches and each side's number of n-grams."""
+    recall_weight = beta**2 / (1 + beta**2)
+    return hits / np.maximum((1 - recall_weight) * totals + recall_weight * reference_totals, 1e-300)
 
 
 class _WordNumbers(dict[bytes, int]):
@@ -162,10 +193,7 @@ class _WordNumbers(dict[bytes, int]):
 
 
 def _batches(texts: Sequence[str]) -> Iterator[slice]:
-    characters_so_far = np.cumsum(np.fromiter(map(len, texts), np.int64) + 1)
-    batch_numbers = characters_so_far // _BATCH_CHARACTERS  # [texts]
-    starts = np.flatnonzero(np.diff(batch_numbers, prepend=-1)).tolist()
-    return itertools.starmap(slice, itertools.pairwise([*starts, len(texts)]))
+    return parts(np.fromiter(map(len, texts), np.int64), _BATCH_CHARACTERS)
 
 
 def _best(counts: np.ndarray) -> np.ndarray:

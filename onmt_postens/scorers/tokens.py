@@ -1,6 +1,7 @@
 """From a line of text to the sentences and words that ROUGE counts."""
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,18 @@ def rouge_tokens(text: str, settings: RougeSettings | None = None) -> list[str]:
     """The stems that ROUGE counts in `text`, under the settings' `tokens` and `stemmer`."""
     settings = settings or RougeSettings()
     return [term(word, settings.stemmer) for word in word_stream([clean(text)], settings.tokens)[:-1]]
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def word_terms(word: str) -> tuple[str, ...]:
+    """What ROUGE counts in one word, in any script: no stem for punctuation, several for "u.s."."""
+    # They agree on ASCII, where the first needs no regular expression.
+    return tuple(rouge_tokens(word, RougeSettings(tokens="perl" if word.isascii() else "unicode")))
+
+
+def terms(words: Iterable[str]) -> list[str]:
+    """What ROUGE counts in a text that was split at white space."""
+    return list(itertools.chain.from_iterable(map(word_terms, words)))
 
 
 def clean(text: str) -> str:

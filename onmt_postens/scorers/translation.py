@@ -1,15 +1,14 @@
-"""chrF, chrF++ and TER, and what they share with BLEU: they are sacrebleu's, with its defaults."""
+"""The metrics that are sacrebleu's, with its defaults: what they share, and TER."""
 
 import abc
-import itertools
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from onmt_postens.scorers.scorer import Cost, Line, Scorer
-from onmt_postens.scorers.tokens import clean
+from onmt_postens.scorers.texts import parts
 
 
 class SacrebleuScorer(Scorer):
@@ -36,7 +35,8 @@ class SacrebleuScorer(Scorer):
         return np.array(rows)
 
     def corpus_scores(self, sums: np.ndarray) -> np.ndarray:
-        return scores_of(self.metric, sums)
+        rows = sums.reshape(-1, sums.shape[-1]).tolist()
+        return np.reshape([self.metric._compute_score_from_stats(row).score for row in rows], sums.shape[:-1])
 
     def signature(self, fields: Mapping[str, object]) -> str:
         self.metric.num_refs = fields["nrefs"]
@@ -46,36 +46,31 @@ class SacrebleuScorer(Scorer):
         return str(signature)
 
 
-class Chrf(SacrebleuScorer):
-    name, title = "chrf", "chrF"
-    cost = Cost.CHARACTER_PAIRS
-    has_switch = True
+class NgramScorer(SacrebleuScorer):
+    """It counts and scores by itself, and takes from sacrebleu only its signature and tokenizers."""
 
-    def build(self) -> Any:
-        from sacrebleu.metrics import CHRF
+    #: So many characters' arrays fit the processor's cache.
+    characters_at_once: ClassVar[int]
 
-        return CHRF()
+    @abc.abstractmethod
+    def counted(self, texts: list[str], groups: np.ndarray, references: np.ndarray) -> np.ndarray:
+        """The statistics of all the texts. `references` are [references, groups], as places among them."""
 
-    def scores(self, texts: Sequence[str], lines: Sequence[Line]) -> np.ndarray:
-        by_line = itertools.groupby(zip(texts, lines, strict=True), key=lambda pair: pair[1])
-        return np.concatenate(
-            [pairwise_chrf([text for text, _ in own], line.references).max(axis=1) for line, own in by_line]
-        )
-
-    def pairs(self, texts: Sequence[str], source: str | None) -> np.ndarray:
-        return pairwise_chrf(texts, texts)
-
-
-class ChrfPlusPlus(SacrebleuScorer):
-    """chrF with words and pairs of words."""
-
-    name, title = "chrf++", "chrF++"
-    cost = Cost.CHARACTER_PAIRS
-
-    def build(self) -> Any:
-        from sacrebleu.metrics import CHRF
-
-        return CHRF(word_order=2)
+    def statistics(self, texts: Sequence[str], lines: Sequence[Line]) -> np.ndarray:
+        numbers: dict[tuple[str, ...], int] = {}
+        rows = np.array([numbers.setdefault(line.references, len(numbers)) for line in lines], int)
+        # A reference that comes twice changes nothing, so all lines can have as many.
+        most = max(map(len, numbers), default=1)
+        columns = [[own[min(place, len(own) - 1)] for own in numbers] for place in range(most)]
+        order, found = rows.argsort(kind="stable"), []
+        for part in parts(np.array(list(map(len, texts)), int)[order], self.characters_at_once):
+            own, groups = np.unique(rows[order[part]], return_inverse=True)
+            every = [texts[place] for place in order[part].tolist()]
+            every += [column[row] for column in columns for row in own.tolist()]
+            references = np.arange(len(groups), len(every)).reshape(most, len(own))
+            groups = np.concatenate([groups, np.tile(np.arange(len(own)), most)])
+            found.append(self.counted(every, groups, references)[: references.min()])
+        return np.concatenate(found)[order.argsort()]
 
 
 class Ter(SacrebleuScorer):
@@ -87,20 +82,3 @@ class Ter(SacrebleuScorer):
         from sacrebleu.metrics import TER
 
         return TER()
-
-
-def pairwise_chrf(texts: Sequence[str], references: Sequence[str], beta: float = 2.0) -> np.ndarray:
-    """[texts, references]: sentence chrF from 0 to 100, as sacrebleu gives it but far faster."""
-    import fastchrf
-
-    return np.array(fastchrf.pairwise_chrf([encodable(texts)], [encodable(references)], beta=beta)[0])
-
-
-def encodable(texts: Sequence[str]) -> list[str]:
-    """For fastchrf, which takes only valid UTF-8."""
-    return [clean(text).encode(errors="replace").decode() for text in texts]
-
-
-def scores_of(metric: Any, sums: np.ndarray) -> np.ndarray:
-    rows = sums.reshape(-1, sums.shape[-1]).tolist()
-    return np.reshape([metric._compute_score_from_stats(row).score for row in rows], sums.shape[:-1])

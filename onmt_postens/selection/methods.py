@@ -11,17 +11,16 @@ from onmt_postens.files.vectors import VectorFile
 from onmt_postens.files.words import WordVectors
 from onmt_postens.scorers.answers.finders import ANSWER_OPTIONS
 from onmt_postens.scorers.bleu import Bleu
+from onmt_postens.scorers.chrf import Chrf
 from onmt_postens.scorers.rouge import RougeMean
 from onmt_postens.scorers.scorer import Cost
-from onmt_postens.scorers.translation import Chrf
 from onmt_postens.selection.baselines import HighestField
 from onmt_postens.selection.constraints import CONSTRAINT_OPTIONS
 from onmt_postens.selection.features import BagOfWords, MeanEmbedding
 from onmt_postens.selection.kernels.base import Kernel
-from onmt_postens.selection.kernels.bleu import BleuKernel
 from onmt_postens.selection.kernels.cosine import Cosine
 from onmt_postens.selection.kernels.custom import SimilarityKernel
-from onmt_postens.selection.kernels.overlap import ChrfKernel, RougeKernel
+from onmt_postens.selection.kernels.overlap import BleuKernel, ChrfKernel, RougeKernel
 from onmt_postens.selection.kernels.same_text import SameAnswer, SameText
 from onmt_postens.selection.kernels.sentence import SentenceKernel
 from onmt_postens.selection.kernels.utilities import MeanRank

@@ -7,10 +7,12 @@ from collections.abc import Callable, Sequence
 
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import fold
+from onmt_postens.scorers.bleu import cut_by_13a
+from onmt_postens.scorers.texts import Texts
 from onmt_postens.selection.signs import without_hiding_signs
 from onmt_postens.spelling import spelled
 
-#: Gives a text's tokens: folded, except for BLEU.
+#: Gives a text's folded tokens.
 Tokenizer = Callable[[str], list[str]]
 
 #: The default of selectors in format version 1, whose features must keep their meaning.
@@ -86,14 +88,14 @@ def build_tokenizer(name: str | None) -> Tokenizer:
     return lambda text: spaced_tokens(cut(" ".join(unicodedata.normalize("NFC", text).split())))
 
 
-def bleu_tokenizer(name: str | None) -> Tokenizer:
-    """As BLEU cuts a text, which keeps its case. By default `13a`, or `zh` where a script has no spaces."""
+def bleu_tokenizer(name: str | None) -> Callable[[list[str]], Texts]:
+    """As BLEU cuts texts, which keeps their case. By default `13a`, or `zh` where a script has no spaces."""
     key = _key(name)
-    if key == "none":
-        return str.split
+    if key == "13a":
+        return cut_by_13a
     if key != "default":
-        cut = _sacrebleu_tokenizer(key)
-        return lambda text: cut(text.rstrip()).split()
+        cut = str if key == "none" else _sacrebleu_tokenizer(key)
+        return lambda texts: Texts.numbered([cut(text.rstrip()).split() for text in texts])
     spaced, chinese = _sacrebleu_tokenizer("13a"), _sacrebleu_tokenizer("zh")
 
     def tokens(text: str) -> list[str]:
@@ -101,7 +103,11 @@ def bleu_tokenizer(name: str | None) -> Tokenizer:
             return chinese(" ".join(_TOKEN.findall(text))).split()  # `zh` alone leaves kana and Thai joined.
         return spaced(text.rstrip()).split()
 
-    return tokens
+    def by_script(texts: list[str]) -> Texts:
+        is_spaced = not _UNSPACED_CHARACTER.search("".join(_MAYBE_UNSPACED.findall("".join(texts))))
+        return cut_by_13a(texts) if is_spaced else Texts.numbered(list(map(tokens, texts)))
+
+    return by_script
 
 
 def _key(name: str | None) -> str:

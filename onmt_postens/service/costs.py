@@ -19,7 +19,7 @@ def selection_cost(line: PostedLine) -> float:
 
 
 def refuse_endless_line(line: PostedLine, number: int, most_characters: int) -> None:
-    """A line cannot be cut into slices, and chrF on the longest would take minutes."""
+    """A line cannot be cut into slices, and chrF on the longest would hold up the others."""
     if METHODS[line.method].cost is not Cost.CHARACTER_PAIRS:
         return
     texts = set(line.texts)

@@ -1,37 +1,64 @@
-import itertools
-from collections import Counter
+"""The n-gram counter, through the metrics and kernels that stand on it, against sacrebleu on odd texts."""
 
+import random
+
+import fastchrf
 import numpy as np
 import pytest
+import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
+from onmt_postens import score, select, select_many
 from onmt_postens.scorers import ngrams
-from onmt_postens.scorers.ngrams import Ngrams, Texts, paired_hits, pairwise_hits
 
-lines = st.lists(st.text("abc", max_size=9), min_size=1, max_size=5)
-
-
-def clipped(ours, theirs):
-    return [(Counter(grams(ours)) & Counter(grams(theirs))).total() for grams in (list, itertools.pairwise)]
-
-
-@given(lines)
-def test_paired_hits_are_clipped_counts(line):
-    texts = Texts.numbered(line)
-    backwards = texts.take(np.arange(len(line))[::-1])
-    assert paired_hits(texts, backwards).tolist() == list(map(clipped, line, line[::-1]))
+PIECES = [*"aab  .,-1'é中ع😀", " a", "aaaa", "1,000", "&amp;", "(b)", "<skipped>", "9-"]
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+LINES = st.lists(st.lists(TEXTS, min_size=1, max_size=5), min_size=1, max_size=4)
+METRICS = {
+    "bleu": lambda **options: sacrebleu.BLEU(tokenize="13a", **options),
+    "chrf": lambda **_: sacrebleu.CHRF(),
+    "chrf++": lambda **_: sacrebleu.CHRF(word_order=2),
+}
 
 
-@pytest.mark.parametrize("dense_cells", [0, 1000])
-@given(lines)
-def test_pairwise_hits_are_clipped_counts(dense_cells, line):
+@pytest.mark.parametrize("name", METRICS)
+@given(st.lists(st.tuples(TEXTS, TEXTS.filter(str.strip), TEXTS.filter(str.strip)), min_size=1, max_size=5))
+def test_a_corpus_and_its_lines_score_as_in_sacrebleu(name, rows):
+    texts, first, second = map(list, zip(*rows, strict=True))
+    options = {"bleu_tokenizer": "13a"} if name == "bleu" else {}
+    ours = score(texts, {"a": first, "b": second}, metric=name, **options)
+    assert ours[name] == pytest.approx(METRICS[name]().corpus_score(texts, [first, second]).score, abs=1e-9)
+    sentence = METRICS[name](effective_order=True)
+    theirs = [sentence.sentence_score(text, references).score for text, *references in rows]
+    assert [line[name] for line in ours.per_line()] == pytest.approx(theirs, abs=1e-9)
+
+
+@pytest.mark.parametrize("most_cells", [7, 1 << 24])
+@pytest.mark.parametrize("name", ["bleu", "chrf"])
+@given(LINES)
+def test_a_kernel_is_the_mean_of_sacrebleus_sentence_scores(name, most_cells, lines):
+    sentence, options = METRICS[name](effective_order=True), {"tokenizer": "13a"} if name == "bleu" else {}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ngrams, "_DENSE_CELLS", dense_cells)
-        hits = np.stack(pairwise_hits(Texts.numbered(line)), axis=-1)
-    assert hits.tolist() == [[clipped(ours, theirs) for theirs in line] for ours in line]
+        patch.setattr(ngrams, "_MOST_CELLS", most_cells)
+        selections = select_many(lines, f"Post{name}", **options)
+    for line, selection in zip(lines, selections, strict=True):
+        means = [
+            np.mean([sentence.sentence_score(text, [other]).score for other in line]) / 100 for text in line
+        ]
+        assert selection.scores == pytest.approx(means, abs=1e-12)
 
 
-def test_keys_never_wrap_around_in_silence():
-    with pytest.raises(OverflowError):
-        Ngrams(Texts.numbered(["a", "b"]), 2**31)
+def test_chrf_is_exact_among_many_texts():
+    draw = random.Random(0)
+    texts = ["".join(draw.choices("abcde ", k=12)) for _ in range(1500)]
+    theirs = np.mean(fastchrf.pairwise_chrf([texts[:50]], [texts])[0], axis=1) / 100
+    assert select(texts, "PostChrf").scores[:50] == pytest.approx(theirs, abs=1e-12)
+
+
+@pytest.mark.slow
+def test_texts_too_long_for_packed_keys():
+    draw = random.Random(0)
+    texts = ["".join(draw.choices("ab\U0010fffd", k=800_000)) for _ in range(3)]
+    theirs = np.mean(fastchrf.pairwise_chrf([texts], [texts])[0], axis=1) / 100
+    assert select(texts, "PostChrf").scores == pytest.approx(theirs, abs=1e-12)

@@ -1,16 +1,13 @@
 """Lines on which a plain reading of a method would keep the outlier."""
 
 import itertools
-import logging
 import math
 
 import numpy as np
 import pytest
-import sacrebleu
 
-from onmt_postens import PostEnsembleError, select, select_many
+from onmt_postens import PostEnsembleError, select
 from onmt_postens.scorers.reasoning import without_reasoning
-from onmt_postens.selection.kernels import overlap
 from tests.helpers import random_lines
 
 LONE_AND_COMMON = [
@@ -109,26 +106,6 @@ def test_at_the_default_kappa_weights_follow_the_formula():
         means = np.average(np.exp(0.69 * (np.array(cosines) - 1)), axis=0, weights=weights)
         expected = [math.log(mean) / 0.69 for mean in means]
         assert select(line, "PostVmfB", weights=weights).scores == pytest.approx(expected, abs=1e-9)
-
-
-@pytest.mark.parametrize("weighted", [False, True])
-def test_chrf_on_a_huge_line_is_against_the_mean_reference(monkeypatch, caplog, weighted):
-    """Where every reference with a vote is one text, their mean is that text, and sacrebleu is the judge."""
-    monkeypatch.setattr(overlap, "MOST_PAIRWISE_TEXTS", 8)
-    small, large = random_lines(8, 1) * 5, random_lines(40, 2)
-    weights = [1e-9] * 39 + [1] if weighted else None
-    with caplog.at_level(logging.WARNING):
-        found = select_many([small, large], "PostChrf", weights=weights)
-    assert "approximates" in caplog.text
-    assert found[0].scores == select(small, "PostChrf", weights=weights).scores
-    references = large[-1:] if weighted else large
-    exact = [
-        np.mean([sacrebleu.sentence_chrf(text, [other]).score for other in references]) for text in large
-    ]
-    if weighted:
-        assert 100 * np.array(found[1].scores) == pytest.approx(exact, abs=1e-3)
-    else:
-        assert np.corrcoef(found[1].scores, exact)[0, 1] > 0.9
 
 
 @pytest.mark.parametrize("method", ["PostRouge", "PostCosB"])

@@ -5,8 +5,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from onmt_postens.scorers.ngrams import Ngrams, Texts
-from onmt_postens.selection.kernels.overlap import terms
+from onmt_postens.scorers.bigrams import Ngrams
+from onmt_postens.scorers.texts import Texts
+from onmt_postens.scorers.tokens import terms
 
 Words = Sequence[str]
 

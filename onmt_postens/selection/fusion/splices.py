@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onmt_postens.scorers.ngrams import Ngrams, Texts, joined_ranges
+from onmt_postens.scorers.bigrams import Ngrams
+from onmt_postens.scorers.rouge import f_scores
+from onmt_postens.scorers.texts import Texts, joined_ranges
+from onmt_postens.scorers.tokens import word_terms
 from onmt_postens.selection.fusible import LikelyReference
-from onmt_postens.selection.kernels.overlap import f_scores, word_terms
 
 Words = tuple[str, ...]
 #: (a, b, c, d): `current[a:b]` gives way to `donor[c:d]`.
@@ -110,8 +112,10 @@ class ExpectedRouge:
         """The value of each (donor, splice), without building its text."""
         spliced = self._spliced(current, options)
         hits = self._hits(spliced)
-        rouge1 = f_scores(hits[:, 0], spliced.ngram_totals(1), self._lengths, self._beta)
-        rouge2 = f_scores(hits[:, 1], spliced.ngram_totals(2), np.maximum(self._lengths - 1, 0), self._beta)
+        rouge1 = f_scores(hits[:, 0], spliced.ngram_totals(1)[:, None], self._lengths, self._beta)
+        rouge2 = f_scores(
+            hits[:, 1], spliced.ngram_totals(2)[:, None], np.maximum(self._lengths - 1, 0), self._beta
+        )
         return (rouge1 + self._bigram_weight * rouge2) @ self._probabilities / (1 + self._bigram_weight)
 
     def _spliced(self, current: Words, options: Sequence[tuple[Words, Splice]]) -> Texts:

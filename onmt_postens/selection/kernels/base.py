@@ -39,11 +39,15 @@ class TextKernel(Kernel):
     """A kernel that needs only the texts, and so compares each distinct text once."""
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
-        for line, (start, stop) in enumerate(batch.spans(), batch.first):
-            numbers: dict[str, int] = {}
-            rows = [numbers.setdefault(text, len(numbers)) for text in batch.texts[start:stop]]
-            yield self.between(list(numbers), line).take(rows, 0).take(rows, 1)
+        lines = [batch.texts[start:stop] for start, stop in batch.spans()]
+        distinct = [list(dict.fromkeys(line)) for line in lines]
+        for matrix, texts, line in zip(self.between(distinct, batch.first), distinct, lines, strict=True):
+            if len(texts) < len(line):
+                rows = list(map({text: row for row, text in enumerate(texts)}.__getitem__, line))
+                yield matrix.take(rows, 0).take(rows, 1)
+            else:
+                yield matrix
 
     @abc.abstractmethod
-    def between(self, texts: list[str], line: int) -> np.ndarray:
-        """The matrix of these texts, which are on line `line`, from 0."""
+    def between(self, lines: list[list[str]], first: int) -> Iterator[np.ndarray]:
+        """The matrix of each line's distinct texts. `first` lines of the call came before."""

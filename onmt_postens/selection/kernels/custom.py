@@ -109,8 +109,9 @@ class SimilarityKernel(TextKernel):
         self._function = loaded_function(spelled("similarity"), similarity, "text, other")
         self._label = f"{spelled('similarity')} {self._function.label}"
 
-    def between(self, texts: list[str], line: int) -> np.ndarray:
-        return np.array([[self._call(text, other, line) for other in texts] for text in texts])
+    def between(self, lines: list[list[str]], first: int) -> Iterator[np.ndarray]:
+        for line, texts in enumerate(lines, first):
+            yield np.array([[self._call(text, other, line) for other in texts] for text in texts])
 
     def _call(self, text: str, other: str, line: int) -> float:
         if not text.strip() or not other.strip():

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onmt_postens.selection.kernels.overlap import terms
+from onmt_postens.scorers.tokens import terms
 from onmt_postens.selection.learned.contest import Contest
 from onmt_postens.selection.learned.evidence import Evidence
 from onmt_postens.selection.learned.holdings import spelled_ngrams

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onmt_postens.selection.kernels.overlap import terms
+from onmt_postens.scorers.tokens import terms
 from onmt_postens.selection.learned.evidence import Evidence
 
 

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from onmt_postens.scorers.ngrams import Ngrams, Texts, joined_ranges
-from onmt_postens.selection.kernels.overlap import terms
+from onmt_postens.scorers.bigrams import Ngrams
+from onmt_postens.scorers.texts import Texts, joined_ranges
+from onmt_postens.scorers.tokens import terms
 
 _CODE_POINT_BITS = 21
 
