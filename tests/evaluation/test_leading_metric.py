@@ -13,6 +13,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
 from onmt_postens.scorers import aggregate, paired_tests
+from onmt_postens.scorers.chrf import Chrf
 from tests.helpers import WORDS, assert_refused, read, write, write_systems
 
 NAMES = {"bleu": "BLEU", "chrf": "chrF2"}
@@ -149,10 +150,8 @@ def test_a_copy_of_the_baseline_is_not_called_significant(command, tmp_path, tes
 
 def test_each_distinct_text_is_counted_once(command, tmp_path, monkeypatch):
     files, reference = noisy_pool(tmp_path)
-    counted, count = [], CHRF._compute_segment_statistics
-    monkeypatch.setattr(
-        CHRF, "_compute_segment_statistics", lambda *given: counted.append(1) or count(*given)
-    )
+    counted, count = [], Chrf.statistics
+    monkeypatch.setattr(Chrf, "statistics", lambda *given: counted.extend(given[1]) or count(*given))
     command("compare", *files, "--ref", reference, "--metric=chrf", "--report", tmp_path / "report.html")
     assert len(counted) == sum(len(set(texts)) for texts in zip(*map(read, files), strict=True))
 

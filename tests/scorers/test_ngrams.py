@@ -14,7 +14,10 @@ from onmt_postens.scorers import ngrams
 
 PIECES = [*"aab  .,-1'é中ع😀", " a", "aaaa", "1,000", "&amp;", "(b)", "<skipped>", "9-"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
-LINES = st.lists(st.lists(TEXTS, min_size=1, max_size=5), min_size=1, max_size=4)
+LINES = st.lists(st.lists(TEXTS, max_size=5), max_size=4).map(
+    # Pairs alone would be refused.
+    lambda lines: [["a", "b", "c"], *filter(None, lines)]
+)
 METRICS = {
     "bleu": lambda **options: sacrebleu.BLEU(tokenize="13a", **options),
     "chrf": lambda **_: sacrebleu.CHRF(),

@@ -58,7 +58,7 @@ def rows_of(result):
 
 
 def page_data(path):
-    return json.loads(re.search(r'>(\{"method":.*?)</script>', path.read_text(), re.S)[1])
+    return json.loads(re.search(r'application/json">(.*?)</script>', path.read_text(), re.S)[1])
 
 
 @pytest.mark.parametrize("name", PEERS)
