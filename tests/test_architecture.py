@@ -17,8 +17,8 @@ from onmt_postens.selection.kernels.base import Kernel
 from tests.helpers import PROJECT, write, write_systems
 
 HEAVY = {"torch", "onmt", "matplotlib", "uvicorn", "urllib3", "pydantic", "pyrouge", "yaml"}
-#: Each would cost `select` and `score` some milliseconds, for its patterns or for sqlite3.
-SLOW_TO_START = {f"onmt_postens.scorers.{name}" for name in ("answers.final", "answers.json_fields", "kept")}
+#: Each would cost `select` and `score` some milliseconds, for its patterns.
+SLOW_TO_START = {f"onmt_postens.scorers.answers.{name}" for name in ("bare", "final", "json_fields")}
 
 
 @dataclass(frozen=True, kw_only=True)
