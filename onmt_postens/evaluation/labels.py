@@ -52,7 +52,7 @@ def reference_labels(pool: LabelledPool, metrics: MetricSettings) -> Labels:
     scores = [
         own if given else np.full(len(own), np.nan) for own, given in zip(scores, references, strict=True)
     ]
-    belong = _belong_to_the_lines(scorer, texts, scores)
+    belong = not scorer.metric.scorer.needs_references or _belong_to_the_lines(scorer, texts, scores)
     if not belong:
         finding = "the outputs match other lines' references as well as their own"
         remedy = f"check that {pool.references[0][0]} is for these lines, in this order"

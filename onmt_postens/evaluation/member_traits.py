@@ -21,7 +21,7 @@ _COPY = 95
 #: Each flaw's heading, the percentage from which it is a finding, and the finding.
 FLAWS = {
     "empty": ("Empty", 5, "is empty"),
-    "cut_off": ("Cut off", 5, "is cut off"),
+    "cut_off": ("Cut off", 5, "is cut off, or is short and lacks its final punctuation,"),
     "constant": ("One text", 90, "writes one and the same text"),
     "source_copy": ("Source", 30, "only repeats the source"),
 }

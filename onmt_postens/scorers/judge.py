@@ -23,13 +23,26 @@ _TASK = (
 _ASKING = "Reply with the rating alone, as a number from 1 to 10."
 #: Kept as any score is, so that an unreadable reply is not paid for again.
 _UNRATED = 0.0
+_LOWEST = 0.1
 #: Their replies are held until all have come.
 _TEXTS_AT_ONCE = 256
 #: A model's tokenizer would read these as the end of a turn.
-_CONTROL_TOKEN = r"<(?=\||/?s>|\w+_of_turn>)"
-_SCALE = r"\b[01]\s*(?:\([^()]{0,20}\)\s*)?(?:to|-|–|and)\s*10\b|(?:/|out of)\s*10\b"
-_NUMBER = r"(?<![\w.-])-?\d+(?:\.\d+)?(?!\w)"
-_LABEL = r"(?:\b(?:rating|score)\W{1,6}?(?:(?:is|of)\W{1,4}?)?|\[\[)"
+_CONTROL_TOKEN = r"<(?=[|｜]|/?s>|[be]os>|\w+_of_turn>)|\[(?=/?INST\])"
+_SCALE = r"\b[01]\s*(?:\([^()]{0,20}\)\s*)?(?:to|-|–|and)\s*10\b"
+_OUT_OF = r"\**\s*(?:/|out of)\s*"
+#: Not one on another scale.
+_NUMBER = rf"(?<![\w./-])(-?\d+(?:[.,]\d+)?)(?![\w%]|[.,]\d|{_OUT_OF}(?!10\b)\d)"
+_TIED = r"\W{1,6}?(?:(?:is|of)\W{1,4}?)?"
+_LABEL = rf"\b(?:rating|score){_TIED}"
+#: From the surest. The last match of the first that has any is the rating.
+_READINGS = (
+    # It opens the reply, and is no list's first item.
+    rf"\A\W*?(?:{_LABEL}|(?!1[.)]\W*\w)){_NUMBER}(?:{_OUT_OF}10|[ *]*(?:[\n:,.(–—-]|\Z))",
+    rf"(?:\b(?:overall|final)(?: (?:rating|score){_TIED}|\**:\W{{0,5}}?)|\[\[){_NUMBER}",
+    rf"(?:{_LABEL}|\b(?:give|rate) (?:it|this)(?: an?)?\W{{1,4}}?){_NUMBER}",
+    rf"{_NUMBER}{_OUT_OF}10\b",
+    rf"\A\D*?{_NUMBER}\W*\Z",
+)
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +68,8 @@ class Judge(CostlyScorer):
         return [self._panel.key(), self._panel.prompt or _TASK + _ASKING]
 
     def rate(self, texts: Sequence[str], lines: Sequence[Line]) -> Iterator[tuple[int, float]]:
+        # Unrated, an empty text would raise its system's mean.
+        yield from ((place, _LOWEST) for place, text in enumerate(texts) if not text.strip())
         places = [place for place, text in enumerate(texts) if text.strip()]
         for start in range(0, len(places), _TEXTS_AT_ONCE):
             some = places[start : start + _TEXTS_AT_ONCE]
@@ -74,20 +89,21 @@ class Judge(CostlyScorer):
         for text, line, is_rated in zip(texts, lines, found[:, 1].tolist(), strict=True):
             if text.strip():
                 self._is_rated[hash((text, line.source))] = bool(is_rated)
-        if (unrated := len(self._is_rated) - sum(self._is_rated.values())) > known:
-            example = f", as in {self._unreadable[:80]!r}" if self._unreadable else ""
-            if unrated == len(self._is_rated):
-                raise InputError(
-                    f"{self.argument}: no reply held a rating from 1 to 10{example}; "
-                    "change its `prompt:`, `max_tokens:` or model"
-                )
+        unrated = len(self._is_rated) - sum(self._is_rated.values())
+        example = f", as in {self._unreadable[:80]!r}" if self._unreadable else ""
+        if 0 < unrated == len(self._is_rated):
+            raise InputError(
+                f"{self.argument}: no reply held a rating from 1 to 10{example}; "
+                "change its `prompt:`, `max_tokens:` or model"
+            )
+        if unrated > known:
             counts = f"{unrated:,} of {len(self._is_rated):,}"
             log.warning("%s texts are unrated, since the judge's reply held no rating%s", counts, example)
         return found
 
     def _prompt(self, text: str, source: str | None) -> str:
         parts = {"text": text, "src": source or ""}
-        parts = {name: re.sub(_CONTROL_TOKEN, "<\u200b", part) for name, part in parts.items()}
+        parts = {name: re.sub(_CONTROL_TOKEN, "\\g<0>\u200b", part) for name, part in parts.items()}
         template = self._panel.prompt or _default_prompt(_fence(*parts.values()), source is not None)
         if source is None and "{src}" in template:
             raise InputError(f"the prompt of {self.argument} has {{src}}; give {spelled('src')}")
@@ -96,14 +112,11 @@ class Judge(CostlyScorer):
 
 
 def rating_in(reply: str) -> float | None:
-    """The last that is labelled, or else one that opens the reply or is its only number."""
+    """A number that only stands in a sentence is none, since a wrong rating is worse than no rating."""
     plain = re.sub(_SCALE, " ", without_reasoning(reply))
-    numbers = re.findall(_NUMBER, plain)
-    found = re.findall(f"{_LABEL}({_NUMBER})", plain, re.IGNORECASE)
-    if not found and numbers:
-        opens = re.match(rf"\W*{re.escape(numbers[0])}[\s*]*(?:[\n:,–—-]|$)", plain)
-        found = numbers[:1] if opens or len(set(numbers)) == 1 else []
-    return float(found[-1]) if found and 1 <= float(found[-1]) <= 10 else None
+    found = next(filter(None, (re.findall(each, plain, re.IGNORECASE) for each in _READINGS)), None)
+    rating = float(found[-1].replace(",", ".")) if found else 0
+    return rating if 1 <= rating <= 10 else None
 
 
 @functools.cache

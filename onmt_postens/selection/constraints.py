@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from onmt_postens.errors import InputError
 from onmt_postens.scorers.patterns import UserPattern
-from onmt_postens.selection.spans import spans_and_numbers_in
+from onmt_postens.selection.spans import lost_spans_and_numbers
 from onmt_postens.spelling import by_front, spelled
 
 CONSTRAINT_OPTIONS = ("max_words", "max_characters", "keep_spans")
@@ -26,10 +26,9 @@ class Constraints:
         """How many limits each of a line's texts exceeds, and how many of the source's spans it lacks."""
         if self._keeps_spans and source is None:
             raise InputError(f"{spelled('keep_spans')} needs the sources; give {spelled('src')}")
-        wanted = self._spans(source) if self._keeps_spans and source else None
-        return [
-            self._excesses(text) + ((wanted - self._spans(text)).total() if wanted else 0) for text in texts
-        ]
+        # Most sources have nothing to lose.
+        wanted = source if self._keeps_spans and source and self._lost(source, "") else None
+        return [self._excesses(text) + (self._lost(wanted, text) if wanted else 0) for text in texts]
 
     def _excesses(self, text: str) -> int:
         has_more_words = self._max_words and len(text.split()) > self._max_words
@@ -38,7 +37,11 @@ class Constraints:
         )
         return bool(has_more_words) + bool(is_longer)
 
-    def _spans(self, text: str) -> Counter[str]:
+    def _lost(self, source: str, text: str) -> int:
         if self._pattern is None:
-            return spans_and_numbers_in(text)
-        return Counter(filter(None, (match[0] for match in self._pattern.matches(text))))
+            return lost_spans_and_numbers(source, text)
+        wanted, kept = (
+            Counter(filter(None, (match[0] for match in self._pattern.matches(each))))
+            for each in (source, text)
+        )
+        return (wanted - kept).total()

@@ -31,7 +31,7 @@ def test_each_flaw_is_named_and_no_sound_member(members):
         "twin is a copy of b on 100% of the lines, so that system votes twice; leave one out.",
         "stuck writes one and the same text on 100% of the lines.",
         "silent is empty on 25% of the lines.",
-        "short is cut off on 100% of the lines.",
+        "short is cut off, or is short and lacks its final punctuation, on 100% of the lines.",
         "echo only repeats the source on 100% of the lines.",
     ]
     assert (checked["b"]["closest"], checked["b"]["same"], checked["b"]["sole_wins"]) == ("twin", 100, 0)

@@ -55,6 +55,12 @@ def test_a_missing_score_is_refused_and_an_unused_one_is_named(command, tmp_path
     assert "--utility given=reward" in command("select", *flags).err
 
 
+def test_a_list_of_scores_that_is_out_of_step_with_its_texts_is_refused(command, tmp_path):
+    record = {"samples": ["low", None, "high", "middle"], "reward": [0.1, 0, 0.9, 0.5]}
+    flags = [write(tmp_path / "a.jsonl", [json.dumps(record)]), "--text_field", "samples"]
+    assert_refused(command("select", *flags, "--utility", "given=reward"), '4 of "reward" for 3')
+
+
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(-300, 0)), min_size=2, max_size=7))
 def test_several_go_by_their_mean_rank(scores):
     line = [

@@ -95,6 +95,7 @@ def _page(table: Table, method: str, key: str, warnings: Sequence[str], data: di
         "notes": list(table.notes),
         "line_count": table.rows[0]["lines"],
     }
+    data = json.loads(json.dumps(data), parse_constant=lambda _: None)  # An unrated text has NaN.
     page, style = _read("page.html"), _read("page.css")
     script = "\n".join(['"use strict";', *(_read(f"{name}.js") for name in _SCRIPTS)])
     return Template(page).substitute(
@@ -103,7 +104,7 @@ def _page(table: Table, method: str, key: str, warnings: Sequence[str], data: di
         style_hash=_hash(style),
         script_hash=_hash(script),
         # Without "<", no text can end the element that holds it.
-        data=json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
 
 

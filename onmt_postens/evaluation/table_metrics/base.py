@@ -112,7 +112,7 @@ class TableMetric(abc.ABC):
 
     def merits(self, statistics: np.ndarray) -> np.ndarray:
         """A number for each answer, by which the highest is a line's best."""
-        return self.sign * self.line_scores(statistics)
+        return np.nan_to_num(self.sign * self.line_scores(statistics), nan=-np.inf)
 
     @abc.abstractmethod
     def totals(self, statistics: np.ndarray) -> np.ndarray:

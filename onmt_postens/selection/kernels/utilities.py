@@ -1,12 +1,13 @@
 """All that `--utility` names: a scorer, a score that the candidates carry, or the user's function."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from onmt_postens.candidates import SCORE_FIELDS, Candidate
+from onmt_postens.candidates import SCORE_FIELDS
 from onmt_postens.errors import InputError
 from onmt_postens.files.records.fields import field_value
 from onmt_postens.scorers.registry import canonical_spec, find_scorer, spellings
@@ -34,13 +35,17 @@ class GivenScore(Kernel):
         )
 
     def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
-        scores = np.array([self._of(each) for each in batch.candidates])
+        authors = list(zip(batch.line_of.tolist(), batch.values("member"), strict=True))
+        counts = Counter(authors)
+        scores = np.array([self._of(batch, place, counts[own]) for place, own in enumerate(authors)])
         for position in np.flatnonzero(np.isnan(scores) & ~batch.is_empty).tolist():
             holder = by_front("--outside_scores and a folder of that name", python="`outside_scores`")
             raise batch.error(position, f'has no number "{self.score}"; give it as a field, or with {holder}')
         return scores
 
-    def _of(self, candidate: Candidate | str) -> float:
+    def _of(self, batch: Batch, position: int, count: int) -> float:
+        """`count` is how many texts its member has on the line."""
+        candidate = batch.candidates[position]
         if isinstance(candidate, str):
             return math.nan
         value = (candidate.outside_scores or {}).get(self.score)
@@ -51,6 +56,9 @@ class GivenScore(Kernel):
                 if own
                 else field_value(dict(candidate.fields or {}), self.score)
             )
+        if isinstance(value, list) and len(value) != count and not batch.is_empty[position]:
+            found = f'{len(value)} of "{self.score}" for {count} of its texts'
+            raise batch.error(position, f"has {found}; give one number for each text that is not null")
         try:
             # A record with a list of texts has a list of scores. A table's are text.
             return float(value[candidate.rank] if isinstance(value, list) else value)
