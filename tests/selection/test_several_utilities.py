@@ -32,6 +32,9 @@ def saved(kind, folder):
     if kind == "records":
         records = [{"id": 1, "text": text, "reward": reward} for text, reward in pairs]
         return [write(folder / f"{n}.jsonl", [json.dumps(each)]) for n, each in enumerate(records)]
+    if kind == "lists by id":
+        records = [{"id": 1, "samples": TEXTS[at:], "reward": REWARDS[at:]} for at in (0, 1)]
+        return [write(folder / "a.jsonl", map(json.dumps, records)), "--text_field=samples", "--id_field=id"]
     if kind == "lists":
         record = {"samples": TEXTS, "reward": REWARDS}
         return [write(folder / "a.jsonl", [json.dumps(record)]), "--text_field", "samples"]
@@ -42,7 +45,9 @@ def saved(kind, folder):
     return [write(folder / "a.jsonl", [json.dumps(line)])]
 
 
-@pytest.mark.parametrize("kind", ["folder", "table", "records", "lists", "key", "outside_scores"])
+@pytest.mark.parametrize(
+    "kind", ["folder", "table", "records", "lists", "lists by id", "key", "outside_scores"]
+)
 def test_the_highest_given_score_wins_however_it_is_saved(command, tmp_path, kind):
     result = command("select", *saved(kind, tmp_path), "--utility", "given=reward", "--output_format", "text")
     assert result.out == "the dog\n"

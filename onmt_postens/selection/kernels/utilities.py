@@ -1,13 +1,13 @@
 """All that `--utility` names: a scorer, a score that the candidates carry, or the user's function."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from onmt_postens.candidates import SCORE_FIELDS
+from onmt_postens.candidates import SCORE_FIELDS, Candidate
 from onmt_postens.errors import InputError
 from onmt_postens.files.records.fields import field_value
 from onmt_postens.scorers.registry import canonical_spec, find_scorer, spellings
@@ -35,35 +35,41 @@ class GivenScore(Kernel):
         )
 
     def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
-        authors = list(zip(batch.line_of.tolist(), batch.values("member"), strict=True))
-        counts = Counter(authors)
-        scores = np.array([self._of(batch, place, counts[own]) for place, own in enumerate(authors)])
+        by_record = defaultdict(list)
+        records = zip(batch.line_of.tolist(), batch.values("member"), batch.values("fields"), strict=True)
+        for position, (line, member, fields) in enumerate(records):
+            by_record[line, member, id(fields)].append(position)
+        scores = np.empty(len(batch.candidates))
+        for positions in by_record.values():
+            for place, position in enumerate(positions):
+                value = self._of(batch.candidates[position])
+                # A record with a list of texts has a list of scores.
+                if isinstance(value, list) and not batch.is_empty[position]:
+                    if len(value) != len(positions):
+                        found = f'{len(value)} of "{self.score}" for {len(positions)} of its texts'
+                        raise batch.error(position, f"has {found}; give one for each text that is not null")
+                    value = value[place]
+                scores[position] = _number(value)
         for position in np.flatnonzero(np.isnan(scores) & ~batch.is_empty).tolist():
             holder = by_front("--outside_scores and a folder of that name", python="`outside_scores`")
             raise batch.error(position, f'has no number "{self.score}"; give it as a field, or with {holder}')
         return scores
 
-    def _of(self, batch: Batch, position: int, count: int) -> float:
-        """`count` is how many texts its member has on the line."""
-        candidate = batch.candidates[position]
+    def _of(self, candidate: Candidate | str) -> Any:
         if isinstance(candidate, str):
-            return math.nan
+            return None
         value = (candidate.outside_scores or {}).get(self.score)
-        if value is None:
-            own = self.score in SCORE_FIELDS and getattr(candidate, self.score) is not None
-            value = (
-                getattr(candidate, self.score)
-                if own
-                else field_value(dict(candidate.fields or {}), self.score)
-            )
-        if isinstance(value, list) and len(value) != count and not batch.is_empty[position]:
-            found = f'{len(value)} of "{self.score}" for {count} of its texts'
-            raise batch.error(position, f"has {found}; give one number for each text that is not null")
-        try:
-            # A record with a list of texts has a list of scores. A table's are text.
-            return float(value[candidate.rank] if isinstance(value, list) else value)
-        except (TypeError, ValueError, IndexError, OverflowError):
-            return math.nan
+        if value is None and self.score in SCORE_FIELDS:
+            value = getattr(candidate, self.score)
+        return field_value(dict(candidate.fields or {}), self.score) if value is None else value
+
+
+def _number(value: Any) -> float:
+    """A table's are text."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 Utility = UtilityKernel | GivenScore
