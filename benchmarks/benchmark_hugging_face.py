@@ -7,6 +7,7 @@ It counts CPU time on one thread, without loading. The model `marian` has OPUS-M
 import argparse
 import functools
 import itertools
+import logging
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -118,6 +119,7 @@ def main() -> None:
     parser.add_argument("--ways", nargs="+", default=["generate", "ctranslate2", "exact", "fast"])
     options = parser.parse_args()
     torch.set_num_threads(1)
+    logging.getLogger("onmt_postens").setLevel(logging.ERROR)
     transformers.logging.set_verbosity_error()
     lines = list(itertools.islice(read_lines(options.src), options.lines))
     with tempfile.TemporaryDirectory() as folder:

@@ -106,9 +106,8 @@ def transformer_models(
     dtype = torch.float16 if fast and not on_cpu and not overflows else torch.float32
     words, width = members[0][1]["generator.weight"].shape
     is_wide = on_cpu and width >= INT8_FROM_WIDTH
-    product: ProductMaker = onednn_product if is_wide and onednn_is_faster() else float_product
-    if fast and is_wide and int8_works():
-        product = scaled_int8_product
+    exact_product: ProductMaker = onednn_product if is_wide and onednn_is_faster() else float_product
+    product = scaled_int8_product if fast and is_wide and int8_works() else exact_product
     networks, layers = [], []
     for structure, weights in members:
         placed = {name: weights.pop(name).detach().to(device, dtype)[None] for name in list(weights)}
@@ -116,11 +115,13 @@ def transformer_models(
         layers.append(Layer(*(placed[name] for name in _OUTPUT_LAYER)))
     output: Output
     read = None if rule or rules.blocked_ngram else words_read(settings)
-    # Not for `exact`: an int8 screen moves flan-T5's log-probabilities by up to 0.2.
+    # An output layer in int8 errs far more than all of flan-T5's others, so there int8 only finds words.
     if read and product is scaled_int8_product and words >= SCREEN_FROM_WORDS:
-        output = ScreenedOutput(layers, rules.special_words(), read, product)
+        output = ScreenedOutput(layers, rules.special_words(), read, exact_product)
     else:
-        output = WholeOutput(layers) if product is float_product else BlockwiseOutput(layers, product)
+        output = (
+            WholeOutput(layers) if exact_product is float_product else BlockwiseOutput(layers, exact_product)
+        )
     return Models(networks, output, bool(rule), rule, shares, rules, device, dtype, _TRANSFORMER_ROWS)
 
 

@@ -33,6 +33,7 @@ ENGINES = {
     "-length_penalty none -max_length_ratio 0.3 -replace_unk": PEER,
     "-beam_size 1 -length_penalty avg -min_length 6 -ban_unk_token -max_length 8": PEER,
     "-length_penalty none -n_best 2": OURS,
+    "-beam_size 12 -n_best 2 -max_length 9": OURS,  # Each hypothesis has a past of its own.
 }
 
 

@@ -84,7 +84,9 @@ class Library:
     def written(self, ids):
         """Of the special tokens, only the unknown one shows."""
         hidden = set(self.tokenizer.added_tokens_decoder) - {self.tokenizer.unk_token_id}
-        text = self.tokenizer.decode([each for each in ids if each not in hidden], False, False)
+        text = self.tokenizer.decode(
+            [each for each in ids if each not in hidden], clean_up_tokenization_spaces=False
+        )
         return text.replace("<unk>", "⁇").lstrip()
 
 

@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import statistics
 
 import pytest
 import torch
@@ -100,9 +101,10 @@ def test_a_wide_model_with_many_words_at_both_speeds(tiny, tmp_path, family):
     library = Library(folder)
     exact, fast = (candidates(folder, max_length=2, speed=speed) for speed in ("exact", "fast"))
     assert scored(exact) == [library.generated(line, num_beams=5, max_new_tokens=2) for line in LINES]
-    assert [line[0].search_score for line in fast] == pytest.approx(
-        [line[0].search_score for line in exact], abs=0.3
-    )
+    errors = [
+        abs(ours[0].search_score - right[0].search_score) for ours, right in zip(fast, exact, strict=True)
+    ]
+    assert statistics.median(errors) < 0.2
 
 
 @pytest.mark.parametrize(

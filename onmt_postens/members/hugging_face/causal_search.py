@@ -112,9 +112,7 @@ class CausalMember:
             suppress_tokens=[unknown] if bans_unknown else None,
             logits_processor=[_RowRules(rows, width, settings, options.repetition_penalty)],
             stopping_criteria=[have_stopped] if options.stops else [],
-            past_key_values=self._pasts.cache(
-                [row.prompt for row in rows] * (settings.beam_size if beams else 1)
-            ),
+            **self._pasts.cache([row.prompt for row in rows] * (settings.beam_size if beams else 1)),
             **beams,
         )
         return outputs[:, width:].reshape(len(rows), -1, outputs.shape[1] - width).tolist()
@@ -156,10 +154,9 @@ class CausalMember:
     def _log_prob(self, prompt: list[int], tokens: list[int]) -> float:
         """The model's own, free of temperature and penalties. Unbatched, since a batch changes rounding."""
         past = self._pasts.cache([prompt])
-        ids = torch.tensor([(prompt if past is None else prompt[-1:]) + tokens], device=self._device)
-        logits = self._pasts.forward(ids[:, :-1], past, len(tokens)).logits
-        steps = logits[0, -len(tokens) :].float().log_softmax(-1)  # (answer, words)
-        return float(steps.gather(-1, ids[0, -len(tokens) :, None]).sum())
+        unread = prompt[-1:] if past else prompt
+        steps = self._pasts.logits(unread + tokens[:-1], past, len(tokens)).float().log_softmax(-1)
+        return float(steps.gather(-1, torch.tensor(tokens, device=self._device)[:, None]).sum())
 
 
 class _RowRules(transformers.LogitsProcessor):

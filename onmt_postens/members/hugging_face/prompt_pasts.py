@@ -17,11 +17,13 @@ class PromptPasts:
         self._model, self._device = model, device
         takes = inspect.signature(model.forward).parameters
         self._skips_logits = "logits_to_keep" in takes
+        # transformers 5 renames it.
+        self._keyword = "cache" if "cache" in takes else "past_key_values"
         layers = getattr(model.config.get_text_config(), "layer_types", None) or ()
         # A recurrent state cannot be padded, so such a model reads each sample's prompt anew.
         self._can_share = (
-            "past_key_values" in takes
-            and not model._is_stateful
+            self._keyword in takes
+            and not getattr(model, "_is_stateful", False)
             and model._supports_default_dynamic_cache()
             and _PLAIN_LAYERS.issuperset(layers)
         )
@@ -32,10 +34,10 @@ class PromptPasts:
         wanted = {tuple(prompt) for prompt in prompts if self._can_share and len(prompt) > 1}
         self._held = {prompt: self._held.get(prompt) or self._read(prompt) for prompt in wanted}
 
-    def cache(self, prompts: Sequence[list[int]]) -> Any:
-        """A new one, with a row for each that is padded on the left; None unless all are held."""
+    def cache(self, prompts: Sequence[list[int]]) -> dict[str, Any]:
+        """As the model's argument, a new one with a left-padded row for each; empty unless all are held."""
         if not all(tuple(prompt) in self._held for prompt in prompts):
-            return None
+            return {}
         width, cache = max(map(len, prompts)) - 1, transformers.DynamicCache()
         for number, layers in enumerate(zip(*(self._held[tuple(prompt)] for prompt in prompts), strict=True)):
             keys, values = (
@@ -48,14 +50,15 @@ class PromptPasts:
                 for kind in (0, 1)
             )
             cache.update(keys, values, number)
-        return cache
+        return {self._keyword: cache}
 
-    def forward(self, ids: torch.Tensor, past: Any, last_logits: int) -> Any:
-        options = {"logits_to_keep": last_logits} if self._skips_logits else {}
-        if past is not None:
-            options["past_key_values"] = past
-        return self._model(input_ids=ids, use_cache=past is not None, **options)
+    def logits(self, ids: Sequence[int], past: dict[str, Any], last: int) -> torch.Tensor:
+        """[last, words]. The cache in `past` grows."""
+        options = past | ({"logits_to_keep": last} if self._skips_logits else {})
+        row = torch.tensor([ids], device=self._device)
+        return self._model(input_ids=row, use_cache=bool(past), **options).logits[0, -last:]
 
     def _read(self, prompt: tuple[int, ...]) -> list[Any]:
-        ids = torch.tensor([prompt[:-1]], device=self._device)
-        return list(self.forward(ids, transformers.DynamicCache(), 1).past_key_values)
+        cache = transformers.DynamicCache()
+        self.logits(prompt[:-1], {self._keyword: cache}, 1)
+        return list(cache)
