@@ -1,4 +1,4 @@
-"""What every engine shares, and our own beam search for the host's LSTMs and Transformers.
+"""What every engine shares, and our own search for LSTMs and Transformers.
 
 The shared modules, such as `settings` and `member`, import no torch.
 docs/decoding.md says what makes the search fast.

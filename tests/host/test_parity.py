@@ -44,12 +44,13 @@ def test_several_models_keep_the_hosts_arithmetic(trio, translate, tmp_path, fla
     assert ours != translate(trio, "--runtime_ensemble", "EnsSum")
 
 
-def test_a_seed_decides_the_samples(model, translate, tmp_path):
-    flags = ["-beam_size", 1, "-random_sampling_topk", 8, "-batch_size", 1]
+@pytest.mark.parametrize("engine", ["auto", "host"])
+def test_a_seed_decides_the_samples(model, translate, engine):
+    flags = ["-beam_size", 1, "-random_sampling_topk", 8, "-batch_size", 1, "--engine", engine]
     samples = translate(model(), *flags, "-seed", 7, lines=SOURCES[:1] * 6)
     assert samples == translate(model(), *flags, "-seed", 7, lines=SOURCES[:1] * 6)
     assert samples != translate(model(), *flags, "-seed", 8, lines=SOURCES[:1] * 6)
-    assert len(set(samples)) > 1
+    assert (len(set(samples)) > 1) == (engine == "host")  # Ours follow the line's text.
 
 
 def test_a_forced_prefix(model, translate, tmp_path):

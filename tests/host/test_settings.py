@@ -127,7 +127,9 @@ def test_a_pool_of_samples_follows_the_models_distribution(model, translate, tmp
     """The likeliest word comes as often as its probability says; the best of five would come far more."""
     source, details = SOURCES[0], tmp_path / "details"
     flags = ["--post_ensemble", "MajVote", "--pool_size", pool_size, "--details", details, "-max_length", 1]
-    translate(model(), *SAMPLING, *flags, lines=[source] * (1600 // pool_size))
+    # The model reads all these alike, but their samples differ.
+    lines = [f"{source} unknown{number}" for number in range(1600 // pool_size)]
+    translate(model(), *SAMPLING, *flags, lines=lines)
     assert "likeliest" not in translate.result.err
     drawn = [each for line in read_json_lines(details) for each in line["candidates"]]
     assert len(drawn) == 1600

@@ -82,6 +82,7 @@ def test_a_large_request_gets_the_answers_of_one_call(url, trio):
 @pytest.mark.slow
 def test_seeded_samples_are_those_of_one_call(model, translate):
     flags, lines = ["-random_sampling_topk", 9, "-beam_size", 1, "-seed", 3], SOURCES[:1] * 400
+    flags += ["--engine", "host"]  # Its samples depend on the other lines.
     with serving("-model", model(1), *flags) as server:
         reply = request(f"{server.url}/translate", [{"src": line} for line in lines])[1]
     assert [each["tgt"] for each in reply[0]] == translate(model(1), *flags, lines=lines)
