@@ -23,7 +23,7 @@ from onmt_postens.files.tables import Column, Table, render
 from onmt_postens.scorers.metric import Metric
 from onmt_postens.scorers.rouge import F, Rouge
 from onmt_postens.selection.building import build_selector
-from onmt_postens.selection.learned.weights import fit_weights, label_lines
+from onmt_postens.selection.learned.weights import LabelledLines
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.settings import SelectionSettings
 
@@ -56,7 +56,7 @@ def held_out_weights(pool: Pool, board: Scoreboard) -> list[tuple[Pool, dict[str
         scores = [
             board.statistics(number, line)[:, :2, F].mean(axis=1) for number, line in enumerate(lines, start)
         ]
-        return dict(zip(names, fit_weights(label_lines(selector, names, lines, scores)).weights, strict=True))
+        return dict(zip(names, LabelledLines(selector, names, lines, scores).weights(), strict=True))
 
     return [(pool[:size], fitted(size)), (pool[size:], fitted(0))]
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fetches what scripts/gpu_check.sh needs on a machine that has torch, scipy and scikit-learn, but no network.
+# Fetches what scripts/gpu_check.sh needs on a machine that has torch and scipy, but no network.
 #   scripts/gpu_wheels.sh [THAT_MACHINES_PYTHON_VERSION]    (default: 3.12)
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"

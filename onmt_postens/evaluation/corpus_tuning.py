@@ -2,41 +2,35 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from onmt_postens.candidates import Candidate
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.table_metrics.corpus import CorpusMetric
 from onmt_postens.scorers.metric import Metric
-from onmt_postens.selection.learned.weights import FOLDS, LabelledLine, member_weights
+from onmt_postens.selection.learned.weights import FOLDS, LabelledLines
 
 
 def corpus_report(
     pool: Pool,
     numbers: Sequence[int],
-    labelled: Sequence[LabelledLine],
+    labelled: LabelledLines,
     metric: Metric,
     resampling: Resampling,
 ) -> dict[str, Any]:
     """`numbers` are those of the pool's lines. `labelled` stands for those whose candidates have members."""
-    places = [place for place, line in enumerate(pool) if all(each.member for each in line)]
+    places = labelled.lines.numbers.tolist()
     pool = [pool[place] for place in places]
     board = Scoreboard(CorpusMetric(metric), [numbers[place] for place in places])
-
-    def chosen_row(by_fold: Sequence[np.ndarray]) -> Row:
-        lines = enumerate(zip(pool, labelled, strict=True))
-        return board.row_of("", [_chosen(*line, by_fold[place % FOLDS]) for place, line in lines])
-
-    held_out = [
-        member_weights([line for place, line in enumerate(labelled) if place % FOLDS != fold])
-        for fold in range(FOLDS)
-    ]
-    weighted, equal = chosen_row(held_out), chosen_row([np.ones_like(held_out[0])] * FOLDS)
+    folds = np.arange(len(pool)) % FOLDS
+    held_out = np.array([labelled.weights(folds != fold) for fold in range(FOLDS)])
+    weighted, equal = (
+        board.row_of("", [labelled.candidates[place] for place in labelled.chosen(weights)])
+        for weights in (held_out[folds], np.ones_like(held_out[0]))
+    )
     members = board.member_rows(pool)
     for row in members:
         board.metric.warn_if_misread(row)
@@ -65,11 +59,6 @@ def corpus_notes(report: Mapping[str, Any], title: str) -> list[str]:
             f"Gain over {each['over']}: {each['gain']:+.2f} (95% interval {low:+.2f} to {high:+.2f}; {test})."
         )
     return [*notes, report["signature"]]
-
-
-def _chosen(candidates: Sequence[Candidate], line: LabelledLine, weights: np.ndarray) -> Candidate:
-    # With each candidate's place for its score, the chosen score is the chosen place.
-    return candidates[int(replace(line, scores=np.arange(len(candidates))).chosen_score(weights))]
 
 
 def _gain(board: Scoreboard, row: Row, rival: Row, resampling: Resampling) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A selector from lines that have references or scores."""
 
 import dataclasses
-import itertools
+import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,13 +15,14 @@ from onmt_postens.evaluation.learning_lines import (
     labelled_examples,
     observed_examples,
     offered_setting,
-    teaches,
+    rated_texts,
 )
 from onmt_postens.evaluation.member_choice import MemberChoice, ScoredPool, choose_members, kept_members
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.evaluation.seen_lines import line_digests
+from onmt_postens.selection.batch import batches
 from onmt_postens.selection.learned.cross_validation import Choice, Trial, choose, folds_of
-from onmt_postens.selection.learned.examples import Example
+from onmt_postens.selection.learned.examples import Examples
 from onmt_postens.selection.learned.families import (
     BEST_MEMBER,
     FAMILIES,
@@ -43,7 +44,7 @@ class Learning:
     selector: SelectorFile
     choice: Choice
     #: Those that it was learned on.
-    examples: Sequence[Example]
+    examples: Sequence[Examples]
     #: See `seen_lines`.
     line_digests: str
     #: Only where some were to be kept.
@@ -68,32 +69,40 @@ def learn(
     )
     family = leading if learning.choice.family == BEST_MEMBER else learning.choice.family
     folds = folds_of(document_numbers(pool))
-    members = choose_members(scored, keep, folds, family, _HeldOut(labels, selection, family).scores)
+    held_out = functools.partial(_held_out_scores, labels, selection, family, folds)
+    members = choose_members(scored, keep, folds, family, held_out)
     setting = dataclasses.replace(learning.selector.setting, dropped=members.dropped)
     return dataclasses.replace(
         learning, selector=SelectorFile(setting, learning.selector.model), members=members
     )
 
 
-class _HeldOut:
-    """One family's scores on held-out lines, for any members."""
-
-    def __init__(self, labels: Labels, selection: SelectionSettings, family: str) -> None:
-        self._labels, self._selection, self._family = labels, selection, family
-
-    def scores(self, scored: ScoredPool, is_held_out: np.ndarray) -> list[float]:
-        _, observer = learning_setting(self._selection, offered_setting(scored.pool))
-        labels = dataclasses.replace(self._labels, scores=scored.scores)
-        examples = list(observed_examples(scored.pool, labels, observer))
-        training = list(filter(teaches, filter(None, itertools.compress(examples, ~is_held_out))))
-        # One member's lone outputs leave nothing to learn, or to choose.
-        model = FAMILIES[self._family](TrainingSet(training)) if len(training) >= LEAST_LINES // 2 else None
-        return [
-            each.label_of_best(model.judge(each.line).scores if model else np.zeros(len(each.labels)))
-            if each and each.rated.any()
-            else np.nan
-            for each in itertools.compress(examples, is_held_out)
-        ]
+def _held_out_scores(
+    labels: Labels,
+    selection: SelectionSettings,
+    family: str,
+    folds: np.ndarray,
+    scored: ScoredPool,
+    wanted: Sequence[int],
+) -> np.ndarray:
+    """One family's, for any members."""
+    pool, labels = scored.pool, dataclasses.replace(labels, scores=scored.scores)
+    _, observer = learning_setting(selection, offered_setting(pool))
+    batched = list(batches(pool.lines, pool.sources, observer.find))
+    rated = rated_texts(batched, labels)
+    # One member's lone outputs leave nothing to learn, or to choose.
+    scores = np.array([own[0] if len(own) else np.nan for own in rated])
+    folds = np.where([len(own) >= 2 for own in rated], folds, -1)
+    parts = list(observed_examples(batched, labels, observer, np.array(document_numbers(pool)), folds))
+    for fold in wanted:
+        training = [each for each in parts if each.fold != fold]
+        is_enough = sum(len(each.numbers) for each in training) >= LEAST_LINES // 2
+        model = FAMILIES[family](TrainingSet(training)) if is_enough else None
+        for each in parts:
+            if each.fold == fold:
+                own = model.judge(each.seen).scores if model else np.zeros(len(each.labels))
+                scores[each.numbers] = each.labels_of_best(own)
+    return scores
 
 
 def _learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> Learning:
@@ -106,7 +115,7 @@ def _learn(pool: LabelledPool, labels: Labels, selection: SelectionSettings) -> 
     setting = dataclasses.replace(
         setting,
         needs=choice.model.needs(setting.needs),
-        pool_size=pool_size([each.line for each in examples]),
+        pool_size=max(pool_size(each.seen) for each in examples),
     )
     return Learning(SelectorFile(setting, choice.model), choice, examples, line_digests(pool))
 

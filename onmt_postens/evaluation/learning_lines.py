@@ -10,10 +10,12 @@ from onmt_postens.errors import InputError, first_few
 from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.references import LabelledPool
 from onmt_postens.evaluation.seen_lines import SHORT_ANSWER
-from onmt_postens.selection.batch import batches
-from onmt_postens.selection.learned.contest import contests
+from onmt_postens.selection.batch import Batch, batches
+from onmt_postens.selection.eligibility import flaws
+from onmt_postens.selection.learned.contest import Contest
+from onmt_postens.selection.learned.cross_validation import folds_of
 from onmt_postens.selection.learned.evidence import Needs
-from onmt_postens.selection.learned.examples import Example
+from onmt_postens.selection.learned.examples import Examples, rated_owners
 from onmt_postens.selection.learned.observer import Observer
 from onmt_postens.selection.learned.selector_file import Setting
 from onmt_postens.spelling import by_front, spelled
@@ -95,10 +97,10 @@ def _copies_together(pool: LabelledPool) -> Sequence[object]:
     return range(count)
 
 
-def _refuse_unrated_members(examples: Sequence[Example], members: Sequence[str]) -> None:
+def _refuse_unrated_members(parts: Sequence[Examples], members: Sequence[str]) -> None:
     """One could win every new line, though nothing is known of it."""
-    writers = {owner for each in examples for owner in each.line.owners.tolist()}
-    rated = {owner for each in examples for owner in each.line.owners[each.rated].tolist()}
+    writers = {owner for each in parts for owner in each.seen.owners.tolist()}
+    rated = set(rated_owners(parts).tolist())
     if unrated := [members[owner] for owner in sorted(writers - rated)]:
         raise InputError(
             f"no output of {first_few(unrated)} has a score; rate some, or leave that member out"
@@ -111,49 +113,51 @@ def document_numbers(pool: LabelledPool) -> list[int]:
     return [numbers.setdefault(name, len(numbers)) for name in pool.documents or _copies_together(pool)]
 
 
-def observed_examples(pool: LabelledPool, labels: Labels, observer: Observer) -> Iterator[Example | None]:
-    """One for each line, or None where it has no text."""
-    lines = (
-        pair
-        for batch in batches(pool.lines, pool.sources, observer.find)
-        for pair in zip(observer.lines(batch), contests(batch), strict=True)
-    )
-    for number, ((line, contest), document) in enumerate(zip(lines, document_numbers(pool), strict=True)):
-        references = labels.references[number] if labels.references else ()
-        if line:
-            yield Example(
-                line, labels.scores[number][line.places], document, references, contest.among(line.places)
-            )
-        else:
-            yield None
+def rated_texts(batched: Sequence[Batch], labels: Labels) -> list[np.ndarray]:
+    """By line, the labels of the candidates that have a text and a rating."""
+    filled = (batch.filled[start:stop] for batch in batched for start, stop in batch.spans())
+    return [own[has_text & ~np.isnan(own)] for own, has_text in zip(labels.scores, filled, strict=True)]
 
 
-def teaches(example: Example) -> bool:
-    """A line with fewer than two rated texts does not."""
-    return np.count_nonzero(example.rated) >= 2
+def observed_examples(
+    batched: Sequence[Batch], labels: Labels, observer: Observer, documents: np.ndarray, folds: np.ndarray
+) -> Iterator[Examples]:
+    """`documents` and `folds` are by line. The fold -1 leaves a line out."""
+    for batch in batched:
+        whole, found = observer.evidence(batch), flaws(batch)
+        scores = np.concatenate(labels.scores[batch.first : batch.first + len(batch.sizes)])
+        own_folds = folds[batch.first + whole.lines.numbers]
+        for fold in np.unique(own_folds[own_folds >= 0]).tolist():
+            for seen in whole.in_parts(own_folds == fold):
+                own, numbers = scores[seen.positions], batch.first + seen.lines.numbers
+                contest = Contest(batch, found, seen.positions[~np.isnan(own)])
+                references = [labels.references[number] for number in numbers] if labels.references else ()
+                yield Examples(seen, own, contest, fold, numbers, documents[numbers], references)
 
 
-def labelled_examples(pool: LabelledPool, labels: Labels, observer: Observer) -> list[Example]:
-    """Those that teach."""
-    examples = list(filter(teaches, filter(None, observed_examples(pool, labels, observer))))
-    documents: dict[int, int] = {}
-    for example in examples:
-        example.document = documents.setdefault(example.document, len(documents))
-    left_out = len(pool.lines) - len(examples)
-    if len(examples) < LEAST_LINES:
+def labelled_examples(pool: LabelledPool, labels: Labels, observer: Observer) -> list[Examples]:
+    """A line with fewer than two rated texts teaches nothing, and is left out."""
+    batched = list(batches(pool.lines, pool.sources, observer.find))
+    teaches = np.array([len(own) >= 2 for own in rated_texts(batched, labels)], bool)
+    count, left_out = np.count_nonzero(teaches), np.count_nonzero(~teaches)
+    if count < LEAST_LINES:
         raise InputError(
-            f"learn needs {LEAST_LINES} lines or more with two labelled texts each, and found {len(examples)}"
+            f"learn needs {LEAST_LINES} lines or more with two labelled texts each, and found {count}"
             + (f" among {len(pool.lines):,}" if left_out else "; 200 lines are a good start")
         )
     if left_out:
         log.warning(
             "left out %d of %d lines, which have fewer than two labelled texts", left_out, len(pool.lines)
         )
-    _refuse_unrated_members(examples, member_order(pool.lines))
-    if len(documents) < LEAST_DOCUMENTS:
+    documents, folds = np.full((2, len(teaches)), -1)
+    documents[teaches] = np.unique(np.array(document_numbers(pool))[teaches], return_inverse=True)[1]
+    if (named := documents.max() + 1) < LEAST_DOCUMENTS:
         raise InputError(
-            f"{spelled('docs')} names {len(documents)}, "
+            f"{spelled('docs')} names {named}, "
             f"but cross-validation needs {LEAST_DOCUMENTS} documents or more; "
             "leave it out"
         )
-    return examples
+    folds[teaches] = folds_of(documents[teaches].tolist())
+    parts = list(observed_examples(batched, labels, observer, documents, folds))
+    _refuse_unrated_members(parts, member_order(pool.lines))
+    return parts

@@ -22,8 +22,8 @@ def learning_report(learning: Learning, labels: Labels) -> dict[str, Any]:
     return kept_members | {
         "labels": labels.title,
         "signature": labels.signature,
-        "lines": len(examples),
-        "documents": len({each.document for each in examples}),
+        "lines": sum(len(each.numbers) for each in examples),
+        "documents": len({document for each in examples for document in each.documents.tolist()}),
         "best_member": members[fit_best_member(examples, len(members)).best],
         "kept": choice.family,
         "expected_gain": gain.mean,
@@ -105,12 +105,12 @@ def _usage(learning: Learning) -> list[str]:
         notes.append(f"Weights, in the order in which {spelled('stop_at_lead')} asks: {weighed}.")
     examples = learning.examples
     best = fit_best_member(examples, len(setting.members)).best
-    if silent := sum(best not in each.line.owners for each in examples):
+    if silent := sum(sum(each.seen.lines.sums(each.seen.owners == best) == 0) for each in examples):
         notes.append(
             f"{setting.members[best]} has no text on {line_count(silent)}. Its row counts the next best "
             "member's there, so keep the others too."
         )
-    if unrated := sum(not each.rated.all() for each in examples):
+    if unrated := sum(sum(each.seen.lines.sums(~each.rated) > 0) for each in examples):
         notes.append(f"On {line_count(unrated)}, the figures are for choosing among the rated outputs only.")
     unused = [name for name, weight in zip(setting.members, weights, strict=True) if not weight]
     if unused and learning.choice.family != BEST_MEMBER:

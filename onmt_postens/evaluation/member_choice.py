@@ -1,6 +1,7 @@
 """Which members to keep, and what each number of them scores on lines that had no part in the choice."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -34,9 +35,9 @@ class ScoredPool:
         return ScoredPool(dataclasses.replace(self.pool, lines=kept), scores)
 
 
-#: Given a pool and which of its lines are held out: what is fitted on the others scores on each of those.
+#: Given a pool and some folds: by line, on those folds, the score of what was fitted on the other folds.
 #: NaN leaves a line out.
-HeldOutScores = Callable[[ScoredPool, np.ndarray], Sequence[float]]
+HeldOutScores = Callable[[ScoredPool, Sequence[int]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,16 @@ def choose_members(
 ) -> MemberChoice:
     """`folds` has each line's fold, and `selector` names what `held_out` fits."""
     order = _greedy_order(scored, np.ones(len(folds), bool))
+    orders = [_greedy_order(scored, folds != fold) for fold in np.unique(folds)]
     sizes = sorted({keep, len(order), *(size for size in _SIZES if size < len(order))})
     by_size = np.full((len(sizes), len(folds)), np.nan)
-    for fold in np.unique(folds):
-        is_held_out = folds == fold
-        own_order = _greedy_order(scored, ~is_held_out)
-        for row, size in zip(by_size, sizes, strict=True):
-            row[is_held_out] = held_out(scored.of_members(own_order[:size]), is_held_out)
+    for row, size in zip(by_size, sizes, strict=True):
+        # Most folds keep the same members, whose lines are then read once.
+        by_members = defaultdict(list)
+        for fold, own in zip(np.unique(folds).tolist(), orders, strict=True):
+            by_members[tuple(sorted(own[:size]))].append(fold)
+        for members, wanted in by_members.items():
+            np.copyto(row, held_out(scored.of_members(members), wanted), where=np.isin(folds, wanted))
     # Every number is judged on the same lines.
     means = by_size[:, ~np.isnan(by_size).any(axis=0)].mean(axis=1)
     return MemberChoice(order, keep, selector, dict(zip(sizes, means.tolist(), strict=True)))

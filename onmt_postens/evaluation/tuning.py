@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,14 +22,7 @@ from onmt_postens.files.tables import Column, Table
 from onmt_postens.files.weights import WeightsFile
 from onmt_postens.scorers.registry import ROUGE, scorer_class
 from onmt_postens.selection.building import RECORDED_OPTIONS, build_selector
-from onmt_postens.selection.learned.weights import (
-    FOLDS,
-    Fit,
-    LabelledLine,
-    fit_weights,
-    label_lines,
-    member_weights,
-)
+from onmt_postens.selection.learned.weights import FOLDS, LabelledLines
 from onmt_postens.selection.methods import METHODS
 from onmt_postens.selection.post_ensemble import PostEnsemble
 from onmt_postens.selection.settings import SelectionSettings
@@ -108,14 +100,14 @@ def tune(
         scored = whole.of_members(kept_members(whole, keep))
         members = member_order(scored.pool.lines)
     labelled = _labelled_lines(scored, selection, sign)
-    if len(labelled) < LEAST_LINES:
+    if (count := len(labelled.lines.sizes)) < LEAST_LINES:
         raise InputError(
-            f"tune needs {LEAST_LINES} lines or more, and found {len(labelled)}; 200 lines are a good start"
+            f"tune needs {LEAST_LINES} lines or more, and found {count}; 200 lines are a good start"
         )
-    fit = fit_weights(labelled)
-    weights = dict(zip(members, fit.weights.tolist(), strict=True))
+    equal, held_out = labelled.chosen(np.ones(len(members))), labelled.chosen_when_held_out()
+    weights = dict(zip(members, labelled.weights().tolist(), strict=True))
     recorded = selection.storable(RECORDED_OPTIONS)
-    report = _report(target, sign, weights, labelled, fit)
+    report = _report(target, sign, weights, labelled, equal, held_out)
     report["line_digests"] = line_digests(scored.pool)
     if scorer.signature:
         report["signature"] = scorer.signature
@@ -129,7 +121,7 @@ def tune(
         keep,
         folds,
         f"{selection.method} with weights",
-        functools.partial(_held_out_scores, selection, sign),
+        functools.partial(_held_out_scores, selection, sign, folds),
     )
     report["members"] = choice.report(sign)
     return Tuning(
@@ -138,36 +130,48 @@ def tune(
     )
 
 
-def _labelled_lines(scored: ScoredPool, selection: SelectionSettings, sign: int) -> list[LabelledLine]:
+def _labelled_lines(scored: ScoredPool, selection: SelectionSettings, sign: int) -> LabelledLines:
     members = member_order(scored.pool.lines)
     equal = dataclasses.replace(selection, weights=dict.fromkeys(members, 1.0))
     selector = cast(PostEnsemble, build_selector(equal))
     # A line that none of these members answered has an empty output, which scores 0 or errs by 100.
     scores = [np.nan_to_num(each, nan=0 if sign > 0 else -100) for each in scored.scores]
-    return label_lines(selector, members, scored.pool.lines, scores, scored.pool.sources)
+    return LabelledLines(selector, members, scored.pool.lines, scores, scored.pool.sources)
 
 
 def _held_out_scores(
-    selection: SelectionSettings, sign: int, scored: ScoredPool, is_held_out: np.ndarray
-) -> list[float]:
-    lines = _labelled_lines(scored, selection, sign)
-    weights = member_weights(list(itertools.compress(lines, ~is_held_out)))
-    return [line.chosen_score(weights) for line in itertools.compress(lines, is_held_out)]
+    selection: SelectionSettings, sign: int, folds: np.ndarray, scored: ScoredPool, wanted: Sequence[int]
+) -> np.ndarray:
+    labelled = _labelled_lines(scored, selection, sign)
+    numbers, scores = labelled.lines.numbers, np.full(len(folds), np.nan)
+    for fold in wanted:
+        is_held_out = folds[numbers] == fold
+        scores[numbers[is_held_out]] = labelled.scores[
+            labelled.chosen(labelled.weights(~is_held_out))[is_held_out]
+        ]
+    return scores
 
 
 def _report(
-    metric: str, sign: int, weights: dict[str, float], lines: Sequence[LabelledLine], fit: Fit
+    metric: str,
+    sign: int,
+    weights: dict[str, float],
+    labelled: LabelledLines,
+    equal: np.ndarray,
+    held_out: np.ndarray,
 ) -> dict[str, Any]:
-    alone: dict[int, list[float]] = {}
-    for line in lines:
-        for member, first in zip(*np.unique(line.owners, return_index=True), strict=True):
-            alone.setdefault(int(member), []).append(line.scores[first])
-    gains = fit.held_out_scores - fit.equal_scores
+    """`equal` and `held_out` are each line's winner under those weights."""
+    _, firsts = np.unique(labelled.lines.of * len(weights) + labelled.owners, return_index=True)
+    owners, scores = labelled.owners[firsts], labelled.scores
+    alone = np.bincount(owners, scores[firsts], len(weights)) / np.bincount(owners, None, len(weights)).clip(
+        1
+    )
+    gains = scores[held_out] - scores[equal]
     return {
         "metric": metric,
-        "lines": len(lines),
-        "alone": {name: sign * float(np.mean(alone.get(number, [0]))) for number, name in enumerate(weights)},
-        "equal_weights": sign * float(fit.equal_scores.mean()),
+        "lines": len(gains),
+        "alone": dict(zip(weights, (sign * alone).tolist(), strict=True)),
+        "equal_weights": sign * float(scores[equal].mean()),
         "expected_gain": float(gains.mean()),
         "standard_error": float(gains.std(ddof=1) / np.sqrt(len(gains))),
         "drop": [name for name, weight in weights.items() if not weight],

@@ -3,6 +3,7 @@ import random
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from onmt_postens import select, select_many
@@ -10,7 +11,7 @@ from onmt_postens.scorers.rouge import F, Rouge
 from onmt_postens.selection.fusion.guards import allowed
 from onmt_postens.selection.fusion.search import MOST_WORDS
 from onmt_postens.selection.fusion.splices import BIGRAM_WEIGHT, ExpectedRouge, splices
-from tests.helpers import read
+from tests.helpers import random_lines, read
 
 VOCABULARY = "police arrest arrests man in paris u.s. , after raid not no 3 12 two rain the of".split()
 
@@ -45,15 +46,18 @@ def test_pieces_join_into_what_most_members_meant():
 
 
 def test_the_utility_is_rouge_written_out():
-    for line in synthetic_lines(15):
+    # Some words have no term and some several, and the long texts do not share one table of counts.
+    odd = [random_lines(4, seed, ["a", "b", "c", ",", "--", "a-b", "b.c.a"]) for seed in range(10)]
+    long = [" ".join(random_lines(25, seed)) for seed in range(5)]
+    for line in [*synthetic_lines(15), *odd, [", --", "a ,", "-- b"], long]:
         texts = list(dict.fromkeys(tuple(text.split()) for text in line))
         current = texts[0]
-        options = [(donor, cut) for donor in texts for cut in splices(current, donor)]
-        built = [" ".join(current[:a] + donor[c:d] + current[b:]) for donor, (a, b, c, d) in options]
+        options = [(donor, cut) for donor, text in enumerate(texts) for cut in splices(current, text)[:30]]
+        built = [" ".join(current[:a] + texts[donor][c:d] + current[b:]) for donor, (a, b, c, d) in options]
         expected = [expected_rouge(text, [" ".join(words) for words in texts]) for text in built]
-        assert ExpectedRouge(texts, [1] * len(texts), 1).of_splices(current, options) == pytest.approx(
-            expected
-        )
+        donors, cuts = zip(*options, strict=True)
+        values = ExpectedRouge(texts, [1] * len(texts), 1).of_splices(current, np.array(donors), cuts)
+        assert values == pytest.approx(expected)
 
 
 def test_what_fusion_promises():
@@ -93,16 +97,16 @@ def test_the_guards(current, donor, new):
     "marks", ["（）", "「」", "《》", "【】", "‘’", "‹›", "⟨⟩", "＂＂", "''", "〝〞", ("` ", " '")]
 )
 def test_no_bracket_or_quotation_mark_is_left_open(marks):
-    current = f"pm says {marks[0]}we will win{marks[1]}".split()
-    donor = "pm says we will win today".split()
-    assert not allowed(f"pm says {marks[0]}we will win today".split(), current, donor)
-    assert allowed(["new", *current], current, ["new", *donor])
+    current = tuple(f"pm says {marks[0]}we will win{marks[1]}".split())
+    donor = ("pm", "says", "we", "will", "win", "today")
+    assert not allowed(tuple(f"pm says {marks[0]}we will win today".split()), current, donor)
+    assert allowed(("new", *current), current, ("new", *donor))
 
 
 @pytest.mark.parametrize("owners", ["workers’", "workers '", "o’brien’s", "union 's"])
 def test_an_apostrophe_is_no_quotation_mark(owners):
-    current, donor = f"{owners} strike ends".split(), "strike ends at d’arcy mill".split()
-    assert allowed([*current, *donor[2:]], current, donor)
+    current, donor = tuple(f"{owners} strike ends".split()), ("strike", "ends", "at", "d’arcy", "mill")
+    assert allowed(current + donor[2:], current, donor)
 
 
 @pytest.mark.parametrize("method", ["PostCosB", "PostChrf", "PostVmfB", "PostRouge"])

@@ -1,15 +1,18 @@
 """What a splice may not do. Each rule compares the new text with the two that it was cut from."""
 
 import functools
+import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 
-from onmt_postens.scorers.bigrams import Ngrams
-from onmt_postens.scorers.texts import Texts
 from onmt_postens.scorers.tokens import terms
 
-Words = Sequence[str]
+Words = tuple[str, ...]
+
+#: The same few texts are compared with many new ones.
+_remembered = functools.lru_cache(maxsize=256)
 
 _NEGATIONS = frozenset(
     """no not never none nor neither nobody nothing nowhere without cannot non unable unlikely
@@ -70,37 +73,48 @@ def allowed(new: Words, current: Words, donor: Words) -> bool:
     """Whether `new`, which is `current` with a piece of `donor` put in, passes every guard."""
     return all(
         guard(new, current, donor)
-        for guard in (_repeats_nothing, _keeps_negations, _keeps_numbers, _keeps_brackets)
+        for guard in (_keeps_negations, _keeps_numbers, _repeats_nothing, _keeps_brackets)
     )
 
 
 def _repeats_nothing(new: Words, current: Words, donor: Words) -> bool:
-    """No word, stem or pair of them occurs more often than in one of the two."""
-    texts = (new, current, donor)
-    stems = [terms(text) for text in texts]
+    """No word, stem or pair of stems occurs more often than in one of the two."""
     # Written words count too, since ROUGE's stems leave out punctuation.
-    return not _adds_a_repeat(stems, bigrams=True) and not _adds_a_repeat(texts, bigrams=False)
+    for units in (tuple, terms, _pairs_of_stems):
+        ours, theirs = _repeats(units, current), _repeats(units, donor)
+        if any(
+            ours.get(unit, 0) < count > theirs.get(unit, 0) for unit, count in _repeats(units, new).items()
+        ):
+            return False
+    return True
 
 
 def _keeps_negations(new: Words, current: Words, donor: Words) -> bool:
     """All three have the same negations, and each still negates the words that it did."""
-    in_new, in_current, in_donor = (list(filter(is_negation, text)) for text in (new, current, donor))
-    return in_new == in_current == in_donor and _keeps_neighbours(is_negation, new, current, donor)
+    is_alike = _marked(is_negation, current) == _marked(is_negation, donor) == _marked(is_negation, new)
+    return is_alike and _keeps_neighbours(is_negation, new, current, donor)
 
 
 def _keeps_numbers(new: Words, current: Words, donor: Words) -> bool:
     """The two do not disagree, and the numbers are all those of one of them, counting what they did."""
-    in_new, in_current, in_donor = (list(filter(is_number, text)) for text in (new, current, donor))
+    in_current, in_donor = _marked(is_number, current), _marked(is_number, donor)
     if in_current and in_donor and in_current != in_donor:
         return False
-    return in_new in (in_current, in_donor) and _keeps_neighbours(is_number, new, current, donor)
+    return _marked(is_number, new) in (in_current, in_donor) and _keeps_neighbours(
+        is_number, new, current, donor
+    )
 
 
 def _keeps_brackets(new: Words, current: Words, donor: Words) -> bool:
     """No quotation or bracket is left half open."""
     quotes_singly = bool(_OPENS_SINGLE_QUOTE.search(" ".join((*current, *donor))))
     in_new, in_current, in_donor = (
-        [mark for word in text for mark in _paired_marks(word) if quotes_singly or mark not in _APOSTROPHES]
+        [
+            mark
+            for word in _marked(_paired_marks, text)
+            for mark in _paired_marks(word)
+            if quotes_singly or mark not in _APOSTROPHES
+        ]
         for text in (new, current, donor)
     )
     return in_new in (in_current, in_donor)
@@ -108,23 +122,24 @@ def _keeps_brackets(new: Words, current: Words, donor: Words) -> bool:
 
 def _keeps_neighbours(marked: Callable[[str], bool], new: Words, current: Words, donor: Words) -> bool:
     """Each marked word has the word before it and the two after it that it has in one of the two."""
-
-    def contexts(text: Words) -> set[tuple[str, ...]]:
-        padded = ["", *text, "", ""]
-        return {tuple(padded[place : place + 4]) for place, word in enumerate(text) if marked(word)}
-
-    return contexts(new) <= contexts(current) | contexts(donor)
+    return _contexts(marked, new) <= _contexts(marked, current) | _contexts(marked, donor)
 
 
-def _adds_a_repeat(texts: Sequence[Words], *, bigrams: bool) -> bool:
-    """Whether the first text repeats an n-gram, and has it more often than each of the others does."""
-    if len(set(texts[0])) == len(texts[0]):
-        return False
-    numbered = Texts.numbered(texts)
-    ngrams = Ngrams(numbered, numbered.vocabulary_size)
-    in_first = ngrams.rows == 0
-    is_repeat = ngrams.repeats > 0
-    if not bigrams:
-        is_repeat &= ~ngrams.is_bigram
-    ids = ngrams.ids
-    return not set(ids[is_repeat & in_first].tolist()) <= set(ids[is_repeat & ~in_first].tolist())
+@_remembered
+def _contexts(marked: Callable[[str], bool], text: Words) -> set[Words]:
+    padded = ("", *text, "", "")
+    return {padded[place : place + 4] for place in itertools.compress(itertools.count(), map(marked, text))}
+
+
+@_remembered
+def _marked(marked: Callable[[str], object], text: Words) -> Words:
+    return tuple(filter(marked, text))
+
+
+@_remembered
+def _repeats(units: Callable[[Words], Iterable[Hashable]], text: Words) -> dict[Hashable, int]:
+    return {unit: count for unit, count in Counter(units(text)).items() if count > 1}
+
+
+def _pairs_of_stems(text: Words) -> Iterable[tuple[str, str]]:
+    return itertools.pairwise(terms(text))

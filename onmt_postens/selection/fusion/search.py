@@ -6,18 +6,20 @@ wrote. The search climbs the expected ROUGE, with the candidates in the place of
 the reference that a learned selector finds likely.
 """
 
+import copy
+import itertools
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from onmt_postens.selection.fusible import LikelyReference
-from onmt_postens.selection.fusion.guards import allowed, has_unknown_word
-from onmt_postens.selection.fusion.splices import ExpectedRouge, Splice, Words, splices
+from onmt_postens.selection.fusion.guards import Words, allowed, has_unknown_word
+from onmt_postens.selection.fusion.splices import ExpectedRouge, Splice, splices
 from onmt_postens.spelling import spelled
 
 MOST_SPLICES = 4
@@ -27,6 +29,9 @@ MOST_WORDS, MOST_DONORS = 400, 64
 _ROUNDING = 1e-4
 #: With learned chances, on validation lines this left a third fewer lines fused, and nearly all of the gain.
 _LEAST_LEARNED_GAIN = 0.5
+
+#: A new text, its donor and its splice.
+_Step = tuple[Words, Words, Splice]
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +98,7 @@ class _Search:
         by_default = _LEAST_LEARNED_GAIN if aim else 0.0
         least_gain = by_default if settings.least_gain is None else settings.least_gain
         self._least_gain = max(least_gain, _ROUNDING) / 100
+        self._found: dict[Words, Iterator[_Step]] = {}
 
     def climb(
         self, texts: Sequence[str], places: dict[Words, int], barred: Container[Words]
@@ -116,23 +122,27 @@ class _Search:
         text = "".join(gap + word for gap, word in zip(gaps, (*current, ""), strict=True))
         return Fusion(text, tuple(dict.fromkeys(pieces)))
 
-    def _best_splice(self, current: Words, barred: Container[Words]) -> tuple[Words, Words, Splice] | None:
-        """The best new text that the guards allow, its donor and its splice; None if none beats `current`."""
-        options = [(self._donors[0], (0, 0, 0, 0))]  # This one changes nothing.
-        options += [(donor, cut) for donor in self._donors for cut in splices(current, donor)]
-        values = self._utility.of_splices(current, options).round(10)
-        for option in np.argsort(-values, kind="stable").tolist():
-            if values[option] <= values[0] + self._least_gain:
-                break
-            donor, cut = options[option]
-            start, stop, donor_start, donor_stop = cut
+    def _best_splice(self, current: Words, barred: Container[Words]) -> _Step | None:
+        if current not in self._found:  # A second climb goes on from what the first has found.
+            (self._found[current],) = itertools.tee(self._steps(current), 1)
+        return next((step for step in copy.copy(self._found[current]) if step[0] not in barred), None)
+
+    def _steps(self, current: Words) -> Iterator[_Step]:
+        """Those that beat `current` and that the guards allow, the best first."""
+        by_donor = [splices(current, donor) for donor in self._donors]
+        cuts = [(0, 0, 0, 0), *itertools.chain.from_iterable(by_donor)]  # The first changes nothing.
+        donors = np.repeat([0, *range(len(by_donor))], [1, *map(len, by_donor)])
+        values = self._utility.of_splices(current, donors, cuts).round(10)
+        best_first = np.argsort(-values, kind="stable")
+        for option in best_first[values[best_first] > values[0] + self._least_gain].tolist():
+            donor = self._donors[donors[option]]
+            start, stop, donor_start, donor_stop = cuts[option]
             added = donor[donor_start:donor_stop]
             new = current[:start] + added + current[stop:]
-            if new in barred or (self._refuses_unknown_words and has_unknown_word(added)):
+            if self._refuses_unknown_words and has_unknown_word(added):
                 continue
             if new in self._donors or allowed(new, current, donor):
-                return new, donor, cut
-        return None
+                yield new, donor, cuts[option]
 
 
 def _gaps(text: str) -> list[str]:

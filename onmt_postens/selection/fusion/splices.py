@@ -1,17 +1,18 @@
 """The ways to put a piece of one text into another, and the expected ROUGE of each."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from onmt_postens.scorers.bigrams import Ngrams
+from onmt_postens.scorers.ngrams import Ngrams
 from onmt_postens.scorers.rouge import f_scores
-from onmt_postens.scorers.texts import Texts, joined_ranges
+from onmt_postens.scorers.texts import Texts
 from onmt_postens.scorers.tokens import word_terms
 from onmt_postens.selection.fusible import LikelyReference
+from onmt_postens.selection.fusion.guards import Words
 
-Words = tuple[str, ...]
 #: (a, b, c, d): `current[a:b]` gives way to `donor[c:d]`.
 Splice = tuple[int, int, int, int]
 #: Words that two texts share: where they start in `current` and in `donor`, and how many they are.
@@ -19,6 +20,8 @@ _Run = tuple[int, int, int]
 
 # Of two texts' shared runs of words only the longest are used, which bounds the time on repetitive text.
 _MOST_RUNS = 16
+#: Donors share a table of counts up to about so many words, since it grows with their square.
+_WORDS_AT_ONCE = 512
 #: ROUGE-2's weight beside ROUGE-1's. On development data 1 gave the same ROUGE-2, and less ROUGE-1.
 BIGRAM_WEIGHT = 0.5
 #: With learned chances, 2 was no worse on validation lines, and it keeps more of the members' phrases whole.
@@ -49,9 +52,7 @@ def _shared_runs(current: Words, donor: Words) -> list[_Run]:
     # The marks hold a space, as no word does. The outer ones differ, which ends a run.
     ours = ("", "^ ", *current, " $", "")
     theirs = (" ", "^ ", *donor, " $", " ")
-    places: dict[str, list[int]] = {}
-    for place, word in enumerate(theirs):
-        places.setdefault(word, []).append(place)
+    own_places, places = _places(ours), _places(theirs)
     runs = []
     for i, word in enumerate(ours):
         for j in places.get(word, ()):
@@ -61,18 +62,17 @@ def _shared_runs(current: Words, donor: Words) -> list[_Run]:
             while ours[i + size] == theirs[j + size]:
                 size += 1
             # A lone "the" among several says nothing of where the texts correspond.
-            if " " in word or size > 1 or len(places[word]) == ours.count(word) == 1:
+            if " " in word or size > 1 or len(places[word]) == len(own_places[word]) == 1:
                 runs.append((i - 2, j - 2, size))  # Two marks come before the first word.
     return runs
 
 
-def _spelled(ngrams: Ngrams, stems: Sequence[str]) -> list[tuple[str, int]]:
-    """Each occurrence as a key of `LikelyReference.chances`."""
-    columns = (ngrams.first_words, ngrams.last_words, ngrams.is_bigram, ngrams.repeats)
-    return [
-        (f"{stems[first]} {stems[last]}" if is_bigram else stems[first], repeats)
-        for first, last, is_bigram, repeats in zip(*(column.tolist() for column in columns), strict=True)
-    ]
+@functools.lru_cache(maxsize=256)
+def _places(text: Words) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, word in enumerate(text):
+        places.setdefault(word, []).append(place)
+    return places
 
 
 class ExpectedRouge:
@@ -92,63 +92,94 @@ class ExpectedRouge:
             for word in dict.fromkeys(itertools.chain.from_iterable(texts))
         }
         self._vocabulary_size = len(numbers) + 1
-        stream, self._offsets = self._laid_out(texts)
-        word_bounds = list(itertools.accumulate(map(len, texts), initial=0))
-        self._first_words = dict(zip(texts, word_bounds, strict=False))
-        self._donors = Texts(stream, np.diff(self._offsets[word_bounds]))
+        self._stream, self._offsets = self._laid_out(texts)
+        self._first_words = np.cumsum([0, *map(len, texts)])
+        lengths = np.diff(self._offsets[self._first_words])
 
-        ngrams = Ngrams(self._donors, self._vocabulary_size)
-        self._ids, id_rows = np.unique(ngrams.ids, return_inverse=True)
-        # [ids + 1, references]: which holds which n-gram. The last row is for those that none holds.
-        self._holds = np.zeros((len(self._ids) + 1, 1 if aim else len(texts)))
+        # Each pair counts as one more word of its text.
+        codes = np.stack([self._stream, self._stream], axis=1)
+        codes[1:, 1] = self._code(self._stream[:-1], self._stream[1:])
+        codes[self._offsets[self._first_words[:-1]][lengths > 0], 1] = -1
+        codes = codes[codes >= 0]
+        ngrams = Ngrams(Texts(codes, lengths + np.maximum(lengths - 1, 0)), np.zeros(len(texts), int))
+        holds = np.zeros((len(codes), len(texts)), np.float32)
+        holds[ngrams.ids, ngrams.rows] = 1
+        ids = np.flatnonzero(np.bincount(ngrams.ids))
+        self._codes = codes[ngrams.ends[ids]]  # In rising order.
+        self._repeats = (ids - ngrams.firsts[ids]).astype(np.int16)
         if aim:
-            self._holds[id_rows, 0] = [aim.chances.get(each, 0.0) for each in _spelled(ngrams, list(numbers))]
+            stems, starts = list(numbers), ["", *(f"{stem} " for stem in numbers)]
+            columns = (*np.divmod(self._codes, self._vocabulary_size), self._repeats)
+            chances = [
+                aim.chances.get((starts[first] + stems[last], repeat), 0.0)
+                for first, last, repeat in np.column_stack(columns).tolist()
+            ]
+            self._holds = np.array(chances)[:, None]
             self._probabilities, self._lengths = np.ones(1), np.array([max(aim.length, 2)])
         else:
-            self._holds[id_rows, ngrams.rows] = 1
-            self._probabilities, self._lengths = np.array(votes) / sum(votes), self._donors.lengths
+            self._holds = holds[ids]  # [ids, references]
+            self._probabilities, self._lengths = np.array(votes) / sum(votes), lengths
 
-    def of_splices(self, current: Words, options: Sequence[tuple[Words, Splice]]) -> np.ndarray:
-        """The value of each (donor, splice), without building its text."""
-        spliced = self._spliced(current, options)
-        hits = self._hits(spliced)
-        rouge1 = f_scores(hits[:, 0], spliced.ngram_totals(1)[:, None], self._lengths, self._beta)
-        rouge2 = f_scores(
-            hits[:, 1], spliced.ngram_totals(2)[:, None], np.maximum(self._lengths - 1, 0), self._beta
+    def of_splices(self, current: Words, donors: np.ndarray, cuts: Sequence[Splice]) -> np.ndarray:
+        """The value of each splice, without building its text. `donors` are places among the texts."""
+        own, own_offsets = self._laid_out([current])
+        bounds, first_words = (
+            np.fromiter(itertools.chain(*cuts), int).reshape(-1, 4).T,
+            self._first_words[donors],
         )
+        bounds[:2], bounds[2:] = own_offsets[bounds[:2]], self._offsets[first_words + bounds[2:]]
+        groups = first_words // _WORDS_AT_ONCE
+        hits = np.empty((2, len(cuts), len(self._lengths)))
+        for group in set(groups.tolist()):
+            hits[:, groups == group] = self._hits(own, bounds[:, groups == group])
+        sizes = (len(own) + [1, -1, -1, 1] @ bounds)[:, None]
+        rouge1 = f_scores(hits[0], sizes, self._lengths, self._beta)
+        rouge2 = f_scores(hits[1], np.maximum(sizes - 1, 0), np.maximum(self._lengths - 1, 0), self._beta)
         return (rouge1 + self._bigram_weight * rouge2) @ self._probabilities / (1 + self._bigram_weight)
 
-    def _spliced(self, current: Words, options: Sequence[tuple[Words, Splice]]) -> Texts:
-        """The terms of `current[:a] + donor[c:d] + current[b:]` for each option."""
-        donors, cuts = zip(*options, strict=True)
-        a, b, c, d = np.array(cuts).T
-        first_words = np.array([self._first_words[donor] for donor in donors])
-        # All three pieces are cut from one stream: the donors' terms, and then those of `current`.
-        own_terms, own_offsets = self._laid_out([current])
-        stream = np.concatenate([self._donors.words, own_terms])
-        own_offsets += len(self._donors.words)
+    def _hits(self, own: np.ndarray, bounds: np.ndarray) -> list[np.ndarray]:
+        """The clipped matches of `own[:a] + stream[c:d] + own[b:]` in words and pairs: [splices, references].
 
-        starts = np.empty((len(options), 3), np.int64)  # [options, pieces]
-        stops = np.empty_like(starts)
-        starts[:, 0], stops[:, 0] = own_offsets[0], own_offsets[a]
-        starts[:, 1], stops[:, 1] = self._offsets[first_words + c], self._offsets[first_words + d]
-        starts[:, 2], stops[:, 2] = own_offsets[b], own_offsets[-1]
-        sizes = stops - starts
-        return Texts(stream[joined_ranges(starts.ravel(), sizes.ravel())], sizes.sum(axis=1))
+        A piece's counts are the difference of two running counts, so no splice's words are gone through.
+        """
+        # `edge` is in no n-gram. In `terms`, a cut is after the term at its place.
+        edge, first, end = [self._vocabulary_size - 1], bounds[2].min(), len(own) + 1
+        terms = np.concatenate([edge, own, edge, self._stream[first : bounds[3].max()], edge])
+        bounds[2:] += end - first
+        a, b, c, d = bounds
+        # The pairs across the cuts at c and b give way to those that join the pieces.
+        lefts, rights = np.array([[c, b], [a, np.where(d > c, d, a)]]), np.array([c, b]) + 1
+        codes = [
+            terms[1:],
+            self._code(terms[:-1], terms[1:]),
+            self._code(terms[lefts], terms[rights]).ravel(),
+        ]
+        distinct, kinds = np.unique(np.concatenate(codes), return_inverse=True)
 
-    def _hits(self, texts: Texts) -> np.ndarray:
-        """The clipped matches: [texts, unigrams and bigrams, references]."""
-        from scipy.sparse import coo_matrix  # Slow to import, and most runs do not fuse.
+        is_cut = np.bincount(np.append(bounds, end), minlength=len(terms)) > 0
+        cuts = is_cut.cumsum()
+        cells = cuts[:-1] * len(distinct) + kinds[: -lefts.size].reshape(2, -1)
+        table = np.bincount(cells.ravel(), minlength=(cuts[-1] + 1) * len(distinct))
+        table = table.reshape(-1, len(distinct)).cumsum(axis=0, dtype=np.int16)
+        counts = table[cuts[end] - 1] + table[cuts[a] - 1]
+        counts -= table[cuts[b] - 1]
+        counts -= table[cuts[c] - 1]
+        counts += table[cuts[d] - 1]
+        rows = np.arange(len(a))
+        for kind, change in zip(
+            kinds[-lefts.size :].reshape(4, -1), (-1 * (d > c), -1, d > c, 1), strict=True
+        ):
+            counts[rows, kind] += change
 
-        ngrams = Ngrams(texts, self._vocabulary_size)
-        ids = ngrams.ids
-        id_rows = np.searchsorted(self._ids, ids)
-        is_unknown = np.append(self._ids, -1)[id_rows] != ids
-        id_rows[is_unknown] = len(self._ids)
-        # [2 * texts, ids + 1]: a row for each text's unigrams, and one for its bigrams.
-        shape = (2 * len(texts.lengths), len(self._holds))
-        held = coo_matrix((np.ones(len(ids)), (2 * ngrams.rows + ngrams.is_bigram, id_rows)), shape)
-        return (held @ self._holds).reshape(len(texts.lengths), 2, -1)
+        places = distinct.searchsorted(self._codes)
+        ids = np.flatnonzero(distinct.take(places, mode="clip") == self._codes)
+        held = counts.take(places[ids], axis=1) > self._repeats[ids]
+        words = self._codes[ids].searchsorted(self._vocabulary_size)
+        return [held[:, order].astype("f") @ self._holds[ids[order]] for order in np.s_[:words, words:]]
+
+    def _code(self, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+        """A pair's. A word's is its number, which is lower."""
+        return (firsts + 1) * self._vocabulary_size + lasts
 
     def _laid_out(self, texts: Sequence[Words]) -> tuple[np.ndarray, np.ndarray]:
         """The texts' terms end to end, and where each word's terms start: [terms] and [words + 1]."""

@@ -1,37 +1,32 @@
-"""Who would win a line under other scores, so that a forecast chooses just as selecting will."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""Who would win each line under other scores, so that a forecast chooses just as selecting will."""
 
 import numpy as np
 
 from onmt_postens.selection.batch import Batch
-from onmt_postens.selection.eligibility import flaws
+from onmt_postens.selection.learned.lines import Lines
 from onmt_postens.selection.selector import TIE
 from onmt_postens.selection.ties import tie_winner
 
 
-@dataclass(frozen=True)
 class Contest:
-    batch: Batch
-    #: Of those who take part, in the batch.
-    positions: np.ndarray
-    flaws: np.ndarray
+    """Among the batch's candidates at `positions`. `flaws` are for the whole batch."""
 
-    def among(self, kept: np.ndarray) -> "Contest":
-        return Contest(self.batch, self.positions[kept], self.flaws[kept])
+    def __init__(self, batch: Batch, flaws: np.ndarray, positions: np.ndarray) -> None:
+        self._batch, self._positions = batch, positions
+        self.lines = lines = Lines(batch.line_of[positions])
+        self._may_win = -flaws[positions] == lines.highest(-flaws[positions])[lines.of]
+        self._texts = np.array(batch.written, object)[positions]
 
-    def winner(self, scores: np.ndarray, votes: np.ndarray) -> int:
-        """Its place among those who take part. Each has a score, and a vote for ties."""
-        may_win = self.flaws == self.flaws.min()
-        highest = scores[may_win].max()
-        tied = self.positions[may_win & (scores >= highest - TIE * min(abs(highest), 1))].tolist()
-        by_position = np.zeros(len(self.batch.texts))
-        by_position[self.positions] = votes
-        return int(np.searchsorted(self.positions, tie_winner(self.batch, tied, by_position.data)))
-
-
-def contests(batch: Batch) -> Iterator[Contest]:
-    """One a line, with all its candidates."""
-    found = flaws(batch)
-    return (Contest(batch, np.arange(start, stop), found[start:stop]) for start, stop in batch.spans())
+    def winners(self, scores: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        """By line, a place among those who take part. Each has a score, and a vote for ties."""
+        highest = self.lines.highest(np.where(self._may_win, scores, -np.inf))[self.lines.of]
+        tied = np.flatnonzero(self._may_win & (scores >= highest - TIE * np.minimum(abs(highest), 1)))
+        ties = Lines(self.lines.of[tied])
+        best = tied[ties.starts]
+        by_position = np.zeros(len(self._batch.texts))
+        by_position[self._positions] = votes
+        # Most ties are between copies of one text, and need no rule.
+        for line in np.unique(ties.of[self._texts[tied] != self._texts[best][ties.of]]):
+            rivals = self._positions[tied[ties.of == line]].tolist()
+            best[line] = np.searchsorted(self._positions, tie_winner(self._batch, rivals, by_position.data))
+        return best

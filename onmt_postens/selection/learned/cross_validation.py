@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onmt_postens.selection.learned.examples import Example
+from onmt_postens.scorers.texts import Texts
+from onmt_postens.selection.learned.examples import Examples, rated_lines, rated_owners
 from onmt_postens.selection.learned.families import BEST_MEMBER, FAMILIES, TrainingSet
 from onmt_postens.selection.learned.model import Model
 
@@ -48,16 +49,15 @@ class Choice:
     expected_gain: Gain
 
 
-def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
-    """`families` are names of `FAMILIES`, in its order."""
-    documents = np.array([each.document for each in examples])
-    folds = folds_of(documents.tolist())
-    scores = _held_out_scores(examples, families, folds)
+def choose(parts: Sequence[Examples], families: Sequence[str]) -> Choice:
+    """`families` are names of `FAMILIES`, in its order. Documents are numbered from 0, without gaps."""
+    documents = np.concatenate([each.documents for each in parts])
+    scores = _held_out_scores(parts, families)
     labels = {
-        name: np.array([each.label_of_best(own) for each, own in zip(examples, by_line, strict=True)])
-        for name, by_line in scores.items()
+        name: np.concatenate([each.labels_of_best(own) for each, own in zip(parts, by_part, strict=True)])
+        for name, by_part in scores.items()
     }
-    links = {name: _links(examples, by_line, folds) for name, by_line in scores.items()}
+    links = {name: _links(parts, by_part) for name, by_part in scores.items()}
     trials = {
         name: Trial(
             float(labels[name].mean()),
@@ -73,44 +73,38 @@ def choose(examples: Sequence[Example], families: Sequence[str]) -> Choice:
     kept = _simplest_unbeaten(rivals, documents)
     mean, low, high = trials[kept].gain
     luck = 0.0 if kept == BEST_MEMBER else _luck_of_the_choice(rivals, documents)
-    return Choice(kept, TrainingSet(examples).final_model(kept), trials, Gain(mean - luck, low - luck, high))
+    return Choice(kept, TrainingSet(parts).final_model(kept), trials, Gain(mean - luck, low - luck, high))
 
 
-def _held_out_scores(
-    examples: Sequence[Example], families: Sequence[str], folds: np.ndarray
-) -> dict[str, list[np.ndarray]]:
-    """By family, each line's scores from a model that never saw the line's document."""
+def _held_out_scores(parts: Sequence[Examples], families: Sequence[str]) -> dict[str, list[np.ndarray]]:
+    """By family, each part's scores from a model that never saw its documents."""
     by_family: dict[str, dict[int, np.ndarray]] = {name: {} for name in families}
-    for fold in np.unique(folds):
-        training = TrainingSet([examples[number] for number in np.flatnonzero(folds != fold)])
-        for name in families:
+    for fold in {each.fold for each in parts}:
+        training = TrainingSet([each for each in parts if each.fold != fold])
+        for name, own in by_family.items():
             model = FAMILIES[name](training)
-            for number in np.flatnonzero(folds == fold).tolist():
-                by_family[name][number] = model.judge(examples[number].line).scores
-    return {name: [own[number] for number in range(len(examples))] for name, own in by_family.items()}
+            own |= {at: model.judge(each.seen).scores for at, each in enumerate(parts) if each.fold == fold}
+    return {name: [own[at] for at in range(len(parts))] for name, own in by_family.items()}
 
 
 def folds_of(documents: Sequence[int]) -> np.ndarray:
     """Each line's fold. Where each line is a document, folds are blocks: neighbours are often related."""
-    from sklearn.model_selection import GroupKFold  # Slow to import, and selecting never needs it.
-
-    count = len(documents)
-    if len(set(documents)) == count:
-        return np.arange(count) * FOLDS // count
-    folds = np.empty(count, int)
-    splitter = GroupKFold(min(FOLDS, len(set(documents))))
-    for fold, (_, held) in enumerate(splitter.split(documents, groups=documents)):
-        folds[held] = fold
-    return folds
+    _, numbers, sizes = np.unique(documents, return_inverse=True, return_counts=True)
+    if len(sizes) == len(documents):
+        return np.arange(len(documents)) * FOLDS // len(documents)
+    folds, lines = np.empty_like(sizes), np.zeros(FOLDS, int)
+    for document in sizes.argsort(kind="stable")[::-1]:  # The longest one left joins the smallest fold.
+        folds[document] = lines.argmin()
+        lines[folds[document]] += sizes[document]
+    return folds[numbers]
 
 
 def _standard_error(values: np.ndarray, documents: np.ndarray) -> float:
     """Of the mean over lines. Lines of one document may move together, which can only make it larger."""
     deviations = values - values.mean()
-    _, groups = np.unique(documents, return_inverse=True)
     variances = [
         (sums**2).sum() * len(sums) / (len(sums) - 1)
-        for sums in (deviations, np.bincount(groups, deviations))
+        for sums in (deviations, np.bincount(documents, deviations))
     ]
     return float(np.sqrt(max(variances)) / len(values))
 
@@ -123,11 +117,11 @@ def _simplest_unbeaten(labels: Mapping[str, np.ndarray], documents: np.ndarray) 
 def _luck_of_the_choice(labels: Mapping[str, np.ndarray], documents: np.ndarray) -> float:
     """The winner's curse, by the bootstrap: how much a resample that keeps a family overstates its gain."""
     generator = np.random.default_rng(0)
-    lines_of = [np.flatnonzero(documents == document) for document in np.unique(documents)]
-    overstated = []
+    lines_of = Texts(documents.argsort(kind="stable"), np.bincount(documents))
+    count, overstated = len(lines_of.lengths), []
     for _ in range(_RESAMPLES):
-        drawn = [lines_of[each] for each in generator.integers(len(lines_of), size=len(lines_of))]
-        lines, copies = np.concatenate(drawn), np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
+        drawn = lines_of.take(generator.integers(count, size=count))
+        lines, copies = drawn.words, np.arange(count).repeat(drawn.lengths)
         kept = _simplest_unbeaten({name: own[lines] for name, own in labels.items()}, copies)
         if kept != BEST_MEMBER:
             gains = labels[kept] - labels[BEST_MEMBER]
@@ -138,8 +132,8 @@ def _luck_of_the_choice(labels: Mapping[str, np.ndarray], documents: np.ndarray)
 def mean_gain(differences: np.ndarray, documents: np.ndarray) -> Gain:
     from scipy.special import stdtrit  # Slow to import, and selecting never needs it.
 
-    mean = float(differences.mean())
-    margin = float(stdtrit(len(set(documents)) - 1, 0.975)) * _standard_error(differences, documents)
+    mean, documents = float(differences.mean()), np.unique(documents, return_inverse=True)[1]
+    margin = float(stdtrit(documents.max(), 0.975)) * _standard_error(differences, documents)
     return Gain(mean, mean - margin, mean + margin)
 
 
@@ -148,20 +142,20 @@ def _exceeds(values: np.ndarray, errors: float, documents: np.ndarray) -> bool:
     return bool(values.mean() > errors * _standard_error(values, documents) + 1e-12 * np.abs(values).max())
 
 
-def _links(examples: Sequence[Example], scores: Sequence[np.ndarray], folds: np.ndarray) -> np.ndarray:
+def _links(parts: Sequence[Examples], scores: Sequence[np.ndarray]) -> np.ndarray:
     """By line: how the scores and the labels vary together, beyond what the line and the member explain."""
-    owners = np.concatenate([each.line.owners[each.rated] for each in examples])
-    lines = np.repeat(np.arange(len(examples)), [each.rated.sum() for each in examples])
+    lines = rated_lines(parts)
     # Each fold has a model of its own, which may favour other members.
-    members_by_fold = owners * FOLDS + folds[lines]
+    folds = np.repeat([each.fold for each in parts], [each.rated.sum() for each in parts])
+    groups = rated_owners(parts) * FOLDS + folds
 
-    def unexplained(by_line: Sequence[np.ndarray]) -> np.ndarray:
-        values = np.concatenate([own[each.rated] for each, own in zip(examples, by_line, strict=True)])
-        for groups in (lines, members_by_fold):
-            values = values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
+    def unexplained(by_part: Sequence[np.ndarray]) -> np.ndarray:
+        values = lines.centred(
+            np.concatenate([own[each.rated] for each, own in zip(parts, by_part, strict=True)])
+        )
+        values -= (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
         # Scaled down on the lines where they differ most, so that a few such lines do not hide the rest.
-        variances = np.bincount(lines, values**2) / np.bincount(lines)
-        return values / np.sqrt(variances + (variances.mean() or 1))[lines]
+        variances = lines.means(values**2)
+        return values / np.sqrt(variances + (variances.mean() or 1))[lines.of]
 
-    products = unexplained(scores) * unexplained([each.labels for each in examples])
-    return np.bincount(lines, products) / np.bincount(lines)
+    return lines.means(unexplained(scores) * unexplained([each.labels for each in parts]))

@@ -1,16 +1,24 @@
-"""One line as the learned models see it. Learning and selecting both look through this."""
+"""Many lines as the learned models see them. Learning and selecting both look through this."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
 from onmt_postens.candidates import Candidate
+from onmt_postens.scorers.texts import parts
 from onmt_postens.scorers.tokens import clean
-from onmt_postens.selection.learned.holdings import Holdings, WordHoldings, character_holdings
+from onmt_postens.selection.learned.holdings import Holdings, WordHoldings, character_holdings, word_holdings
+from onmt_postens.selection.learned.lines import Lines
 
+_Result = TypeVar("_Result")
 Features = dict[str, np.ndarray]
+
+#: Counting n-grams takes about 100 bytes a character.
+_CHARACTERS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -32,84 +40,127 @@ class Needs:
 
 @dataclass
 class Evidence:
-    """The candidates that hold text. Arrays are [candidates] unless they say otherwise."""
+    """The candidates that hold text, on some lines of a batch. Arrays are [candidates] unless they say so."""
 
     candidates: Sequence[Candidate]
-    #: Where they stand among all of the line's candidates.
-    places: np.ndarray
+    #: Where they stand in the batch.
+    positions: np.ndarray
+    #: Its `numbers` are those in the batch.
+    lines: Lines
     #: Each one's member, by number.
     owners: np.ndarray
     #: Each one's share of its member's vote.
     shares: np.ndarray
-    source: str | None
+    #: By line.
+    sources: Sequence[str] | None
     member_count: int
     #: By name: the fields, outside scores and others that the model needs.
-    scores: dict[str, np.ndarray] = field(default_factory=dict)
+    scores: Features = field(default_factory=dict)
     #: By kernel: [candidates, members], the similarity to each member's candidates.
-    similarities: dict[str, np.ndarray] = field(default_factory=dict)
-    #: For `once_a_line`.
-    computed: dict[object, tuple[object, Features]] = field(default_factory=dict)
+    similarities: Features = field(default_factory=dict)
+    #: For `remembered`.
+    computed: dict[object, tuple[object, Any]] = field(default_factory=dict)
+
+    def in_parts(self, wanted: np.ndarray) -> Iterator["Evidence"]:
+        """The `wanted` lines, so few at a time that memory stays small."""
+        lines, numbers = self.lines, np.flatnonzero(wanted)
+        sizes = lines.sums(np.array([len(each.text) for each in self.candidates], int))
+        sizes += np.fromiter(map(len, self.sources), int) if self.sources else 0
+        for part in parts(sizes[numbers], _CHARACTERS_AT_ONCE):
+            kept = np.isin(lines.of, numbers[part])
+            yield Evidence(
+                list(itertools.compress(self.candidates, kept.tolist())),
+                self.positions[kept],
+                Lines(lines.numbers[lines.of[kept]]),
+                self.owners[kept],
+                self.shares[kept],
+                self.sources and [self.sources[number] for number in numbers[part]],
+                self.member_count,
+                {name: values[kept] for name, values in self.scores.items()},
+                {name: values[kept] for name, values in self.similarities.items()},
+            )
 
     @cached_property
+    def _distinct(self) -> tuple[list[str], np.ndarray, np.ndarray]:
+        numbers: dict[tuple[int, str], int] = {}
+        keys = zip(self.lines.of.tolist(), (_plain(each.text) for each in self.candidates), strict=True)
+        rows = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+        return [text for _, text in numbers], np.array([line for line, _ in numbers]), rows
+
+    @property
     def texts(self) -> list[str]:
-        """The distinct texts."""
-        return list(dict.fromkeys(self._spellings))
+        """Each line's distinct texts."""
+        return self._distinct[0]
 
-    @cached_property
+    @property
+    def text_lines(self) -> np.ndarray:
+        """The line of each of `texts`."""
+        return self._distinct[1]
+
+    @property
     def rows(self) -> np.ndarray:
         """Each candidate's place among `texts`."""
-        numbers = {text: number for number, text in enumerate(self.texts)}
-        return np.array([numbers[text] for text in self._spellings])
+        return self._distinct[2]
 
     @cached_property
     def ranks(self) -> np.ndarray:
         """From 0, among the candidates here: where a member's first is empty, its second is first."""
         ranks = np.array([each.rank for each in self.candidates], float)
-        least = np.full(self.owners.max() + 1, np.inf)
-        np.minimum.at(least, self.owners, ranks)
-        return ranks - least[self.owners]
+        least = np.full((len(self.lines.sizes), self.member_count), np.inf)
+        np.minimum.at(least, (self.lines.of, self.owners), ranks)
+        return ranks - least[self.lines.of, self.owners]
 
     @cached_property
-    def words(self) -> WordHoldings:
-        return WordHoldings(self.texts, clean(self.source or ""))
+    def plain_sources(self) -> list[str]:
+        return list(map(_plain, self.sources or [""] * len(self.lines.sizes)))
+
+    @cached_property
+    def words(self) -> list[WordHoldings]:
+        """Of single words, and of pairs."""
+        return word_holdings(self.texts, self.text_lines, self.plain_sources)
 
     @cached_property
     def characters(self) -> Holdings:
-        return character_holdings(self.texts, clean(self.source or ""))
+        return character_holdings(self.texts, self.text_lines, self.plain_sources)
 
     @cached_property
-    def member_support(self) -> np.ndarray:
-        """[ngrams, members]: the share of each member's vote that holds each n-gram of `words`."""
+    def member_support(self) -> list[Any]:
+        """For each of `words`, a sparse [ngrams, members]: the share of a member's vote that holds it."""
         from scipy.sparse import csr_matrix  # Slow to import, and most methods never need it.
 
-        words = self.words
-        shape = (len(words.is_bigram), len(self.texts))
-        holds = csr_matrix((np.ones(len(words.rows)), (words.columns, words.rows)), shape)
-        shares = np.zeros((len(self.texts), self.member_count))
-        np.add.at(shares, (self.rows, self.owners), self.shares)
-        return (holds @ shares).astype(np.float32)
+        shares = csr_matrix((self.shares, (self.rows, self.owners)), (len(self.texts), self.member_count))
+        holds = (
+            csr_matrix((np.ones(len(own.rows)), (own.columns, own.rows)), (len(own.lines), len(self.texts)))
+            for own in self.words
+        )
+        return [(each @ shares).astype(np.float32) for each in holds]
 
     def votes(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """Each candidate's share of the line's vote, under positive weights by member."""
-        votes = self.shares if weights is None else self.shares * weights[self.owners]
-        return votes / votes.sum()
+        """Each candidate's share of its line's vote, under positive weights by member."""
+        return self.lines.shares(self.shares if weights is None else self.shares * weights[self.owners])
 
     def by_text(self, by_candidate: np.ndarray) -> np.ndarray:
         """Summed over equal texts."""
         return np.bincount(self.rows, by_candidate, len(self.texts))
 
-    @cached_property
-    def _spellings(self) -> list[str]:
-        return [" ".join(clean(each.text).split()) for each in self.candidates]
+    def weighed(self, kernel: str, weights: np.ndarray) -> np.ndarray:
+        """Each one's mean similarity to its line's candidates, under weights by member."""
+        totals = self.lines.sums(self.shares * weights[self.owners])[self.lines.of]
+        # Unlike `@`, einsum rounds a row alike whichever others come with it.
+        return np.einsum("cm,m->c", self.similarities[kernel], weights) / np.where(totals, totals, 1)
 
 
-def once_a_line(compute: Callable[..., Features]) -> Callable[..., Features]:
-    """Keeps the last result with the line, since cross-validation asks for the same features many times."""
+def remembered(compute: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Keeps the last result with the evidence, since cross-validation asks for the same many times."""
 
     @wraps(compute)
-    def remembered(line: Evidence, *arguments: object) -> Features:
-        if compute not in line.computed or line.computed[compute][0] != arguments:
-            line.computed[compute] = arguments, compute(line, *arguments)
-        return line.computed[compute][1]
+    def wrapper(seen: Evidence, *arguments: object) -> _Result:
+        if compute not in seen.computed or seen.computed[compute][0] != arguments:
+            seen.computed[compute] = arguments, compute(seen, *arguments)
+        return seen.computed[compute][1]
 
-    return remembered
+    return wrapper
+
+
+def _plain(text: str) -> str:
+    return " ".join(clean(text).split())

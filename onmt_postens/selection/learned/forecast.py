@@ -1,50 +1,60 @@
 """What a line's reference is likely to hold, and so each candidate's expected ROUGE."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from onmt_postens.scorers.tokens import terms
+from onmt_postens.scorers.tokens import word_terms
 from onmt_postens.selection.learned.evidence import Evidence
+from onmt_postens.selection.learned.holdings import WordHoldings
 
 
 class Forecast(NamedTuple):
-    #: For each of the line's n-grams, its chance of being in the reference.
-    chances: np.ndarray
-    #: The reference's, in words.
-    length: float
+    #: For single words and for pairs: each n-gram's chance of being in its line's reference.
+    chances: Sequence[np.ndarray]
+    #: By line: the reference's, in words.
+    lengths: np.ndarray
 
-    def expected_hits(self, line: Evidence, bigrams: bool) -> np.ndarray:
+    def totals(self, words: WordHoldings) -> np.ndarray:
+        """By line: how many such n-grams the reference has, but at least 1."""
+        return np.maximum(self.lengths - (words.order - 1), 1)
+
+    def expected_hits(self, words: WordHoldings) -> np.ndarray:
         """By text."""
-        return line.words.over_held(self.chances * (line.words.is_bigram == bigrams))
+        return words.over_held(self.chances[words.order - 1])
 
-    def worth_of_a_hit(self, line: Evidence, bigrams: bool) -> np.ndarray:
-        """By text: what one match adds to the mean of ROUGE-1 and ROUGE-2 F, in percent."""
-        return 100 / (line.words.totals(bigrams) + max(self.length - bigrams, 1))
+    def worth_of_a_hit(self, seen: Evidence, words: WordHoldings, rows: np.ndarray) -> np.ndarray:
+        """What one match of these texts adds to the mean of ROUGE-1 and ROUGE-2 F, in percent."""
+        return 100 / (words.totals[rows] + self.totals(words)[seen.text_lines[rows]])
 
-    def expected_rouge(self, line: Evidence) -> np.ndarray:
+    def expected_rouge(self, seen: Evidence) -> np.ndarray:
         """By candidate."""
         unigrams, bigrams = (
-            self.expected_hits(line, order) * self.worth_of_a_hit(line, order) for order in (False, True)
+            self.expected_hits(words)[seen.rows] * self.worth_of_a_hit(seen, words, seen.rows)
+            for words in seen.words
         )
-        return (unigrams + bigrams)[line.rows]
+        return unigrams + bigrams
 
-    def causes(self, line: Evidence, winner: int, other: int) -> dict[str, float]:
+    def causes(self, seen: Evidence, winner: int, other: int) -> dict[str, float]:
         """Each word that only one of the two has, and the pairs together. What both have counts by length."""
-        words, causes = line.words, {"word pairs": 0.0, "length": 0.0}
-        ours, theirs = line.rows[winner], line.rows[other]
-        worths = np.array([self.worth_of_a_hit(line, order) for order in (False, True)])
-        worths = worths[:, [ours, theirs]][words.is_bigram.astype(int)]  # [ngrams, 2]
-        in_ours, in_theirs = words.held_by(ours), words.held_by(theirs)
-        amounts = self.chances * (in_ours * worths[:, 0] - in_theirs * worths[:, 1])
-        causes["length"] = amounts[in_ours & in_theirs].sum()
-        causes["word pairs"] = amounts[(in_ours != in_theirs) & words.is_bigram].sum()
+        rows, causes = seen.rows[[winner, other]], {"word pairs": 0.0, "length": 0.0}
         written = {
-            stem: word for row in (theirs, ours) for word in line.texts[row].split() for stem in terms([word])
+            stem: word if len(word_terms(word)) == 1 else stem
+            for row in rows[::-1]
+            for word in seen.texts[row].split()
+            for stem in word_terms(word)
         }
-        for ngram in np.flatnonzero((in_ours != in_theirs) & ~words.is_bigram):
-            stem = words.spellings[ngram]
-            word = written[stem] if len(terms([written[stem]])) == 1 else stem
-            cause = f'{"has" if in_ours[ngram] else "lacks"} "{word}"'
-            causes[cause] = causes.get(cause, 0.0) + amounts[ngram]
+        for words, chances in zip(seen.words, self.chances, strict=True):
+            gain, loss = self.worth_of_a_hit(seen, words, rows).tolist()
+            ours, theirs = (set(words.held[row]) for row in rows)
+            for ngram in sorted(ours | theirs):
+                if ngram in ours and ngram in theirs:
+                    cause = "length"
+                elif words.order == 1:
+                    cause = f'{"has" if ngram in ours else "lacks"} "{written[words.stems[ngram]]}"'
+                else:
+                    cause = "word pairs"
+                worth = gain * (ngram in ours) - loss * (ngram in theirs)
+                causes[cause] = causes.get(cause, 0.0) + chances.item(ngram) * worth
         return causes

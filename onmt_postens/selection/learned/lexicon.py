@@ -2,15 +2,15 @@
 
 import functools
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from onmt_postens.selection.learned.examples import Example
-from onmt_postens.selection.learned.holdings import spelled_ngrams
+from onmt_postens.scorers.tokens import terms
+from onmt_postens.selection.learned.evidence import Evidence, Features, remembered
+from onmt_postens.selection.learned.examples import Examples
 
-PLACES = ("candidates", "references", "sources")
 #: By place, and then by an n-gram's `digest`, so that a selector's file spells out no word of the texts.
 Lexicon = Mapping[str, Mapping[str, int]]
 
@@ -19,28 +19,32 @@ LEAST_COUNT = 2
 _MOST_NGRAMS = 100_000
 
 
-class Documents:
-    """The n-grams of each training document."""
+def count_documents(parts: Sequence[Examples]) -> tuple[dict[str, dict[str, int]], list[Features]]:
+    """The lexicon, and what `look_up` would find in it for each part without a line's own document.
 
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self._held: dict[str, dict[int, set[str]]] = {place: defaultdict(set) for place in PLACES}
-        for each in examples:
-            words = each.line.words
-            self._held["candidates"][each.document].update(words.spellings)
-            self._held["sources"][each.document].update(spelled_ngrams(words.source_stems))
-            for stems in each.reference_stems:
-                self._held["references"][each.document].update(spelled_ngrams(stems))
-        self.lexicon = {place: _counted(documents) for place, documents in self._held.items()}
-
-    def counts_without_own(self, example: Example) -> dict[str, np.ndarray]:
-        """As a new line would find them: its own references must not vouch for its words."""
-        spellings = example.line.words.spellings
-        counts = look_up(self.lexicon, spellings)
-        for place, documents in self._held.items():
-            own = documents[example.document]
-            others = counts[place] - [each in own for each in spellings]
-            counts[place] = np.where(others < LEAST_COUNT, 0, others)
-        return counts
+    That is how a new line finds it: its own references must not vouch for its words.
+    """
+    held = [_held(each.seen, each.references) for each in parts]
+    places = list(held[0])
+    keys, ids = np.unique(
+        np.concatenate([own[place][0] for place in places for own in held]), return_inverse=True
+    )
+    documents = [
+        each.documents[own[place][1]] for place in places for each, own in zip(parts, held, strict=True)
+    ]
+    bounds = np.cumsum(list(map(len, documents)))
+    # One number for an n-gram in a document.
+    pairs = np.split(np.concatenate(documents) * len(keys) + ids, bounds[len(parts) - 1 : -1 : len(parts)])
+    lexicon, found = {}, []
+    for place, own in zip(places, map(np.unique, pairs), strict=True):
+        counts = np.bincount(own % len(keys), minlength=len(keys))
+        counts[np.argsort(-counts, kind="stable")[_MOST_NGRAMS:]] = 0
+        is_common = counts >= LEAST_COUNT
+        lexicon[place] = dict(zip(_in_hex(keys[is_common]), counts[is_common].tolist(), strict=True))
+        is_own = np.append(own, -1)[np.searchsorted(own, pairs[0])] == pairs[0]
+        others = counts[ids[: len(is_own)]] - is_own
+        found.append(np.split(np.where(others < LEAST_COUNT, 0, others), bounds[: len(parts) - 1]))
+    return lexicon, [dict(zip(places, own, strict=True)) for own in zip(*found, strict=True)]
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -53,15 +57,37 @@ def digested(counts: Mapping[str, int]) -> dict[str, int]:
     return dict(sorted((digest(ngram), count) for ngram, count in counts.items()))
 
 
-def look_up(lexicon: Lexicon, spellings: Sequence[str]) -> dict[str, np.ndarray]:
-    keys = list(map(digest, spellings))
+def look_up(lexicon: Lexicon, seen: Evidence) -> Features:
+    """By place, the count of each of the words, and then of each of the pairs."""
+    keys = _in_hex(_candidates_keys(seen))
     return {place: np.array([counts.get(key, 0) for key in keys], float) for place, counts in lexicon.items()}
 
 
-def _counted(documents: Mapping[int, set[str]]) -> dict[str, int]:
-    counts: Counter[str] = Counter()
-    for held in documents.values():
-        counts.update(held)
-    # Sorted in full, since a set's order changes from run to run.
-    common = sorted((-count, ngram) for ngram, count in counts.items() if count >= LEAST_COUNT)
-    return digested({ngram: -count for count, ngram in common[:_MOST_NGRAMS]})
+@remembered
+def _candidates_keys(seen: Evidence) -> np.ndarray:
+    return _keys(spelling for words in seen.words for spelling in words.spellings())
+
+
+@remembered
+def _held(seen: Evidence, references: Sequence[Sequence[str]]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """By place, the keys of its n-grams, and their lines."""
+    held = {"candidates": (_candidates_keys(seen), np.concatenate([words.lines for words in seen.words]))}
+    for place, lines in (("references", references), ("sources", [[each] for each in seen.plain_sources])):
+        keys = [_keys({ngram for text in texts for ngram in _spelled(text)}) for texts in lines]
+        held[place] = np.concatenate(keys), np.arange(len(keys), dtype=np.int32).repeat(list(map(len, keys)))
+    return held
+
+
+def _spelled(text: str) -> list[str]:
+    """Its words and pairs, as `WordHoldings.spellings` has them."""
+    stems = terms(text.split())
+    return [*stems, *map(" ".join, itertools.pairwise(stems))]
+
+
+def _keys(ngrams: Iterable[str]) -> np.ndarray:
+    """Their digests, as numbers."""
+    return np.frombuffer(bytes.fromhex("".join(map(digest, ngrams))), ">u8").astype(np.uint64)
+
+
+def _in_hex(keys: np.ndarray) -> list[str]:
+    return keys.astype(">u8").tobytes().hex(" ", 8).split()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from onmt_postens.selection.learned.model import MOST_DEVIATIONS, refuse_unknown
 _INVERSE_PENALTY, _PRODUCT_SCALE, _MEMBER_SCALE = 0.01, 0.5, 2.0
 #: More rows change little, and a seeded sample of this many bounds a fit's time and memory.
 MOST_ROWS = 80_000
+#: Newton's method needs the slope exactly, but the curvature only roughly.
+_ROWS_FOR_CURVATURE = 8_000
+#: It stops when a step promises less than this many nats over all the rows.
+_LEAST_GAIN, _MOST_STEPS = 0.5, 50
 
 
 @dataclass(frozen=True)
@@ -36,16 +41,17 @@ class Logistic:
         if any(len(term.weights) != 1 + len(self.gates) or term.scale <= 0 for term in self.terms.values()):
             raise ValueError("a term needs a scale above 0, a weight, and one more for each gate")
 
-    def chances(self, features: Mapping[str, np.ndarray], support: np.ndarray) -> np.ndarray:
+    def chances(self, features: Mapping[str, np.ndarray], support: Any) -> np.ndarray:
         """For rows whose features are [rows], and whose `support` is [rows, members]."""
         refuse_unknown(self.terms, features)
         means, scales, weights, gates = self._arrays
-        standard = _standardised(np.array([features[name] for name in self.terms], float).T, means, scales)
-        by_gate = standard @ weights  # [rows, 1 + gates]
-        logits = self.intercept + by_gate[:, 0] + (by_gate[:, 1:] * standard[:, gates]).sum(axis=1)
+        standard = _standardised(np.array([features[name] for name in self.terms], float), means, scales)
+        # Unlike `@`, einsum rounds a row alike whichever others come with it.
+        by_gate = np.einsum("tg,tr->gr", weights, standard)
+        logits = self.intercept + by_gate[0] + (by_gate[1:] * standard[gates]).sum(axis=0)
         if self.members:
-            logits += _beyond_mean(support) @ self.members
-        return (1 + np.tanh(logits / 2)) / 2  # The logistic function, which in this form cannot overflow.
+            logits += support @ (np.array(self.members) - np.mean(self.members))
+        return _logistic(logits)
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[int]]:
@@ -61,38 +67,54 @@ class Logistic:
 def fit_logistic(
     names: Sequence[str], gates: Sequence[str], features: np.ndarray, support: np.ndarray, labels: np.ndarray
 ) -> Logistic:
-    """`features` are [rows, names], and `labels` from 0 to 1. `support` may have no column."""
-    from sklearn.linear_model import LogisticRegression  # Slow to import, and selecting never needs it.
-
-    if not len(features):  # One-word answers have no pairs.
-        features, support, labels = np.zeros((1, len(names))), np.zeros((1, support.shape[1])), np.zeros(1)
-    means, scales = features.mean(axis=0), spreads(features)
-    standard = _standardised(features, means, scales)
-    products = [_PRODUCT_SCALE * standard * standard[:, [names.index(gate)]] for gate in gates]
-    design = np.hstack([standard, *products, _MEMBER_SCALE * _beyond_mean(support)])
-    # A label between 0 and 1 is a row of each class. So is the mean row, so that neither class is empty.
-    design, labels = np.vstack([design, np.zeros(design.shape[1])]), np.append(labels, 0.5)
-    positive, negative = np.flatnonzero(labels > 0), np.flatnonzero(labels < 1)
-    # scikit-learn 1.10 replaced C with alpha, and warns at every fit that is given C.
-    has_alpha = "alpha" in LogisticRegression().get_params()
-    penalty = {"alpha": 1 / _INVERSE_PENALTY} if has_alpha else {"C": _INVERSE_PENALTY}
-    fitted = LogisticRegression(**penalty, solver="newton-cholesky", tol=1e-3).fit(
-        design[np.concatenate([positive, negative])],
-        np.repeat([1, 0], [len(positive), len(negative)]),
-        sample_weight=np.concatenate([labels[positive], 1 - labels[negative]]),
-    )
-    own, by_member = np.split(fitted.coef_[0], [len(names) * (1 + len(gates))])
+    """`features` are [names, rows], `support` [members, rows] or empty, and `labels` from 0 to 1."""
+    if not len(labels):  # One-word answers have no pairs.
+        features, support, labels = np.zeros((len(names), 1)), np.zeros((len(support), 1)), np.zeros(1)
+    means, scales = features.mean(axis=1), spreads(features.T)
+    standard = _standardised(features, means, scales).astype(np.float32)
+    products = [standard * (_PRODUCT_SCALE * standard[names.index(gate)]) for gate in gates]
+    beyond_mean = _MEMBER_SCALE * (support - support.sum(axis=0) / max(len(support), 1))
+    design = np.vstack([np.ones(len(labels)), standard, *products, beyond_mean], dtype=np.float32)
+    intercept, own, by_member = np.split(_newton(design, labels), [1, 1 + len(names) * (1 + len(gates))])
     weights = own.reshape(-1, len(names)).T * [1, *[_PRODUCT_SCALE] * len(gates)]
     terms = {
         name: Term(mean, scale, stored(row))
         for name, mean, scale, row in zip(names, stored(means), stored(scales), weights, strict=True)
     }
-    return Logistic(stored(fitted.intercept_)[0], tuple(gates), terms, stored(_MEMBER_SCALE * by_member))
+    return Logistic(stored(intercept)[0], tuple(gates), terms, stored(_MEMBER_SCALE * by_member))
+
+
+def _newton(design: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The weights of least penalised loss. `design` is [weights, rows], and its first is the intercept's."""
+    penalties = np.append(0, np.full(len(design) - 1, 1 / _INVERSE_PENALTY))
+
+    def loss_at(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = weights.astype(np.float32) @ design
+        own = np.log1p(np.exp(-abs(logits))) + np.maximum(logits, 0) - labels * logits
+        return own.sum(dtype=float) + penalties @ weights**2 / 2, _logistic(logits)
+
+    weights, stride = np.zeros(len(design)), -(-len(labels) // _ROWS_FOR_CURVATURE)
+    sample = np.ascontiguousarray(design[:, ::stride])
+    loss, chances = loss_at(weights)
+    for _ in range(_MOST_STEPS):
+        gradient = design @ (chances - labels).astype(np.float32) + penalties * weights
+        scaled = sample * np.sqrt(stride * chances * (1 - chances))[::stride]
+        step = np.linalg.solve(scaled @ scaled.T + np.diag(penalties + 1e-3), gradient)
+        while gradient @ step > _LEAST_GAIN and (tried := loss_at(weights - step))[0] > loss:
+            step /= 2
+        weights -= step
+        if gradient @ step <= _LEAST_GAIN:
+            break
+        loss, chances = tried
+    return weights
 
 
 def _standardised(features: np.ndarray, means: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    return ((features - means) / scales).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+    """In place."""
+    features -= means[:, None]
+    features /= scales[:, None]
+    return features.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS, out=features)
 
 
-def _beyond_mean(support: np.ndarray) -> np.ndarray:
-    return support - support.sum(axis=1, keepdims=True) / max(support.shape[1], 1)
+def _logistic(logits: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(logits / 2)) / 2  # In this form it cannot overflow.

@@ -15,7 +15,7 @@ MOST_DEVIATIONS = 6.0
 
 
 class Judgement(NamedTuple):
-    #: One for each of the line's candidates; higher is better.
+    #: One for each candidate; higher is better.
     scores: np.ndarray
     #: Splits the difference between two candidates' scores into named parts.
     causes: Callable[[int, int], dict[str, float]]
@@ -26,7 +26,7 @@ class Judgement(NamedTuple):
     def of_parts(cls, parts: Features, forecast: Forecast | None = None) -> "Judgement":
         """Where each candidate's score is a sum of named parts."""
         return cls(
-            np.sum(list(parts.values()), axis=0),
+            sum(parts.values(), np.zeros(1)),
             lambda winner, other: {name: part[winner] - part[other] for name, part in parts.items()},
             forecast,
         )
@@ -34,7 +34,7 @@ class Judgement(NamedTuple):
 
 class Model(abc.ABC):
     @abc.abstractmethod
-    def judge(self, line: Evidence) -> Judgement: ...
+    def judge(self, seen: Evidence) -> Judgement: ...
 
     @abc.abstractmethod
     def weights(self) -> np.ndarray:

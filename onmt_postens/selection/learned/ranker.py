@@ -8,7 +8,7 @@ import numpy as np
 
 from onmt_postens.selection.learned.candidate_features import candidate_features
 from onmt_postens.selection.learned.evidence import Evidence, Features, Needs
-from onmt_postens.selection.learned.examples import Example, shrunken_means
+from onmt_postens.selection.learned.examples import Examples, rated_lines, rated_owners, shrunken_means
 from onmt_postens.selection.learned.forecast import Forecast
 from onmt_postens.selection.learned.model import (
     MOST_DEVIATIONS,
@@ -48,13 +48,13 @@ class Ranker(Model):
     def can_fuse(self) -> bool:
         return self.words is not None
 
-    def judge(self, line: Evidence) -> Judgement:
-        forecast = self.words.forecast(line) if self.words else None
-        features = candidate_features(line, self.weights(), forecast)
+    def judge(self, seen: Evidence) -> Judgement:
+        forecast = self.words.forecast(seen) if self.words else None
+        features = candidate_features(seen, self.weights(), forecast)
         refuse_unknown(self.terms, features)
         scales, weights = np.transpose(list(self.terms.values()))
-        amounts = _scaled(_centred(features, list(self.terms)), scales) * weights
-        parts = {"member": np.take(self.priors, line.owners)}
+        amounts = _scaled(_centred(seen, features, list(self.terms)), scales) * weights
+        parts = {"member": np.take(self.priors, seen.owners)}
         for name, amount in zip(self.terms, amounts.T, strict=True):
             cause = name.rpartition(": ")[0]
             parts[cause] = parts.get(cause, 0.0) + amount
@@ -72,44 +72,37 @@ class Ranker(Model):
 
 
 def fit_ranker(
-    examples: Sequence[Example],
+    parts: Sequence[Examples],
     tilt: np.ndarray,
     words: WordChances | None = None,
     forecasts: Sequence[Forecast] | None = None,
 ) -> Ranker:
     """The harder the penalty, the nearer it comes to choosing the best member."""
     tilt = np.array(stored(tilt))
-    by_line = [
-        candidate_features(each.line, tilt, forecasts[number] if forecasts else None)
-        for number, each in enumerate(examples)
-    ]
-    names = list(by_line[0])
-    centred = [_centred(own, names)[each.rated] for each, own in zip(examples, by_line, strict=True)]
-    scales = spreads(np.vstack(centred))
-    features = _scaled(np.vstack(centred), scales)
-    owners = np.concatenate([each.line.owners[each.rated] for each in examples])
-    sizes = np.array(list(map(len, centred)))
-    labels = _evened_labels(examples)
+    centred = []
+    for number, each in enumerate(parts):
+        named = candidate_features(each.seen, tilt, forecasts[number] if forecasts else None)
+        centred.append(_centred(each.seen, named, list(named))[each.rated])
+    features = np.vstack(centred)
+    scales = spreads(features)
+    owners, lines = rated_owners(parts), rated_lines(parts)
+    labels = np.concatenate([each.centred_labels for each in parts])
+    # Scaled down on the lines where they differ most, which would otherwise decide the fit.
+    variances = lines.means(labels**2)
+    labels /= np.sqrt((1 + variances / (variances.mean() or 1)) / 2)[lines.of]
 
     priors = shrunken_means(owners, labels, len(tilt))
     prior_feature = priors / spreads(priors[owners, None])
-    design = _minus_line_means(np.column_stack([features, prior_feature[owners]]), sizes)
-    beyond_priors = labels - _minus_line_means(priors[owners, None], sizes)[:, 0]
-    folds = np.repeat([each.document % _FOLDS for each in examples], sizes)
+    design = lines.centred(np.column_stack([_scaled(features, scales), prior_feature[owners]]))
+    beyond_priors = labels - lines.centred(priors[owners])
+    folds = np.concatenate([each.documents for each in parts])[lines.of] % _FOLDS
     weights = _ridge(design, beyond_priors, folds)
     priors += weights[-1] * prior_feature + shrunken_means(
         owners, beyond_priors - design @ weights, len(tilt)
     )
 
-    terms = dict(zip(names, zip(stored(scales), stored(weights[:-1]), strict=True), strict=True))
+    terms = dict(zip(named, zip(stored(scales), stored(weights[:-1]), strict=True), strict=True))
     return Ranker(stored(tilt), stored(priors), terms, words)
-
-
-def _evened_labels(examples: Sequence[Example]) -> np.ndarray:
-    """Centred, and scaled down on the lines where they differ most, which would otherwise decide the fit."""
-    variances = np.array([each.centred_labels.var() for each in examples])
-    scales = np.sqrt((1 + variances / (variances.mean() or 1)) / 2)
-    return np.concatenate([each.centred_labels / scale for each, scale in zip(examples, scales, strict=True)])
 
 
 def _ridge(design: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -129,17 +122,12 @@ def _ridge(design: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndar
     return solved(total, min(_PENALTIES, key=held_out_error))
 
 
-def _centred(features: Features, names: Sequence[str]) -> np.ndarray:
-    """[candidates, names]. Rounding is cut off, so that a feature that is the same for all is 0."""
+def _centred(seen: Evidence, features: Features, names: Sequence[str]) -> np.ndarray:
+    """[candidates, names]. Rounding is cut off, so that a feature that is the same for a whole line is 0."""
     matrix = np.array([features[name] for name in names], float).T
-    centred = matrix - matrix.mean(axis=0)
-    return np.where(np.abs(centred) > 1e-12 * np.abs(matrix).max(axis=0), centred, 0.0)
+    centred = seen.lines.centred(matrix)
+    return np.where(np.abs(centred) > 1e-12 * seen.lines.highest(np.abs(matrix))[seen.lines.of], centred, 0.0)
 
 
 def _scaled(centred: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return (centred / scales).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
-
-
-def _minus_line_means(rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    means = np.add.reduceat(rows, np.cumsum(sizes) - sizes) / sizes[:, None]
-    return rows - np.repeat(means, sizes, axis=0)

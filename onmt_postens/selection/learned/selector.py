@@ -2,8 +2,7 @@
 
 import dataclasses
 import logging
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,8 +20,7 @@ LEARNED = "Learned"
 _MOST_REASONS = 6
 _LINES_FOR_A_SPREAD, _MOST_RESCALING = 20, 10
 
-#: None for a line without any text.
-Judged = tuple[Evidence, Judgement] | None
+Judged = tuple[Evidence, Judgement]
 
 log = logging.getLogger(__name__)
 
@@ -64,65 +62,74 @@ class LearnedSelector(FusibleSelector):
         return dict(zip(self.learned.setting.members, self.learned.model.weights().tolist(), strict=True))
 
     def judged(self, batch: Batch) -> list[Judged]:
+        """In parts, which leave out the lines without any text."""
         if batch not in self._judged:
-            lines = list(self._observer.lines(batch))
-            self._check_first(list(filter(None, lines)))
+            seen = self._observer.evidence(batch)
+            self._check_first(seen)
+            parts = list(seen.in_parts(seen.lines.sizes > 0))
             try:
-                self._judged[batch] = [
-                    (line, self.learned.model.judge(line)) if line else None for line in lines
-                ]
+                self._judged[batch] = [(part, self.learned.model.judge(part)) for part in parts]
             except InputError as error:
                 raise InputError(f"{self.learned.name}: {error}") from None
         return self._judged[batch]
 
     def score(self, batch: Batch) -> np.ndarray:
         scores = np.full(len(batch.texts), -np.inf)
-        for start, judged in zip(batch.bounds, self.judged(batch), strict=False):
-            if judged:
-                line, judgement = judged
-                scores[start + line.places] = judgement.scores
+        for seen, judgement in self.judged(batch):
+            scores[seen.positions] = judgement.scores
         return scores
 
     def shares(self, batch: Batch) -> np.ndarray:
         shares, weights = np.zeros(len(batch.texts)), self.learned.model.weights()
-        for start, judged in zip(batch.bounds, self.judged(batch), strict=False):
-            if judged:
-                line, _ = judged
-                shares[start + line.places] = line.votes(weights if weights[line.owners].any() else None)
+        for seen, _ in self.judged(batch):
+            own = weights[seen.owners]
+            has_a_vote = seen.lines.highest(own)[seen.lines.of] > 0
+            shares[seen.positions] = seen.lines.shares(seen.shares * np.where(has_a_vote, own, 1))
         return shares
 
     def likely_references(self, batch: Batch) -> list[LikelyReference | None]:
-        return [_likely_reference(*judged) if judged else None for judged in self.judged(batch)]
+        by_line = dict(pair for judged in self.judged(batch) for pair in _likely_references(*judged))
+        return list(map(by_line.get, range(len(batch.sizes))))
 
     def selections_of(self, batch: Batch, scores: np.ndarray, best: np.ndarray) -> list[Selection]:
         selections = super().selections_of(batch, scores, best)
         # Under fusion, `best` may be other texts than the winners: those that it built on.
-        winners = (self.winners(batch, scores) - batch.bounds[:-1]).tolist()
-        return [
-            _explained(selection, winner, *judged) if judged else selection
-            for selection, winner, judged in zip(selections, winners, self.judged(batch), strict=True)
-        ]
+        all_winners = self.winners(batch, scores)
+        for seen, judgement in self.judged(batch):
+            lines = seen.lines
+            winners = np.searchsorted(seen.positions, all_winners[lines.numbers])
+            winners = np.minimum(winners, lines.starts + lines.sizes - 1)  # A dropped member's may win.
+            is_other = seen.rows != seen.rows[winners][lines.of]
+            runners_up = np.lexsort((-judgement.scores, ~is_other, lines.of))[lines.starts]
+            for line, winner, other in np.column_stack([lines.numbers, winners, runners_up]).tolist():
+                if is_other[other]:
+                    selections[line] = dataclasses.replace(
+                        selections[line],
+                        runner_up=int(seen.positions[other] - batch.bounds[line]),
+                        reasons=_reasons(judgement.causes(winner, other)),
+                    )
+        return selections
 
-    def _check_first(self, lines: Sequence[Evidence]) -> None:
+    def _check_first(self, seen: Evidence) -> None:
         """Warns if the first lines are unlike those that it was learned on."""
-        if lines and not self._has_checked:
+        if seen.candidates and not self._has_checked:
             self._has_checked = True
-            self._warn_of_another_pool(lines)
-            if len(lines) >= _LINES_FOR_A_SPREAD:
-                self._warn_of_another_scale(lines)
+            self._warn_of_another_pool(seen)
+            if len(seen.lines.sizes) >= _LINES_FOR_A_SPREAD:
+                self._warn_of_another_scale(seen)
 
-    def _warn_of_another_scale(self, lines: Sequence[Evidence]) -> None:
-        for name in lines[0].scores:
+    def _warn_of_another_scale(self, seen: Evidence) -> None:
+        for name, values in seen.scores.items():
             usual = self.learned.model.usual_spread(name)
-            found = np.sqrt(np.mean([line.scores[name].var() for line in lines]))
+            found = np.sqrt(seen.lines.means(seen.lines.centred(values) ** 2).mean())
             if usual and not 1 / _MOST_RESCALING < found / usual < _MOST_RESCALING:
                 log.warning(
                     "%s varies by %.3g within these lines, but by %.3g in those of %s; check its scale",
                     *(name, found, usual, self.learned.name),
                 )
 
-    def _warn_of_another_pool(self, lines: Sequence[Evidence]) -> None:
-        found, learned = pool_size(lines), self.learned.setting.pool_size
+    def _warn_of_another_pool(self, seen: Evidence) -> None:
+        found, learned = pool_size(seen), self.learned.setting.pool_size
         if not learned / 2 < found <= 1.5 * learned:
             log.warning(
                 "%s was learned on up to %d candidates a member, and these lines have %d; "
@@ -131,38 +138,32 @@ class LearnedSelector(FusibleSelector):
             )
 
 
-def pool_size(lines: Sequence[Evidence]) -> int:
+def pool_size(seen: Evidence) -> int:
     """The most candidates that one member has on a line."""
-    return max(max(Counter(line.owners.tolist()).values()) for line in lines)
+    return int(np.bincount(seen.lines.of * seen.member_count + seen.owners).max())
 
 
 def _is_named(line: Line) -> bool:
     return all(getattr(each, "member", "") for each in line)
 
 
-def _likely_reference(line: Evidence, judgement: Judgement) -> LikelyReference | None:
-    if judgement.forecast is None:
-        return None
-    ngrams = zip(line.words.spellings, line.words.repeats.tolist(), strict=True)
-    chances = dict(zip(ngrams, judgement.forecast.chances.tolist(), strict=True))
-    return LikelyReference(chances, judgement.forecast.length)
+def _likely_references(seen: Evidence, judgement: Judgement) -> Iterator[tuple[int, LikelyReference]]:
+    """With their lines' numbers."""
+    if forecast := judgement.forecast:
+        by_line: list[dict[tuple[str, int], float]] = [{} for _ in forecast.lengths]
+        for words, chances in zip(seen.words, forecast.chances, strict=True):
+            ngrams = zip(words.spellings(), words.repeats.tolist(), strict=True)
+            for line, ngram, chance in zip(words.lines.tolist(), ngrams, chances.tolist(), strict=True):
+                by_line[line][ngram] = chance
+        likely = map(LikelyReference, by_line, forecast.lengths.tolist())
+        yield from zip(seen.lines.numbers.tolist(), likely, strict=True)
 
 
-def _explained(selection: Selection, place: int, line: Evidence, judgement: Judgement) -> Selection:
-    winner = int(np.searchsorted(line.places, place))
-    others = np.flatnonzero(line.rows != line.rows[winner])
-    if not len(others):
-        return selection
-    runner_up = int(others[judgement.scores[others].argmax()])
-    causes = [
-        (cause, float(amount)) for cause, amount in judgement.causes(winner, runner_up).items() if amount
-    ]
-    causes.sort(key=lambda reason: -abs(reason[1]))
-    reasons, rest = causes[:_MOST_REASONS], causes[_MOST_REASONS:]
+def _reasons(causes: Mapping[str, float]) -> tuple[tuple[str, float], ...]:
+    largest = sorted(
+        ((cause, float(own)) for cause, own in causes.items() if own), key=lambda own: -abs(own[1])
+    )
+    reasons, rest = largest[:_MOST_REASONS], largest[_MOST_REASONS:]
     if rest:
         reasons.append(("all else", sum(amount for _, amount in rest)))
-    return dataclasses.replace(
-        selection,
-        runner_up=int(line.places[runner_up]),
-        reasons=tuple(reasons or [("a tie", 0.0)]),
-    )
+    return tuple(reasons or [("a tie", 0.0)])

@@ -5,15 +5,16 @@ that a ridge pulls toward each other. Cross-validation takes the hardest pull wh
 standard error of the least, so members stay equal unless the data clearly says otherwise.
 """
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from onmt_postens.candidates import Candidate
 from onmt_postens.selection.batch import Sources
-from onmt_postens.selection.learned.contest import Contest, contests
+from onmt_postens.selection.eligibility import flaws
+from onmt_postens.selection.learned.contest import Contest
+from onmt_postens.selection.learned.lines import Lines
 from onmt_postens.selection.post_ensemble import PostEnsemble
 
 FOLDS = 10
@@ -23,82 +24,82 @@ _SHRINKAGES = (1e6, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 _NEGLIGIBLE = 0.05
 
 
-@dataclass(frozen=True)
-class LabelledLine:
-    similarities: np.ndarray  # [candidates, members]
-    scores: np.ndarray  # [candidates], against the reference
-    owners: np.ndarray  # [candidates], each one's member
-    #: These two are needed only to choose.
-    shares: np.ndarray | None = None  # [candidates], of each one's member's vote
-    contest: Contest | None = None
+class LabelledLines:
+    """The lines on which a member answered, as a kernel sees them. Arrays are [candidates]."""
 
-    def chosen_score(self, weights: np.ndarray) -> float:
-        """The score of the candidate that these weights select."""
-        assert self.contest is not None and self.shares is not None
-        own = weights[self.owners]
-        density = np.where(own > 0, self.similarities @ weights / weights.sum(), -1e30)
-        return float(self.scores[self.contest.winner(density, own * self.shares)])
+    def __init__(
+        self,
+        selector: PostEnsemble,
+        members: Sequence[str],
+        lines: Sequence[Sequence[Candidate]],
+        scores: Sequence[np.ndarray],
+        sources: Sources = None,
+    ) -> None:
+        numbers = {name: number for number, name in enumerate(members)}
+        is_answered = np.array([all(each.member in numbers for each in line) for line in lines], bool)
+        line_of = np.arange(len(lines)).repeat(list(map(len, lines)))
+        kept = is_answered[line_of]
+        #: Its `numbers` are places among all the lines.
+        self.lines = Lines(line_of[kept])
+        self.candidates = [each for number in self.lines.numbers for each in lines[number]]
+        self.scores = np.concatenate([[], *scores])[kept]
+        self.owners = np.array([numbers[each.member] for each in self.candidates], int)
+        self._shares = np.concatenate([[], *map(selector.votes.within_members, lines)])[kept]
+        self._similarities = np.empty((len(self.owners), len(members)))
+        self._contests, done = [], 0
+        for batch in selector.batches(lines, sources):
+            answered = is_answered[batch.first :]
+            for matrix in itertools.compress(selector.kernel.matrices(batch), answered):
+                own = slice(done, done := done + len(matrix))
+                self._similarities[own] = by_member(matrix, self.owners[own], self._shares[own], len(members))
+            positions = np.flatnonzero(answered[batch.line_of])
+            self._contests.append(
+                (slice(done - len(positions), done), Contest(batch, flaws(batch), positions))
+            )
+
+    def weights(self, used: np.ndarray | bool = True) -> np.ndarray:
+        """Fitted on the `used` lines. The largest is 1."""
+        kept = np.broadcast_to(used, self.lines.sizes.shape)[self.lines.of]
+        lines = Lines(self.lines.of[kept])
+        return member_weights(lines.centred(self._similarities[kept]), self.scores[kept], lines.of)
+
+    def chosen(self, weights: np.ndarray) -> np.ndarray:
+        """Each line's winner among all the candidates, under weights by member, or by line and member."""
+        weights = np.broadcast_to(weights, (len(self.lines.sizes), weights.shape[-1]))[self.lines.of]
+        own = weights[np.arange(len(weights)), self.owners]
+        density = np.where(own > 0, (self._similarities * weights).sum(axis=1) / weights.sum(axis=1), -1e30)
+        votes = own * self._shares
+        return np.concatenate(
+            [span.start + contest.winners(density[span], votes[span]) for span, contest in self._contests]
+        )
+
+    def chosen_when_held_out(self) -> np.ndarray:
+        """By weights that were fitted without the line. Each fold repeats the whole choice of the ridge."""
+        lines = self.lines
+        folds = _folds(lines.centred(self._similarities), self.scores, lines.of)
+        without = np.array([_cross_validated(np.delete(folds, fold, axis=0)) for fold in range(FOLDS)])
+        return self.chosen(without[np.arange(len(lines.sizes)) % FOLDS])
 
 
-class Fit(NamedTuple):
-    #: One a member; the largest is 1.
-    weights: np.ndarray
-    #: For each line, the score with equal weights, and with weights that were fitted without that line.
-    equal_scores: np.ndarray
-    held_out_scores: np.ndarray
+def by_member(matrix: np.ndarray, owners: np.ndarray, shares: np.ndarray, members: int) -> np.ndarray:
+    """From one line's [candidates, candidates] to [candidates, members]."""
+    votes = np.zeros((len(owners), members))
+    votes[np.arange(len(owners)), owners] = shares
+    return matrix @ votes
 
 
-def label_lines(
-    selector: PostEnsemble,
-    members: Sequence[str],
-    lines: Sequence[Sequence[Candidate]],
-    scores: Sequence[np.ndarray],
-    sources: Sources = None,
-) -> list[LabelledLine]:
-    """Lines on which no member answered are left out."""
-    numbers = {name: number for number, name in enumerate(members)}
-    seen = (
-        pair
-        for batch in selector.batches(lines, sources)
-        for pair in zip(selector.kernel.matrices(batch), contests(batch), strict=True)
+def member_weights(similarities: np.ndarray, scores: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """`similarities` are [candidates, members], centred on each of the candidates' `lines`."""
+    return _cross_validated(_folds(similarities, scores, lines))
+
+
+def _folds(similarities: np.ndarray, scores: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """[folds, members, members + 1]: X'X and then X'y, which is all that least squares needs."""
+    folds = lines % FOLDS
+    rows = (
+        np.column_stack([similarities[folds == fold], scores[folds == fold]]) for fold in np.unique(folds)
     )
-    labelled = []
-    for line, (matrix, contest), own_scores in zip(lines, seen, scores, strict=True):
-        if all(each.member in numbers for each in line):
-            owners = np.array([numbers[each.member] for each in line])
-            shares = selector.votes.within_members(line)
-            by_member = np.eye(len(members))[owners] * shares[:, None]
-            labelled.append(LabelledLine(matrix @ by_member, own_scores, owners, shares, contest))
-    return labelled
-
-
-def fit_weights(lines: Sequence[LabelledLine]) -> Fit:
-    """Needs at least `FOLDS` lines. The held-out scores repeat the whole choice of the ridge in each fold."""
-    folds = _folds(lines)
-    without = [_cross_validated(np.delete(folds, fold, axis=0)) for fold in range(FOLDS)]
-    equal = np.ones(folds.shape[1])
-    return Fit(
-        _cross_validated(folds),
-        np.array([line.chosen_score(equal) for line in lines]),
-        np.array([line.chosen_score(without[number % FOLDS]) for number, line in enumerate(lines)]),
-    )
-
-
-def member_weights(lines: Sequence[LabelledLine]) -> np.ndarray:
-    """`Fit.weights` alone, for a caller that holds lines out itself."""
-    return _cross_validated(_folds(lines))
-
-
-def _folds(lines: Sequence[LabelledLine]) -> np.ndarray:
-    count = min(FOLDS, len(lines))
-    return np.array([_products(lines[fold::count]) for fold in range(count)])
-
-
-def _products(lines: Sequence[LabelledLine]) -> np.ndarray:
-    """[members, members + 1]: X'X and then X'y, which is all that least squares needs."""
-    # Centred on each line, because selection compares only the candidates of one line.
-    features = np.concatenate([line.similarities - line.similarities.mean(axis=0) for line in lines])
-    return features.T @ np.column_stack([features, np.concatenate([line.scores for line in lines])])
+    return np.array([own[:, :-1].T @ own for own in rows])
 
 
 def _cross_validated(folds: np.ndarray) -> np.ndarray:

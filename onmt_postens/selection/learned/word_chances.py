@@ -1,16 +1,17 @@
 """Gives each word and word pair its chance of being in the reference."""
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from onmt_postens.selection.learned.evidence import Evidence, Features, Needs
-from onmt_postens.selection.learned.examples import Example
+from onmt_postens.selection.learned.examples import Examples
 from onmt_postens.selection.learned.forecast import Forecast
-from onmt_postens.selection.learned.lexicon import Documents, look_up
+from onmt_postens.selection.learned.lexicon import count_documents, look_up
 from onmt_postens.selection.learned.logistic import MOST_ROWS, Logistic, fit_logistic
 from onmt_postens.selection.learned.model import Judgement, Model, stored
 from onmt_postens.selection.learned.word_features import word_features
@@ -39,9 +40,9 @@ class WordChances(Model):
         ):
             raise ValueError("every tilt must be above 0, and no count below it")
 
-    def judge(self, line: Evidence) -> Judgement:
-        forecast = self.forecast(line)
-        return Judgement(forecast.expected_rouge(line), functools.partial(forecast.causes, line), forecast)
+    def judge(self, seen: Evidence) -> Judgement:
+        forecast = self.forecast(seen)
+        return Judgement(forecast.expected_rouge(seen), functools.partial(forecast.causes, seen), forecast)
 
     def weights(self) -> np.ndarray:
         return np.array(self.tilt)
@@ -49,82 +50,81 @@ class WordChances(Model):
     def needs(self, offered: Needs) -> Needs:
         return Needs(offered.source, tuple(name for name in offered.fields if name == "log_prob"))
 
-    def forecast(self, line: Evidence) -> Forecast:
-        counts = look_up(self.lexicon, line.words.spellings)
-        return self._forecast(line, _features(line, self.weights(), counts))
+    def forecast(self, seen: Evidence, counts: Features | None = None) -> Forecast:
+        """`counts` stand in for the lexicon's."""
+        tilt, counts = self.weights(), counts or look_up(self.lexicon, seen)
+        words, pairs = _features(seen, tilt, counts)
+        chances = self.unigrams.chances(words, seen.member_support[0])
+        pair_chances = self.bigrams.chances(
+            pairs | _of_its_words(seen, words, chances), seen.member_support[1]
+        )
+        log_lengths = (_length_features(seen, tilt) * self.length).sum(axis=1)
+        return Forecast([chances, pair_chances], np.expm1(np.minimum(log_lengths, 20)))
 
-    def _forecast(self, line: Evidence, features: Features) -> Forecast:
-        support = line.member_support
-        word_chances = self.unigrams.chances(features, support)
-        pair_chances = self.bigrams.chances(features | _of_its_words(line, features, word_chances), support)
-        length = np.expm1(min(_length_features(line, self.weights()) @ self.length, 20))
-        return Forecast(np.where(line.words.is_bigram, pair_chances, word_chances), float(length))
+
+def fit_word_chances(parts: Sequence[Examples], tilt: np.ndarray) -> tuple[WordChances, list[Forecast]]:
+    """The model, and its forecasts for the parts as if the lexicon lacked a line's own document."""
+    lexicon, counts = count_documents(parts)
+    counted = [(each.seen, own) for each, own in zip(parts, counts, strict=True)]
+    unigrams = _fit_order(parts, 0, (_features(seen, tilt, own)[0] for seen, own in counted))
+
+    def of_pairs(seen: Evidence, own: Features) -> Features:
+        words, pairs = _features(seen, tilt, own)
+        return pairs | _of_its_words(seen, words, unigrams.chances(words, seen.member_support[0]))
+
+    bigrams = _fit_order(parts, 1, itertools.starmap(of_pairs, counted))
+    design = np.vstack([_length_features(each.seen, tilt) for each in parts])
+    log_lengths = np.log1p(np.concatenate([each.reference_shares[1] for each in parts]))
+    intercept, by_candidates, by_source = stored(
+        np.linalg.solve(design.T @ design + np.diag([0, 0.1, 0.1]), design.T @ log_lengths)
+    )
+    model = WordChances(stored(tilt), (intercept, by_candidates, by_source), unigrams, bigrams, lexicon)
+    return model, list(itertools.starmap(model.forecast, counted))
 
 
-def fit_word_chances(examples: Sequence[Example], tilt: np.ndarray) -> tuple[WordChances, list[Forecast]]:
-    """The model, and its forecasts for the examples as if the lexicon lacked their own documents."""
-    from sklearn.linear_model import Ridge  # Slow to import, and selecting never needs it.
+def _fit_order(parts: Sequence[Examples], order: int, features: Iterable[Features]) -> Logistic:
+    """`order` is 0 for words, and 1 for pairs."""
+    labels = [each.reference_shares[0][order] for each in parts]
+    count, generator = sum(map(len, labels)), np.random.default_rng(0)
+    rows, support, kept_labels = [], [], []
+    for each, own, own_labels in zip(parts, features, labels, strict=True):
+        kept = np.flatnonzero(generator.random(len(own_labels)) * count < MOST_ROWS)
+        rows.append(np.array([values[kept] for values in own.values()], float))
+        by_member = each.seen.member_support[order][kept]
+        support.append(
+            (by_member if by_member.shape[1] <= _MOST_OWN_FEATURES else by_member[:, :0]).T.toarray()
+        )
+        kept_labels.append(own_labels[kept])
+    gates = [gate for gate in _GATES if gate in own]
+    return fit_logistic(list(own), gates, np.hstack(rows), np.hstack(support), np.concatenate(kept_labels))
 
-    documents = Documents(examples)
-    features = [_features(each.line, tilt, documents.counts_without_own(each)) for each in examples]
-    unigrams = _fit_order(examples, features, bigrams=False)
-    with_words = [
-        own | _of_its_words(each.line, own, unigrams.chances(own, each.line.member_support))
-        for each, own in zip(examples, features, strict=True)
+
+def _features(seen: Evidence, tilt: np.ndarray, counts: Features) -> list[Features]:
+    """For words, and for pairs."""
+    votes, singles = seen.by_text(seen.votes(tilt)), len(seen.words[0].lines)
+    return [
+        fixed
+        | {"tilted vote": words.over_holders(votes)}
+        | {f"log count in {place}": np.log1p(own[span]) for place, own in counts.items()}
+        for words, fixed, span in zip(seen.words, word_features(seen), np.s_[:singles, singles:], strict=True)
     ]
-    lengths = Ridge(alpha=0.1).fit(
-        [_length_features(each.line, tilt)[1:] for each in examples],
-        [np.log1p(np.mean(list(map(len, each.reference_stems)))) for each in examples],
-    )
-    intercept, by_candidates, by_source = stored([lengths.intercept_, *lengths.coef_])
-    model = WordChances(
-        stored(tilt),
-        (intercept, by_candidates, by_source),
-        unigrams,
-        _fit_order(examples, with_words, bigrams=True),
-        documents.lexicon,
-    )
-    return model, [model._forecast(each.line, own) for each, own in zip(examples, features, strict=True)]
 
 
-def _fit_order(examples: Sequence[Example], features: Sequence[Features], *, bigrams: bool) -> Logistic:
-    names = list(features[0])
-    count = sum(np.count_nonzero(each.line.words.is_bigram == bigrams) for each in examples)
-    generator = np.random.default_rng(0)
-    rows, support, labels = [], [], []
-    for each, own in zip(examples, features, strict=True):
-        kept = np.flatnonzero(each.line.words.is_bigram == bigrams)
-        kept = kept[generator.random(len(kept)) * count < MOST_ROWS]
-        by_member = each.line.member_support[kept]
-        rows.append(np.array(list(own.values()), float).T[kept])
-        support.append(by_member if by_member.shape[1] <= _MOST_OWN_FEATURES else by_member[:, :0])
-        labels.append(each.in_references[kept])
-    gates = [gate for gate in _GATES if gate in names]
-    return fit_logistic(names, gates, np.vstack(rows), np.vstack(support), np.concatenate(labels))
-
-
-def _features(line: Evidence, tilt: np.ndarray, counts: dict[str, np.ndarray]) -> Features:
-    tilted = line.words.over_holders(line.by_text(line.votes(tilt)))
-    return {
-        **word_features(line),
-        "tilted vote": tilted,
-        **{f"log count in {place}": np.log1p(own) for place, own in counts.items()},
-    }
-
-
-def _of_its_words(line: Evidence, features: Features, word_chances: np.ndarray) -> Features:
+def _of_its_words(seen: Evidence, features: Features, word_chances: np.ndarray) -> Features:
     """What a pair inherits."""
     log_chances = np.log(word_chances + _LEAST_CHANCE)
     counts = features["log count in candidates"]
-    words = line.words
+    pairs = seen.words[1]
     return {
-        "first word's log chance": log_chances[words.firsts],
-        "last word's log chance": log_chances[words.lasts],
-        "first word's log count": counts[words.firsts],
-        "last word's log count": counts[words.lasts],
+        "first word's log chance": log_chances[pairs.firsts],
+        "last word's log chance": log_chances[pairs.lasts],
+        "first word's log count": counts[pairs.firsts],
+        "last word's log count": counts[pairs.lasts],
     }
 
 
-def _length_features(line: Evidence, tilt: np.ndarray) -> np.ndarray:
-    mean_length = line.words.lengths[line.rows] @ line.votes(tilt)
-    return np.array([1, np.log1p(mean_length), np.log1p(line.words.source_length)])
+def _length_features(seen: Evidence, tilt: np.ndarray) -> np.ndarray:
+    """[lines, 3]."""
+    words = seen.words[0]
+    means = seen.lines.sums(words.lengths[seen.rows] * seen.votes(tilt))
+    return np.column_stack([np.ones(len(means)), np.log1p(means), np.log1p(words.source_lengths)])

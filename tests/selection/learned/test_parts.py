@@ -10,78 +10,91 @@ from scipy import stats
 
 from onmt_postens import Candidate
 from onmt_postens.scorers.rouge import F, Rouge
+from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.fusible import LikelyReference
 from onmt_postens.selection.fusion.splices import LEARNED_BIGRAM_WEIGHT, ExpectedRouge, splices
+from onmt_postens.selection.learned.contest import Contest
 from onmt_postens.selection.learned.cross_validation import choose, folds_of, mean_gain
 from onmt_postens.selection.learned.evidence import Evidence
-from onmt_postens.selection.learned.examples import Example
+from onmt_postens.selection.learned.examples import Examples
 from onmt_postens.selection.learned.families import BEST_MEMBER, FAMILIES
 from onmt_postens.selection.learned.forecast import Forecast
-from onmt_postens.selection.learned.holdings import WordHoldings, character_holdings
-from onmt_postens.selection.learned.lexicon import Documents, digest
+from onmt_postens.selection.learned.lexicon import count_documents, digest
+from onmt_postens.selection.learned.lines import Lines
 from onmt_postens.selection.learned.logistic import fit_logistic
 from onmt_postens.selection.learned.model import Judgement
 from tests.helpers import WORDS, random_lines
 
 #: Few words, so that texts repeat them.
 LINES = [random_lines(6, seed, WORDS[:6]) for seed in range(20)]
+TEXTS, LAST = [line[:-1] for line in LINES], [line[-1] for line in LINES]
 
 
-def evidence(texts, source=None):
-    places = np.arange(len(texts))
-    return Evidence(list(map(Candidate, texts)), places, places, np.ones(len(texts)), source, len(texts))
+def evidence(lines, sources=None):
+    batch = Batch([list(map(Candidate, line)) for line in lines])
+    places, members = np.arange(len(batch.texts)), len(lines[0])
+    return Evidence(
+        batch.candidates,
+        places,
+        Lines(batch.line_of),
+        places % members,
+        np.ones(len(places)),
+        sources,
+        members,
+    )
+
+
+def examples(lines, labels, documents, references=(), fold=0):
+    seen, documents = evidence(lines), np.array(documents)
+    contest = Contest(Batch(lines), 0 * seen.positions, seen.positions)
+    return Examples(seen, np.ravel(labels), contest, fold, documents, documents, references)
 
 
 def ngrams(items, order):
     return Counter(zip(*(items[start:] for start in range(order)), strict=False))
 
 
-@pytest.mark.parametrize("bigrams", [False, True])
-def test_precision_and_recall_are_the_means_over_all_pairs(bigrams):
-    for *texts, source in LINES:
-        votes = np.random.default_rng(0).dirichlet(np.ones(len(texts)))
-        for holdings, counts in (
-            (WordHoldings(texts, source), [ngrams(text.split(), 1 + bigrams) for text in texts]),
-            (character_holdings(texts, source), [ngrams(f" {text} ", 3 + bigrams) for text in texts]),
-        ):
-            hits = np.array([[(ours & theirs).total() for theirs in counts] for ours in counts])
-            totals = np.array([each.total() for each in counts])
-            assert holdings.precision(votes, bigrams) == pytest.approx(hits / totals[:, None] @ votes)
-            assert holdings.recall(votes, bigrams) == pytest.approx(hits / totals @ votes)
+def test_precision_and_recall_are_the_means_over_all_pairs_of_a_line():
+    seen = evidence(TEXTS, LAST)
+    votes = np.random.default_rng(0).random(len(seen.texts))
+    for holdings, counts in (
+        (seen.words[0], [ngrams(text.split(), 1) for text in seen.texts]),
+        (seen.words[1], [ngrams(text.split(), 2) for text in seen.texts]),
+        (seen.characters, [ngrams(f" {text} ", 4) for text in seen.texts]),
+    ):
+        hits = np.array([[(ours & theirs).total() for theirs in counts] for ours in counts])
+        hits *= seen.text_lines == seen.text_lines[:, None]
+        totals = np.array([each.total() for each in counts])
+        assert holdings.precision(votes) == pytest.approx(hits / totals[:, None] @ votes)
+        assert holdings.recall(votes) == pytest.approx(hits / totals @ votes)
 
 
 def test_places_in_the_texts_and_in_the_source():
-    def places(text, spelling):
-        words, wanted = text.split(), spelling.split()
+    def places(text, wanted):
+        words = text.split()
         return [start for start in range(len(words)) if words[start : start + len(wanted)] == wanted]
 
-    for *texts, source in LINES:
-        words = WordHoldings(texts, source)
+    seen = evidence(TEXTS, LAST)
+    for words in seen.words:
+        spellings = words.spellings()
         for row, column, start in zip(words.rows, words.columns, words.starts, strict=True):
-            spelling, repeats = words.spellings[column], words.repeats[column]
-            assert places(texts[row], spelling)[repeats] == start
-            in_source = places(source, spelling)[repeats:]
-            assert (words.in_source[column], words.source_starts[column]) == (
-                bool(in_source),
-                [*in_source, 0][0],
-            )
-            assert [words.spellings[each[column]] for each in (words.firsts, words.lasts)] == [
-                spelling.split()[0],
-                spelling.split()[-1],
-            ]
+            wanted, repeats = spellings[column].split(), words.repeats[column]
+            assert places(seen.texts[row], wanted)[repeats] == start
+            in_source = places(LAST[seen.text_lines[row]], wanted)[repeats:]
+            assert words.in_source[column] == bool(in_source)
+            assert words.source_starts[column] == [*in_source, 0][0]
 
 
 def test_a_certain_forecast_gives_the_true_rouge():
-    for *texts, reference in LINES:
-        line = evidence(texts)
-        forecast = Forecast(Example(line, np.zeros(5), 0, [reference]).in_references, len(reference.split()))
-        rouge = Rouge([[reference]]).score(texts, [0] * 5)[:, :2, F]
-        scores = forecast.expected_rouge(line)
-        assert scores == pytest.approx(100 * rouge.mean(axis=1), abs=1e-2)
-        for winner, other in itertools.combinations(range(5), 2):
-            assert sum(forecast.causes(line, winner, other).values()) == pytest.approx(
-                scores[winner] - scores[other]
-            )
+    labelled = examples(TEXTS, np.zeros((20, 5)), range(20), [[each] for each in LAST])
+    forecast, seen = Forecast(*labelled.reference_shares), labelled.seen
+    rouge = Rouge([LAST]).score(list(itertools.chain(*TEXTS)), seen.lines.of.tolist())[:, :2, F]
+    scores = forecast.expected_rouge(seen)
+    assert scores == pytest.approx(100 * rouge.mean(axis=1), abs=1e-2)
+    for line in seen.lines.split(seen.positions):
+        for winner, other in itertools.combinations(line, 2):
+            lead = sum(forecast.causes(seen, winner, other).values())
+            assert lead == pytest.approx(scores[winner] - scores[other], abs=1e-9)
 
 
 def test_fusion_with_a_certain_reference_climbs_its_rouge():
@@ -99,7 +112,8 @@ def test_fusion_with_a_certain_reference_climbs_its_rouge():
         utility = ExpectedRouge(
             donors, [1] * len(donors), 1, LikelyReference(chances, len(reference.split()))
         )
-        values = utility.of_splices(donors[0], options)
+        owners = np.array([donors.index(donor) for donor, _ in options])
+        values = utility.of_splices(donors[0], owners, [cut for _, cut in options])
         # A splice may repeat an n-gram more often than any donor does. That has no chance, and is refused.
         assert values[: len(donors)] == pytest.approx(expected[: len(donors)], abs=1e-4)
         assert (values <= expected + 1e-4).all()
@@ -110,20 +124,19 @@ def test_logistic_regression_recovers_a_product_and_a_member():
     features, support = generator.normal([3, -1], [2, 0.5], (60_000, 2)), generator.random((60_000, 3))
     logits = 0.4 * (features[:, 0] - 3) * (features[:, 1] + 1) + 2 * (support[:, 0] - support[:, 2]) - 1
     chances = 1 / (1 + np.exp(-logits))
-    model = fit_logistic(["a", "b"], ["b"], features, support, (generator.random(60_000) < chances) * 1.0)
+    model = fit_logistic(
+        ["a", "b"], ["b"], features.T.copy(), support.T, (generator.random(60_000) < chances) * 1.0
+    )
     assert np.abs(model.chances({"a": features[:, 0], "b": features[:, 1]}, support) - chances).mean() < 0.01
 
 
 def test_a_documents_own_references_do_not_vouch_for_its_words():
-    references = {0: "own common", 1: "common", 2: "common"}
-    examples = [
-        Example(evidence(["own common"]), np.zeros(1), document, [references[document]])
-        for document in (0, 0, 0, 1, 2)
-    ]
-    documents = Documents(examples)
-    assert documents.lexicon["references"] == {digest("common"): 3}
-    assert examples[0].line.words.spellings == ["own", "common", "own common"]
-    assert documents.counts_without_own(examples[0])["references"].tolist() == [0, 2, 0]
+    references = [["own common"]] * 3 + [["common"]] * 2
+    labelled = examples([["own common"]] * 5, np.zeros(5), (0, 0, 0, 1, 2), references)
+    lexicon, (counts,) = count_documents([labelled])
+    assert lexicon["references"] == {digest("common"): 3}
+    assert labelled.seen.words[0].spellings() == ["common", "own"] * 5
+    assert counts["references"].tolist() == [2, 0] * 5 + [0] * 5
 
 
 def test_no_document_is_on_both_sides_of_a_fold():
@@ -145,20 +158,20 @@ class Lookup:
     """A model that knows the labels of the lines that it was fitted on, and guesses elsewhere."""
 
     def __init__(self, training, seed=0, skill=0.0):
-        self.known = {id(each.line): each.labels for each in training.examples}
+        self.known = {id(each.seen): each.labels for each in training.parts}
         self.generator, self.skill = np.random.default_rng(seed), skill
 
-    def judge(self, line):
-        guess = self.generator.normal(size=len(line.candidates)) + self.skill * line.scores["truth"]
-        return Judgement(self.known.get(id(line), guess), None)
+    def judge(self, seen):
+        guess = self.generator.normal(size=len(seen.candidates)) + self.skill * seen.scores["truth"]
+        return Judgement(self.known.get(id(seen), guess), None)
 
 
 def noise(count, seed):
-    examples = []
-    for number, labels in enumerate(np.random.default_rng(seed).normal(size=(count, 6))):
-        examples.append(Example(evidence(LINES[0]), labels, number))
-        examples[-1].line.scores["truth"] = labels
-    return examples
+    labels, parts = np.random.default_rng(seed).normal(size=(count, 6)), []
+    for fold, numbers in enumerate(np.split(np.arange(count), 5)):
+        parts.append(examples([LINES[0]] * len(numbers), labels[numbers], numbers, fold=fold))
+        parts[-1].seen.scores["truth"] = parts[-1].labels
+    return parts
 
 
 def test_no_model_is_judged_on_its_own_lines(monkeypatch):
