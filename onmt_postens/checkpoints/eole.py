@@ -108,7 +108,7 @@ def _read_config(folder: Path) -> dict[str, Any]:
     if isinstance(config.get("model"), dict):
         return config
     if "model_type" in config or "architectures" in config:
-        raise InputError(f"{folder}: is a Hugging Face model. Name it under `hf:` in a --members file.")
+        raise InputError(f"{folder}: is a Hugging Face model, but a checkpoint is needed here.")
     raise InputError(
         f"{folder}: is no Eole model, since its {_CONFIG} has no `model` section, "
         "and no CTranslate2 model, since it has no model.bin. Give a checkpoint or a model's whole folder."

@@ -218,5 +218,5 @@ def test_a_cut_off_or_missing_file_is_named(name, lstm, refused):
 
 def test_other_folders_are_told_apart(lstm, refused):
     refused(lstm.parent, f"such as {lstm}")
-    (lstm / "config.json").write_text('{"model_type": "t5"}')
-    refused(lstm, "Hugging Face", "`hf:`")
+    (lstm / "config.json").write_text('{"architectures": ["T5Model"]}')
+    refused(lstm, "Hugging Face")

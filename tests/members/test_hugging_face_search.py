@@ -57,6 +57,7 @@ def test_greedy_and_beam_search_are_generates(tiny, monkeypatch, family):
 
 @pytest.mark.parametrize("early_stopping", [False, True, "never"])
 @pytest.mark.parametrize("alpha", [-0.5, 0.0, 1.0, 2.0])
+@pytest.mark.slow
 def test_a_line_stops_when_generate_does(tiny, early_stopping, alpha):
     """With few words, the end mark comes often."""
     folder = tiny("marian", words=tuple(WORDS[:6]), early_stopping=early_stopping)
@@ -68,6 +69,7 @@ def test_a_line_stops_when_generate_does(tiny, early_stopping, alpha):
 
 
 @pytest.mark.parametrize("family", OURS)
+@pytest.mark.slow
 def test_log_probabilities_caps_and_flags_are_as_with_generate(tiny, family):
     options = {"max_length_ratio": 0.5, "pool_size": 2, "block_ngram_repeat": 1, "ban_unk_token": True}
     ours, theirs = (
@@ -84,6 +86,7 @@ def test_log_probabilities_caps_and_flags_are_as_with_generate(tiny, family):
     "options", [{}, {"epsilon_cutoff": 0.02, "random_sampling_topp": 0.9, "seed": 1}], ids=["beam", "samples"]
 )
 @pytest.mark.parametrize("family", OURS)
+@pytest.mark.slow
 def test_a_gpu_writes_the_same(tiny, family, options):
     options = options | {"pool_size": 3, "max_length_ratio": 0.5}
     expected = candidates(tiny(family), **options)
@@ -94,6 +97,7 @@ def test_a_gpu_writes_the_same(tiny, family, options):
 
 
 @pytest.mark.parametrize("family", ["flan-t5", "marian"])
+@pytest.mark.slow
 def test_a_wide_model_with_many_words_at_both_speeds(tiny, tmp_path, family):
     """Only such a model has int8, and a screen."""
     words = (*WORDS, *(f"x{number}" for number in range(9000)))
@@ -115,6 +119,7 @@ def test_a_wide_model_with_many_words_at_both_speeds(tiny, tmp_path, family):
         ("t5", {"bad_words_ids": ((5, 6),)}, "our search cannot follow its stored bad_words_ids"),
     ],
 )
+@pytest.mark.slow
 def test_others_stay_with_generate_and_the_log_says_why(tiny, translate, family, stored, reason):
     folder = tiny(family, **stored)
     library = Library(folder)
