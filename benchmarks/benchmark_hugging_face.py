@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import ctranslate2
+import tokenizers
 import torch
 import transformers
 
@@ -26,11 +27,21 @@ SAMPLES, EPSILON = 32, 0.02
 Way = tuple[str, Callable[[list[str]], list[str]]]
 
 
-def write_marian(folder: Path) -> str:
-    """With flan-T5's tokenizer, filled up to OPUS-MT's 58,101 words. It never ends a line by itself."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained("google/flan-t5-small")
-    tokenizer.add_tokens([f"<{number}>" for number in range(58_100 - len(tokenizer))] + ["<last>"])
-    tokenizer.save_pretrained(folder)
+def write_marian(folder: Path, lines: list[str]) -> str:
+    """It has the lines' words, among OPUS-MT's 58,101, and never ends a line by itself."""
+    known = ["<unk>", "</s>", *sorted({word for line in lines for word in line.split()} - {"<unk>"})]
+    words = [*known, *(f"<{number}>" for number in range(58_100 - len(known))), "<pad>"]
+    inner = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({word: at for at, word in enumerate(words)}, "<unk>")
+    )
+    inner.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    special = {
+        "unk_token": "<unk>",
+        "eos_token": "</s>",
+        "pad_token": "<pad>",
+        "model_input_names": ["input_ids", "attention_mask"],
+    }
+    transformers.PreTrainedTokenizerFast(tokenizer_object=inner, **special).save_pretrained(folder)
     marks = {"pad_token_id": 58_100, "decoder_start_token_id": 58_100, "eos_token_id": 1}
     sizes = {"layers": 6, "attention_heads": 8, "ffn_dim": 2048}
     config = transformers.MarianConfig(
@@ -124,7 +135,7 @@ def main() -> None:
     lines = list(itertools.islice(read_lines(options.src), options.lines))
     with tempfile.TemporaryDirectory() as folder:
         if options.model == "marian":
-            options.model = write_marian(Path(folder, "marian"))
+            options.model = write_marian(Path(folder, "marian"), lines)
         for beam in options.beams:
             print(f"\n{f'Beam {beam}' if beam else f'{SAMPLES} samples'}, {len(lines)} lines")
             first = None

@@ -1,6 +1,7 @@
 """Flags against a model's stored settings, and its languages, on tiny models with random weights."""
 
 import json
+import shutil
 
 import pytest
 import torch
@@ -35,9 +36,13 @@ def tiny(pieces, tmp_path):
     """`tiny(FAMILY, stored=..., liked=[TOKEN...])` saves tmp_path/tiny; gives it and its tokenizer."""
     import transformers
 
+    def from_pieces(family):
+        shutil.copy(pieces, pieces.with_name("sentencepiece.bpe.model"))
+        return getattr(transformers, f"{family}Tokenizer").from_pretrained(pieces.parent)
+
     def build(family=None, stored=None, liked=(), **saving):
         if not family:  # One language pair.
-            tokenizer = transformers.XLMRobertaTokenizer(str(pieces))
+            tokenizer = from_pieces("XLMRoberta")
         elif family == "M2M100":
             words = [
                 "<s>",
@@ -49,7 +54,7 @@ def tiny(pieces, tmp_path):
             vocab = write(tmp_path / "vocab.json", [json.dumps({word: at for at, word in enumerate(words)})])
             tokenizer = transformers.M2M100Tokenizer(str(vocab), str(pieces))
         else:
-            tokenizer = getattr(transformers, f"{family}Tokenizer")(str(pieces))
+            tokenizer = from_pieces(family)
         sizes = dict.fromkeys(
             ["encoder_layers", "decoder_layers", "encoder_attention_heads", "decoder_attention_heads"], 1
         )

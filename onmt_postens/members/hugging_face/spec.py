@@ -224,7 +224,7 @@ class HuggingFaceSpec(MemberSpec):
         return EngineNote(logging.INFO, note)
 
     def length_option(self) -> str:
-        return "`max_tokens:`" if self.causal else super().length_option()
+        return "`max_tokens:`" if "max_tokens" in self.causal_keys else super().length_option()
 
     def weight_bytes(self) -> int:
         return 4 * sum(map(parameter_count, self._models()))
@@ -293,7 +293,7 @@ class HuggingFaceSpec(MemberSpec):
         if codes and getattr(stored, option) not in codes.values() and not (self.src_lang and self.tgt_lang):
             raise InputError(
                 f"{self.model} translates between many languages; give `src_lang:` and `tgt_lang:` "
-                f"in its own codes, such as {', '.join(list(codes)[:3])}."
+                f"(or -src_lang and -tgt_lang) in its own codes, such as {', '.join(list(codes)[:3])}."
             )
         if not self.tgt_lang:
             return {}
