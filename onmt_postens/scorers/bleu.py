@@ -101,6 +101,8 @@ def cut_by_13a(texts: list[str]) -> Texts:
 
 @functools.lru_cache(maxsize=1 << 17)
 def _tokens_by_13a(word: str) -> Sequence[str]:
+    if word[:-1].isalnum() and word[-1] in ".,?!:;":  # These two are most words, and need no pattern.
+        return word[:-1], word[-1]
     return (word,) if word.isalnum() else _tokenizer_13a()(word).split()
 
 

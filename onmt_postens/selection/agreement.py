@@ -15,13 +15,13 @@ def mean_cosines(
     features = BagOfWords(tokenizer)
     if votes is None:
         return from_cosine_sums(batch, features.cosine_sums(batch)[best])
-    means: list[float | None] = []
-    for (cosines, _), (start, stop), winner in zip(features.cosines(batch), batch.spans(), best, strict=True):
-        others = votes[start:stop].copy()
-        others[winner - start] = 0
-        total = others.sum()
-        means.append(min(float(cosines[winner - start] @ others / total), 1.0) if total else None)
-    return means
+    others = votes.copy()
+    others[best] = 0
+    sums, totals = features.cosine_sums(batch, others)[best], np.add.reduceat(others, batch.bounds[:-1])
+    return [
+        min(own / total, 1.0) if total else None
+        for own, total in zip(sums.tolist(), totals.tolist(), strict=True)
+    ]
 
 
 def from_cosine_sums(batch: Batch, sums: np.ndarray) -> list[float | None]:

@@ -4,6 +4,7 @@ Making a Python string for every token would take most of a selection's time, so
 compared as bytes of one buffer. The comparison is exact: hashes only suggest which tokens to compare.
 """
 
+import copy
 import functools
 
 import numpy as np
@@ -22,8 +23,11 @@ _HASH_ROUNDS = 4
 class Bags:
     """Every token of a batch, in order. A term is one word on one line; each line's terms are consecutive."""
 
+    @classmethod
+    def of(cls, batch: Batch, tokenizer: Tokenizer) -> "Bags":
+        return batch.once(("bags", tokenizer), lambda whole: cls(whole, tokenizer), cls._only)
+
     def __init__(self, batch: Batch, tokenizer: Tokenizer) -> None:
-        self.batch = batch
         raw = spaced_lines(batch.texts, tokenizer).encode("utf-8", "surrogatepass")
         # The zeros give the first and last tokens an edge, and let `_spellings` read 16 bytes from any start.
         self._buffer = b"\0" + raw.translate(_FOLD_ASCII) + bytes(17)
@@ -55,12 +59,31 @@ class Bags:
         joined = b" ".join(self._bytes(self._examples)).replace(b"\xff", b"\0")
         return joined.decode("utf-8", "surrogatepass").split()
 
+    @functools.cached_property
     def squared_norms(self) -> np.ndarray:
         """Each candidate's sum of squared word counts."""
         # A word that occurs k times is k tokens that each have k equals.
         representatives = _representatives((self.rows * len(self._examples) + self.terms).astype(np.uint64))
         equals = np.bincount(representatives).take(representatives)
-        return np.bincount(self.rows, weights=equals, minlength=len(self.batch.texts))
+        return np.bincount(self.rows, weights=equals, minlength=len(self.token_bounds) - 1)
+
+    def _only(self, _batch: Batch, kept: np.ndarray) -> "Bags":
+        part, sizes = copy.copy(self), np.diff(self.token_bounds)[kept]
+        terms, is_used = self.terms[kept.take(self.rows)], np.zeros(len(self._examples), bool)
+        is_used[terms] = True
+        before = np.concatenate(([0], np.cumsum(is_used)))
+        part.terms, part.term_bounds, part._examples = (
+            before.take(terms),
+            before[self.term_bounds],
+            self._examples[is_used],
+        )
+        part.rows, part.token_bounds = (
+            np.arange(len(sizes)).repeat(sizes),
+            np.concatenate(([0], np.cumsum(sizes))),
+        )
+        part.squared_norms = self.squared_norms[kept]
+        vars(part).pop("words", None)
+        return part
 
     def _spellings(self) -> tuple[np.ndarray, np.ndarray]:
         """Two integers a token that are equal just when the tokens are: bytes 0 to 7, and 8 to 15."""

@@ -1,8 +1,10 @@
 """Several lines' candidates end to end, which is how selectors take them."""
 
+import copy
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, cast
+import operator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +22,11 @@ Line = Sequence[Candidate | str]
 #: The source of each line, or None where the user gave no sources.
 Sources = Sequence[str] | None
 
+Found = TypeVar("Found")
+
+_BY_CANDIDATE = set(
+    "candidates written replies answers texts is_empty is_cut_off is_refusal filled breaches".split()
+)
 # Few enough for a batch's arrays to stay in the processor's cache.
 _BATCH_CANDIDATES = 2048
 #: A certain text's log-probability may be rounded to a little above 0.
@@ -55,12 +62,10 @@ class Batch:
         self.first = first
         self.sources = sources
         self.candidates = list(itertools.chain.from_iterable(lines))
-        self.sizes = np.array([len(line) for line in lines])
-        self.bounds = np.concatenate(([0], np.cumsum(self.sizes)))
-        #: Each candidate's line.
-        self.line_of = np.repeat(np.arange(len(lines)), self.sizes)
+        self._lay_out(np.array(list(map(len, lines))))
+        self._kinds = set(map(type, self.candidates))
         #: Whether all are strings, which have neither members nor ranks.
-        self.plain = set(map(type, self.candidates)) == {str}
+        self.plain = self._kinds == {str}
         #: The texts as their members wrote them.
         self.written = cast(list[str], self.candidates) if self.plain else self._texts()
         self.is_empty = ~_are_filled(self.written)
@@ -82,7 +87,35 @@ class Batch:
         """Each candidate's field; None for a plain string."""
         if self.plain:
             return [None] * len(self.candidates)
+        if self._kinds == {Candidate}:
+            return self.once(field, lambda batch: list(map(operator.attrgetter(field), batch.candidates)))
         return [getattr(candidate, field, None) for candidate in self.candidates]
+
+    def only(self, kept: np.ndarray) -> "Batch":
+        """The same lines with some of their candidates, and at least one each."""
+        part, chosen = copy.copy(self), kept.tolist()
+        for name, value in vars(self).items():
+            if name in _BY_CANDIDATE and value is not None:
+                is_list = isinstance(value, list)
+                setattr(part, name, list(itertools.compress(value, chosen)) if is_list else value[kept])
+        part._lay_out(np.add.reduceat(kept.astype(int), self.bounds[:-1]))
+        part._whole = self, kept
+        return part
+
+    def once(
+        self,
+        key: Hashable,
+        compute: Callable[["Batch"], Found],
+        narrow: Callable[[Found, "Batch", np.ndarray], Found] | None = None,
+    ) -> Found:
+        """What `compute` finds, kept. For a batch from `only`, `narrow` cuts it from the whole batch's."""
+        if key not in self._found:
+            if self._whole and narrow:
+                whole, kept = self._whole
+                self._found[key] = narrow(whole.once(key, compute, narrow), whole, kept)
+            else:
+                self._found[key] = compute(self)
+        return self._found[key]
 
     def spans(self) -> Iterator[tuple[int, int]]:
         """Where each line starts and stops."""
@@ -99,7 +132,17 @@ class Batch:
         who = f"candidate {position - self.bounds[line] + 1}" + (f" ({member})" if member else "")
         return kind(self.first + line, f"{who} {problem}")
 
+    def _lay_out(self, sizes: np.ndarray) -> None:
+        self.sizes = sizes
+        self.bounds = np.concatenate(([0], np.cumsum(sizes)))
+        #: Each candidate's line.
+        self.line_of = np.repeat(np.arange(len(sizes)), sizes)
+        self._found: dict[Hashable, Any] = {}
+        self._whole: tuple[Batch, np.ndarray] | None = None
+
     def _texts(self) -> list[str]:
+        if self._kinds == {Candidate} and set(map(type, self.values("text"))) == {str}:
+            return list(self.values("text"))
         texts = [item.text if isinstance(item, Candidate) else item for item in self.candidates]
         for position, text in enumerate(texts):
             if not isinstance(text, str):
@@ -113,7 +156,8 @@ class Batch:
             self.is_cut_off = np.array([reason in _CUT_OFF for reason in reasons])
             self.is_refusal = np.array([reason in _REFUSED for reason in reasons])
         for field in ("log_prob", "lm_score"):
-            for position, value in enumerate(self.values(field)):
+            values = self.values(field)
+            for position, value in enumerate(values if any(values) else ()):
                 if isinstance(value, float | int) and value > _ROUNDING:
                     raise self.error(
                         position,

@@ -1,8 +1,9 @@
 """Candidates as vectors, and the cosines between them. A vector of zeros has cosine 0 with everything."""
 
+import itertools
 import logging
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from onmt_postens.selection.batch import Batch
 from onmt_postens.selection.tokens import Tokenizer
 from onmt_postens.spelling import spelled
 
-# Above this many cells a line's counts are kept sparse.
-_DENSE_CELLS = 1 << 20
+# Above this many cells counts are kept sparse.
+_DENSE_CELLS = 1 << 22
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,8 @@ log = logging.getLogger(__name__)
 class Features(Protocol):
     """A way to turn candidates into vectors."""
 
-    def cosine_sums(self, batch: Batch) -> np.ndarray:
-        """Each candidate's summed cosine with all on its line, itself included, in linear time."""
+    def cosine_sums(self, batch: Batch, votes: np.ndarray | float = 1.0) -> np.ndarray:
+        """Each candidate's cosines with its whole line, summed by the others' votes, in linear time."""
         ...
 
     def cosines(self, batch: Batch) -> Iterator[tuple[np.ndarray, int]]:
@@ -37,14 +38,14 @@ class BagOfWords:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
 
-    def cosine_sums(self, batch: Batch) -> np.ndarray:
-        bags = Bags(batch, self._tokenizer)
-        scale = _inverse(np.sqrt(bags.squared_norms()))
-        unit_sum = np.bincount(bags.terms, weights=scale.take(bags.rows))
+    def cosine_sums(self, batch: Batch, votes: np.ndarray | float = 1.0) -> np.ndarray:
+        bags = Bags.of(batch, self._tokenizer)
+        scale = _inverse(np.sqrt(bags.squared_norms))
+        unit_sum = np.bincount(bags.terms, weights=(scale * votes).take(bags.rows))
         return scale * np.bincount(bags.rows, weights=unit_sum.take(bags.terms), minlength=len(scale))
 
     def cosines(self, batch: Batch) -> Iterator[tuple[np.ndarray, int]]:
-        return count_cosines(Bags(batch, self._tokenizer))
+        return count_cosines(batch, Bags.of(batch, self._tokenizer))
 
 
 class MeanEmbedding:
@@ -54,9 +55,10 @@ class MeanEmbedding:
         self._tokenizer, self._vectors = tokenizer, vectors
         self._warned = False
 
-    def cosine_sums(self, batch: Batch) -> np.ndarray:
+    def cosine_sums(self, batch: Batch, votes: np.ndarray | float = 1.0) -> np.ndarray:
         units = self._units(batch)
-        return np.concatenate([units[a:b] @ units[a:b].sum(axis=0) for a, b in batch.spans()])
+        sums = np.add.reduceat((units.T * votes).T, batch.bounds[:-1])
+        return np.einsum("cd,cd->c", units, sums[batch.line_of])
 
     def cosines(self, batch: Batch) -> Iterator[tuple[np.ndarray, int]]:
         units = self._units(batch)
@@ -66,7 +68,7 @@ class MeanEmbedding:
         """(candidates, dimension), each row of length 1 or 0."""
         from scipy.sparse import csr_matrix
 
-        bags = Bags(batch, self._tokenizer)
+        bags = Bags.of(batch, self._tokenizer)
         wanted = list(dict.fromkeys(bags.words))
         found = self._vectors.lookup(wanted)
         # Row 0 is all zeros, for the unknown words.
@@ -92,26 +94,36 @@ class MeanEmbedding:
         return sums * _inverse(np.linalg.norm(sums, axis=1))[:, None]
 
 
-def count_cosines(bags: Bags, weights: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, int]]:
+def count_cosines(
+    batch: Batch, bags: Bags, weights: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, int]]:
     """`Features.cosines` of word counts, each multiplied by its term's weight if `weights` is given."""
-    token_bounds, term_bounds = bags.token_bounds[bags.batch.bounds].tolist(), bags.term_bounds.tolist()
     values = np.ones(len(bags.terms)) if weights is None else weights.take(bags.terms)
-    for line, (start, stop) in enumerate(bags.batch.spans()):
-        tokens = slice(token_bounds[line], token_bounds[line + 1])
-        rows, columns = bags.rows[tokens] - start, bags.terms[tokens] - term_bounds[line]
-        height, width = stop - start, term_bounds[line + 1] - term_bounds[line]
-        if height * width <= _DENSE_CELLS:
-            counts = np.bincount(rows * width + columns, values[tokens], height * width).reshape(
-                height, width
-            )
-            products = counts @ counts.T
-        else:
-            from scipy.sparse import csr_matrix
+    places = bags.rows - batch.bounds[batch.line_of[bags.rows]]
+    height, terms = int(batch.sizes.max()), int(bags.term_bounds[-1])
+    # [terms, places on a line], for all the lines at once.
+    counts: Any
+    if is_dense := height * terms <= _DENSE_CELLS:
+        counts = np.bincount(bags.terms * height + places, values, terms * height).reshape(terms, height)
+    else:
+        from scipy.sparse import csr_matrix
 
-            sparse = csr_matrix((values[tokens], (rows, columns)), (height, width))
-            products = (sparse @ sparse.T).toarray()
-        scale = _inverse(np.sqrt(products.diagonal()))
-        yield products * (scale[:, None] * scale), width
+        counts = csr_matrix((values, (bags.terms, places)), (terms, height))
+    for size, (start, stop) in zip(
+        batch.sizes.tolist(), itertools.pairwise(bags.term_bounds.tolist()), strict=True
+    ):
+        own = counts[start:stop, :size]
+        if not is_dense and size * (stop - start) <= _DENSE_CELLS:
+            own = own.toarray()
+        products = own.T @ own
+        products = products if isinstance(products, np.ndarray) else products.toarray()
+        scale = np.maximum(products.diagonal(), 1e-300) ** -0.5
+        yield products * (scale[:, None] * scale), stop - start
+
+
+def stacked(matrices: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Those of neighbouring lines of one size, as [lines, candidates, candidates]."""
+    return (np.array(list(alike)) for _, alike in itertools.groupby(matrices, len))
 
 
 def _inverse(norms: np.ndarray) -> np.ndarray:

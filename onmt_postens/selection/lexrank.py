@@ -11,7 +11,7 @@ import numpy as np
 from onmt_postens.errors import InputError
 from onmt_postens.selection.bags import Bags
 from onmt_postens.selection.batch import Batch
-from onmt_postens.selection.features import count_cosines
+from onmt_postens.selection.features import count_cosines, stacked
 from onmt_postens.selection.selector import Selector
 from onmt_postens.selection.tokens import Tokenizer, spaced_lines, spaced_tokens
 from onmt_postens.spelling import spelled
@@ -59,15 +59,15 @@ class LexRank(Selector):
             self._learn(corpus)
 
     def score(self, batch: Batch) -> np.ndarray:
-        return np.concatenate([_centrality(linked) for linked in self._graphs(batch)])
+        return np.concatenate([_centrality(linked).ravel() for linked in self._graphs(batch)])
 
     def _graphs(self, batch: Batch) -> Iterator[np.ndarray]:
-        """For each line, which candidates are linked."""
-        bags = Bags(batch, self._tokenizer)
+        """For each stack of lines, which candidates are linked."""
+        bags = Bags.of(batch, self._tokenizer)
         idf = {word: self._weight(word) for word in set(bags.words)}
         weights = np.array([idf[word] for word in bags.words], dtype=float)
-        for cosines, _ in count_cosines(bags, weights):
-            yield (cosines > THRESHOLD) | np.eye(len(cosines), dtype=bool)
+        for cosines in stacked(cosines for cosines, _ in count_cosines(batch, bags, weights)):
+            yield (cosines > THRESHOLD) | np.eye(cosines.shape[-1], dtype=bool)
 
     def _weight(self, word: str) -> float:
         return self._idf.get(word, self._unseen_idf) if self._is_content(word) else 0.0
@@ -95,20 +95,10 @@ class LexRank(Selector):
 
 def _centrality(linked: np.ndarray) -> np.ndarray:
     """On an undirected graph the walk needs no iteration: it is each degree over its component's mean."""
-    degrees = linked.sum(axis=1)
-    scores = np.zeros(len(linked))
-    for component in _components(linked):
-        scores[component] = degrees[component] / degrees[component].mean()
-    return scores
-
-
-def _components(linked: np.ndarray) -> Iterator[np.ndarray]:
-    """Each group of candidates that links join, as a mask."""
-    reached = np.zeros(len(linked), dtype=bool)
-    while not reached.all():
-        component = frontier = linked[np.argmin(reached)]
-        while frontier.any():
-            frontier = linked[frontier].any(axis=0) & ~component
-            component = component | frontier
-        reached |= component
-        yield component
+    degrees = linked.sum(axis=-1)
+    # Each candidate takes the lowest number among its neighbours, until a component has only one.
+    components = np.arange(degrees.size, dtype=np.int32).reshape(degrees.shape)
+    while ((lowest := np.where(linked, components[:, None], degrees.size).min(axis=-1)) < components).any():
+        components = lowest.take(lowest)
+    sums, sizes = np.bincount(components.ravel(), degrees.ravel()), np.bincount(components.ravel())
+    return degrees / (sums[components] / sizes[components])

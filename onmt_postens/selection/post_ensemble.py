@@ -49,7 +49,7 @@ class PostEnsemble(FusibleSelector):
         return self.votes.by_name or {}
 
     def shares(self, batch: Batch) -> np.ndarray | None:
-        return self.votes.shares(batch)
+        return batch.once(self.votes, self.votes.shares)
 
     def score(self, batch: Batch) -> np.ndarray:
         shares = self.shares(batch)

@@ -158,6 +158,8 @@ class Selector(abc.ABC):
             if contested := set(lines[texts[tied] != texts[best[lines]]].tolist()):
                 shares = self.shares(batch)
                 votes = (batch.equal_votes() if shares is None else shares).tolist()
+                if shares is None and not any(batch.values("log_prob")):  # The rule cannot part a lone pair.
+                    contested = {line for line in contested if batch.sizes[line] > 2}
                 for line in contested:
                     best[line] = tie_winner(batch, tied[bounds[line] : bounds[line + 1]].tolist(), votes)
         return best

@@ -1,5 +1,6 @@
 """How a text is cut into the words that selectors compare."""
 
+import functools
 import importlib
 import re
 import unicodedata
@@ -96,12 +97,12 @@ def bleu_tokenizer(name: str | None) -> Callable[[list[str]], Texts]:
     if key != "default":
         cut = str if key == "none" else _sacrebleu_tokenizer(key)
         return lambda texts: Texts.numbered([cut(text.rstrip()).split() for text in texts])
-    spaced, chinese = _sacrebleu_tokenizer("13a"), _sacrebleu_tokenizer("zh")
 
     def tokens(text: str) -> list[str]:
         if _MAYBE_UNSPACED.search(text) and _UNSPACED_CHARACTER.search(text):
-            return chinese(" ".join(_TOKEN.findall(text))).split()  # `zh` alone leaves kana and Thai joined.
-        return spaced(text.rstrip()).split()
+            # `zh` alone leaves kana and Thai joined.
+            return _sacrebleu_tokenizer("zh")(" ".join(_TOKEN.findall(text))).split()
+        return _sacrebleu_tokenizer("13a")(text.rstrip()).split()
 
     def by_script(texts: list[str]) -> Texts:
         is_spaced = not _UNSPACED_CHARACTER.search("".join(_MAYBE_UNSPACED.findall("".join(texts))))
@@ -119,6 +120,7 @@ def _key(name: str | None) -> str:
     return key
 
 
+@functools.cache
 def _sacrebleu_tokenizer(key: str) -> Callable[[str], str]:
     module, kind = _SACREBLEU[key]
     try:

@@ -52,7 +52,7 @@ class Analysis:
             "member": self._members.index(best),
             "same_output": all(ours.split() == theirs.split() for ours, theirs in pairs),
             "differing": np.count_nonzero(
-                self.metric.line_scores(row.scores) - self.metric.line_scores(best.scores)
+                np.nan_to_num(self.metric.line_scores(row.scores) - self.metric.line_scores(best.scores))
             ),
             **{key: record[f"{self.metric.key}_{key}"] for key in ("gain", "gain_low", "gain_high")},
         }
@@ -75,7 +75,7 @@ class Analysis:
             return {"lines": 0, "changes": []}
         names = self._by_wins[: min(STUDIED_MEMBERS, self._subsets.most_runs())]
         lines = self._subsets.sample(len(names))
-        runs = [self._subsets.statistics(set(self._names) - {name}, lines) for name in names]
+        runs = self._subsets.statistics([set(self._names) - {name} for name in names], lines)
         intervals = self.metric.change_intervals(runs, self._row.scores[lines]).tolist()
         figures = zip(names, self._changes(runs, lines), intervals, strict=True)
         changes = [
@@ -100,9 +100,9 @@ class Analysis:
         lines = self._subsets.sample(runs / _CURVE_SHARE)
         whole = self._board.total(self._row)
         scores = {1: [self._board.total(row) for row in self._members]}
-        for size, own in draws.items():
-            kept = [self._subsets.statistics([self._names[each] for each in draw], lines) for draw in own]
-            scores[size] = [whole + change for change in self._changes(kept, lines)]
+        subsets = [{self._names[each] for each in draw} for own in draws.values() for draw in own]
+        changes = iter(self._changes(self._subsets.statistics(subsets, lines), lines))
+        scores |= {size: [whole + next(changes) for _ in own] for size, own in draws.items()}
         points = [
             {"size": size, "mean": np.mean(own), "low": min(own), "high": max(own)}
             for size, own in scores.items()

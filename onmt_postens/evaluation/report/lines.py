@@ -25,11 +25,13 @@ Judging = tuple[Scoreboard, Row] | None
 
 def browsed_lines(judging: Judging, run: Run, selections: Sequence[Selection]) -> list[dict[str, Any]]:
     """As many of the first lines as the page has room for."""
-    shown, room = [], _BROWSED_CANDIDATES
-    for number, (line, selection) in enumerate(zip(run.pool, selections, strict=True)):
-        if (room := room - min(len(line), _CANDIDATES_A_LINE)) < 0:
-            break
-        shown.append(_line(judging, run, number, selection))
+    sizes = np.cumsum([min(len(line), _CANDIDATES_A_LINE) for line in run.pool])
+    count = int(np.searchsorted(sizes, _BROWSED_CANDIDATES, "right"))
+    shown = [_line(judging, run, number, selection) for number, selection in enumerate(selections[:count])]
+    cosines = word_cosines([[text for _, text, *_ in line["candidates"]] for line in shown])
+    for line, own in zip(shown, cosines, strict=True):
+        for candidate, point in zip(line["candidates"], plane_layout(own).round(3).tolist(), strict=True):
+            candidate += point
     return shown
 
 
@@ -44,12 +46,10 @@ def _line(judging: Judging, run: Run, number: int, selection: Selection) -> dict
     order = [*ranks, *(place for place in range(len(line)) if place not in ranks)]
     order = [place for count, place in enumerate(order) if count < _CANDIDATES_A_LINE or place in used]
     labels = _score_labels({ranks[place]: selection.scores[place] for place in order if place in ranks})
-    points = plane_layout(next(word_cosines([[texts[place] for place in order]]))).round(3).tolist()
     # A list a candidate, since keys would double the page's size. lines.js names the fields.
     candidates = [
         [line[place].member, texts[place], ranks.get(place), labels.get(ranks.get(place, 0)), judged[place]]
-        + point
-        for place, point in zip(order, points, strict=True)
+        for place in order
     ]
     edits = fusion_edits(selection.text, {order.index(place): texts[place] for place in selection.pieces})
     return {
@@ -76,7 +76,7 @@ def _judged(
     metric = board.metric
     scores = metric.line_scores(np.concatenate([board.statistics(number, line), row.scores[[number]]]))
     *judged, chosen = scores.round(metric.digits - 1).tolist()
-    best = int(np.argmax(metric.sign * scores[:-1]))
+    best = int(np.argmax(np.nan_to_num(metric.sign * scores[:-1], nan=-np.inf)))
     return judged, chosen, best, round(max(0.0, metric.sign * (judged[best] - chosen)), metric.digits - 1)
 
 

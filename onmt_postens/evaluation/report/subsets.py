@@ -5,13 +5,15 @@ The bound goes by an estimate and not by the clock, so that the same input alway
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from onmt_postens.candidates import Candidate
 from onmt_postens.evaluation.rows import Row
 from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
 from onmt_postens.scorers.scorer import Cost
-from onmt_postens.selection.batch import Sources
+from onmt_postens.selection.batch import Batch, Sources
 from onmt_postens.selection.fusion.fuser import Fuser
 from onmt_postens.selection.learned.selector import LEARNED
 from onmt_postens.selection.methods import METHODS
@@ -57,15 +59,30 @@ class Subsets:
         count = max(_FEWEST_LINES, int(self._allowance / runs))
         return sorted(np.random.RandomState(0).permutation(len(self._run.pool))[:count].tolist())
 
-    def statistics(self, kept: Collection[str], lines: Sequence[int]) -> np.ndarray:
-        """For each of `lines`, the metric's statistics when only these members are kept."""
-        whole, dropped = self._run, self._names.difference(kept)
-        if not dropped:
+    def statistics(self, subsets: Sequence[Collection[str]], lines: Sequence[int]) -> list[np.ndarray]:
+        """For each subset of the members and each of `lines`, the metric's statistics."""
+        run, found = self._run, []
+        sources = None if run.sources is None else [run.sources[line] for line in lines]
+        for batch in run.selector.batches([run.pool[line] for line in lines], sources):
+            numbers = lines[batch.first : batch.first + len(batch.sizes)]
+            candidates = cast(list[Candidate], batch.candidates)
+            own = self._board.row_of("", candidates, lines=np.repeat(numbers, batch.sizes).tolist()).scores
+            members, owners = np.unique(batch.values("member"), return_inverse=True)
+            stays = ([name in kept or name not in self._names for name in members] for kept in subsets)
+            found.append([self._of_winners(batch, np.array(each)[owners], own, numbers) for each in stays])
+        return list(map(np.concatenate, zip(*found, strict=True)))
+
+    def _of_winners(
+        self, batch: Batch, kept: np.ndarray, own: np.ndarray, lines: Sequence[int]
+    ) -> np.ndarray:
+        """`own` are the statistics of all the batch's candidates."""
+        if kept.all():
             return self._row.scores[list(lines)]
-        pool = [[each for each in whole.pool[line] if each.member not in dropped] for line in lines]
-        sources = None if whole.sources is None else [whole.sources[line] for line in lines]
-        winners = self._board.metric.winners(whole.selector, pool, sources)
-        return self._board.row_of("", winners, lines=lines).scores
+        selector, part = self._run.selector, batch.only(kept)
+        if isinstance(selector, Fuser):
+            texts = [Candidate(each.text) for each in selector.selections(part)]
+            return self._board.row_of("", texts, lines=lines).scores
+        return own[np.flatnonzero(kept)[selector.winners(part, selector.score(part))]]
 
 
 def _line_cost(selector: Selector, pool: Pool) -> float:

@@ -35,10 +35,21 @@ class Kernel(abc.ABC):
         return None
 
 
+def narrowed(by_line: list[np.ndarray], whole: Batch, kept: np.ndarray) -> list[np.ndarray]:
+    """Each line's matrix or scores, for `Batch.once`."""
+    return [
+        each[own] if each.ndim == 1 else each[own][:, own]
+        for each, own in zip(by_line, np.split(kept, whole.bounds[1:-1]), strict=True)
+    ]
+
+
 class TextKernel(Kernel):
     """A kernel that needs only the texts, and so compares each distinct text once."""
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
+        return iter(batch.once(self, lambda whole: list(self._matrices(whole)), narrowed))
+
+    def _matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         lines = [batch.texts[start:stop] for start, stop in batch.spans()]
         distinct = [list(dict.fromkeys(line)) for line in lines]
         for matrix, texts, line in zip(self.between(distinct, batch.first), distinct, lines, strict=True):

@@ -17,8 +17,8 @@ class Cosine(Kernel):
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         return (cosines for cosines, _ in self._features.cosines(batch))
 
-    def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray | None:
-        """With equal votes, time is linear: one dot product with the sum of the unit vectors."""
-        if shares is not None:
-            return None
-        return self._features.cosine_sums(batch) / batch.sizes[batch.line_of]
+    def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
+        """Time is linear: one dot product with the sum of the unit vectors."""
+        if shares is None:
+            return self._features.cosine_sums(batch) / batch.sizes[batch.line_of]
+        return self._features.cosine_sums(batch, shares)

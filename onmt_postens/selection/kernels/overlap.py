@@ -30,8 +30,12 @@ class RougeKernel(TextKernel):
         scores = []
         for matrix, (start, stop) in zip(self.matrices(batch), batch.spans(), strict=True):
             texts, own_shares = batch.texts[start:stop], shares[start:stop]
-            copies = _leading_copies(texts, own_shares.tolist())
+            # Only a text without a pair of words falls short of 1 against itself.
+            copies = (
+                _leading_copies(texts, own_shares.tolist()) if matrix.trace() < len(matrix) - 0.25 else []
+            )
             if copies and texts[copies[0]].strip() and len(terms(texts[copies[0]].split())) < 2:
+                matrix = matrix.copy()
                 matrix[np.ix_(copies, copies)] = 1
             scores.append(matrix @ own_shares)
         return np.concatenate(scores)

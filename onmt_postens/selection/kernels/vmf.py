@@ -8,7 +8,7 @@ import numpy as np
 from onmt_postens.errors import InputError
 from onmt_postens.files.validation import validated
 from onmt_postens.selection.batch import Batch
-from onmt_postens.selection.features import Features
+from onmt_postens.selection.features import Features, stacked
 from onmt_postens.selection.kernels.base import Kernel
 from onmt_postens.selection.kernels.vmf_bandwidth import kappa_by_rule
 from onmt_postens.spelling import spelled
@@ -42,6 +42,11 @@ class VonMisesFisher(Kernel):
             yield _less_one(_with_own_term_limited(cosines, kappa), kappa) / min(kappa, 1)
 
     def shortcut(self, batch: Batch, shares: np.ndarray | None) -> np.ndarray:
+        if shares is None and not isinstance(self._kappa, str):
+            lines = stacked(cosines for cosines, _ in self._features.cosines(batch))
+            return np.concatenate([_log_mean_over_others(each, self._kappa).ravel() for each in lines]) / min(
+                self._kappa, 1
+            )
         scores = []
         for (cosines, dimension), (start, stop) in zip(
             self._features.cosines(batch), batch.spans(), strict=True
@@ -64,13 +69,14 @@ class VonMisesFisher(Kernel):
 
 
 def _log_mean_over_others(cosines: np.ndarray, kappa: float) -> np.ndarray:
-    count = len(cosines)
-    off_diagonal = ~np.eye(count, dtype=bool)
-    others = cosines[off_diagonal].reshape(count, count - 1) - 1  # [candidates, other candidates]
+    """For one line, or a stack of them."""
+    if (count := cosines.shape[-1]) == 1:
+        return np.zeros(cosines.shape[:-1])
+    others = cosines[..., ~np.eye(count, dtype=bool)].reshape(*cosines.shape[:-1], count - 1) - 1
     others[others > -_ROUNDING] = 0
     # Log-sum-exp about each row's largest term, which cannot underflow.
-    nearest = others.max(axis=1)
-    spread = np.log1p(np.expm1(kappa * (others - nearest[:, None])).sum(axis=1) / (count - 1))
+    nearest = others.max(axis=-1)
+    spread = np.log1p(np.expm1(kappa * (others - nearest[..., None])).sum(axis=-1) / (count - 1))
     return kappa * nearest + spread
 
 
