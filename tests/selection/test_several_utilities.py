@@ -32,6 +32,9 @@ def saved(kind, folder):
     if kind == "records":
         records = [{"id": 1, "text": text, "reward": reward} for text, reward in pairs]
         return [write(folder / f"{n}.jsonl", [json.dumps(each)]) for n, each in enumerate(records)]
+    if kind == "lists by id":
+        records = [{"id": 1, "samples": TEXTS[at:], "reward": REWARDS[at:]} for at in (0, 1)]
+        return [write(folder / "a.jsonl", map(json.dumps, records)), "--text_field=samples", "--id_field=id"]
     if kind == "lists":
         record = {"samples": TEXTS, "reward": REWARDS}
         return [write(folder / "a.jsonl", [json.dumps(record)]), "--text_field", "samples"]
@@ -42,7 +45,9 @@ def saved(kind, folder):
     return [write(folder / "a.jsonl", [json.dumps(line)])]
 
 
-@pytest.mark.parametrize("kind", ["folder", "table", "records", "lists", "key", "outside_scores"])
+@pytest.mark.parametrize(
+    "kind", ["folder", "table", "records", "lists", "lists by id", "key", "outside_scores"]
+)
 def test_the_highest_given_score_wins_however_it_is_saved(command, tmp_path, kind):
     result = command("select", *saved(kind, tmp_path), "--utility", "given=reward", "--output_format", "text")
     assert result.out == "the dog\n"
@@ -53,6 +58,12 @@ def test_a_missing_score_is_refused_and_an_unused_one_is_named(command, tmp_path
     assert_refused(command("select", *flags, "--utility", "given=rewards"), 'no number "rewards"')
     assert_refused(command("select", *flags, "--utility", "given=reward", "--fuse"), "no given score")
     assert "--utility given=reward" in command("select", *flags).err
+
+
+def test_a_list_of_scores_that_is_out_of_step_with_its_texts_is_refused(command, tmp_path):
+    record = {"samples": ["low", None, "high", "middle"], "reward": [0.1, 0, 0.9, 0.5]}
+    flags = [write(tmp_path / "a.jsonl", [json.dumps(record)]), "--text_field", "samples"]
+    assert_refused(command("select", *flags, "--utility", "given=reward"), '4 of "reward" for 3')
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(-300, 0)), min_size=2, max_size=7))
