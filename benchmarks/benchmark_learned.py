@@ -155,8 +155,8 @@ def reference_rows(data: Path) -> Iterator[dict[str, Any]]:
         yield record | {"Kept": _counts(kept)}
 
 
-def rated_rows(data: Path, **options: Any) -> Iterator[dict[str, Any]]:
-    for folder in sorted(data.glob("rated/*")):
+def rated_rows(data: Path, pools: str = "*", **options: Any) -> Iterator[dict[str, Any]]:
+    for folder in sorted(data.glob(f"rated/{pools}")):
         pool, labels = labelled = with_ratings(folder)
         ours, best, kept = held_out_ratings(labelled, **options)
         scores = {"Mean system": labels.scores, "Best system": best}
@@ -165,7 +165,7 @@ def rated_rows(data: Path, **options: Any) -> Iterator[dict[str, Any]]:
         yield {
             "Pool": folder.name,
             **{name: f"{np.mean(own):.2f}" for name, own in (scores | {"--selector": ours}).items()},
-            "Over the best": f"{mean:+.2f} ({low:+.2f} to {high:+.2f})",
+            "Over the best": f"{mean:+.4f} ({low:+.4f} to {high:+.4f})",
             "Kept": _counts(kept),
         }
 
@@ -219,11 +219,14 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("table", choices=("references", "ratings", "few_lines"))
     parser.add_argument("--sentence_model", help="for ratings: add its kernel to the features")
-    parser.add_argument("--utility", metavar="FILE.py:NAME", help="for ratings: add its scores too")
+    parser.add_argument("--utility", action="append", help="for ratings: add its scores too")
+    parser.add_argument("--speed", help="of those utilities")
+    parser.add_argument("--pools", default="*", metavar="GLOB", help="for ratings: only these")
     options = parser.parse_args()
     data = options.data / "data"
     if options.table == "ratings":
-        rows = list(rated_rows(data, sentence_model=options.sentence_model, utility=options.utility))
+        models = {name: getattr(options, name) for name in ("sentence_model", "utility", "speed")}
+        rows = list(rated_rows(data, options.pools, **models))
     else:
         rows = list(reference_rows(data) if options.table == "references" else few_lines_rows(data))
     print(render(Table([Column(key, key) for key in rows[0]], rows), "markdown"))
