@@ -21,7 +21,7 @@ from onmt_postens.selection.learned.selector_file import Setting
 from onmt_postens.spelling import by_front, spelled
 
 LEAST_LINES, LEAST_DOCUMENTS, MOST_MEMBERS = 20, 3, 256
-#: All lines are held in memory, about 6 kB for each headline.
+#: All lines are held in memory, about 5 kB for each headline.
 MOST_CANDIDATES, MOST_CHARACTERS = 500_000, 30_000_000
 #: A share of the lines.
 _MANY_COPIES = 0.1

@@ -83,8 +83,7 @@ def fit_ranker(
     for number, each in enumerate(parts):
         named = candidate_features(each.seen, tilt, forecasts[number] if forecasts else None)
         centred.append(_centred(each.seen, named, list(named))[each.rated])
-    features = np.vstack(centred)
-    scales = spreads(features)
+    scales = spreads(np.vstack(centred))
     owners, lines = rated_owners(parts), rated_lines(parts)
     labels = np.concatenate([each.centred_labels for each in parts])
     # Scaled down on the lines where they differ most, which would otherwise decide the fit.
@@ -93,7 +92,10 @@ def fit_ranker(
 
     priors = shrunken_means(owners, labels, len(tilt))
     prior_feature = priors / spreads(priors[owners, None])
-    design = lines.centred(np.column_stack([_scaled(features, scales), prior_feature[owners]]))
+    for number, each in enumerate(parts):  # In place, since these are large.
+        columns = [_scaled(centred[number], scales), prior_feature[each.seen.owners[each.rated]]]
+        centred[number] = each.contest.lines.centred(np.column_stack(columns))
+    design = np.vstack(centred)
     beyond_priors = labels - lines.centred(priors[owners])
     folds = np.concatenate([each.documents for each in parts])[lines.of] % _FOLDS
     weights = _ridge(design, beyond_priors, folds)
@@ -107,9 +109,9 @@ def fit_ranker(
 
 def _ridge(design: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Whole documents are held out to choose the penalty, since the candidates of one are alike."""
-    rows = np.column_stack([design, labels])
+    by_fold = (np.column_stack([design[folds == fold], labels[folds == fold]]) for fold in np.unique(folds))
     # X'X, X'y and y'y of each fold, which are all that least squares needs.
-    products = [part.T @ part for part in (rows[folds == fold] for fold in np.unique(folds))]
+    products = [rows.T @ rows for rows in by_fold]
     total = np.sum(products, axis=0)
 
     def solved(own: np.ndarray, penalty: float) -> np.ndarray:
