@@ -13,10 +13,8 @@ from onmt_postens.selection.learned.model import MOST_DEVIATIONS, refuse_unknown
 _INVERSE_PENALTY, _PRODUCT_SCALE, _MEMBER_SCALE = 0.01, 0.5, 2.0
 #: More rows change little, and a seeded sample of this many bounds a fit's time and memory.
 MOST_ROWS = 80_000
-#: Newton's method needs the slope exactly, but the curvature only roughly.
-_ROWS_FOR_CURVATURE = 8_000
-#: It stops when a step promises less than this many nats over all the rows.
-_LEAST_GAIN, _MOST_STEPS = 0.5, 50
+#: Newton's method stops when both the slope and the last step's gain are below this, by the row.
+_TOLERANCE, _MOST_STEPS = 1e-3, 50
 
 
 @dataclass(frozen=True)
@@ -93,19 +91,18 @@ def _newton(design: np.ndarray, labels: np.ndarray) -> np.ndarray:
         own = np.log1p(np.exp(-abs(logits))) + np.maximum(logits, 0) - labels * logits
         return own.sum(dtype=float) + penalties @ weights**2 / 2, _logistic(logits)
 
-    weights, stride = np.zeros(len(design)), -(-len(labels) // _ROWS_FOR_CURVATURE)
-    sample = np.ascontiguousarray(design[:, ::stride])
+    weights, gain = np.zeros(len(design)), np.inf
     loss, chances = loss_at(weights)
     for _ in range(_MOST_STEPS):
-        gradient = design @ (chances - labels).astype(np.float32) + penalties * weights
-        scaled = sample * np.sqrt(stride * chances * (1 - chances))[::stride]
-        step = np.linalg.solve(scaled @ scaled.T + np.diag(penalties + 1e-3), gradient)
-        while gradient @ step > _LEAST_GAIN and (tried := loss_at(weights - step))[0] > loss:
-            step /= 2
-        weights -= step
-        if gradient @ step <= _LEAST_GAIN:
+        slope = design @ (chances - labels).astype(np.float32) + penalties * weights
+        if max(gain, abs(slope).max()) <= _TOLERANCE * len(labels):
             break
-        loss, chances = tried
+        scaled = design * np.sqrt(chances * (1 - chances))
+        step = np.linalg.solve(scaled @ scaled.T + np.diag(penalties + 1e-3), slope)
+        gain = slope @ step / 2
+        while (tried := loss_at(weights - step))[0] > loss:
+            step /= 2
+        weights, (loss, chances) = weights - step, tried
     return weights
 
 
