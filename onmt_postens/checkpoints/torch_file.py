@@ -40,7 +40,9 @@ def read_torch_file(path: str) -> TorchFile:
         with open(path, "rb") as file:
             start = file.read(64)
     except OSError as error:
-        raise InputError(f"{path}: cannot read the checkpoint: {error.strerror}.") from error
+        is_name = isinstance(error, FileNotFoundError) and not path.endswith(".pt")
+        hint = " For a model on the Hugging Face hub, write hf:NAME." if is_name else ""
+        raise InputError(f"{path}: cannot read the checkpoint: {error.strerror}.{hint}") from error
     with reporting_damage(path):
         if start.startswith(_ZIP_MAGIC):
             return _read_zip(path)

@@ -83,7 +83,8 @@ def _translate(flags: argparse.Namespace, plan: Plan, n_best: int) -> None:
             file.flush()  # A full disk must be met before either file replaces an earlier one.
     silent.warn()
     if ensemble.method:
-        log.info("%s chose among %d members on %d lines", ensemble.method, len(totals.members), totals.lines)
+        among = "one member's outputs" if len(totals.members) == 1 else f"{len(totals.members)} members"
+        log.info("%s chose among %s on %d lines", ensemble.method, among, totals.lines)
     else:
         totals.log_score()
     if flags.stop_at_lead and totals.sentences:

@@ -22,7 +22,7 @@ class Rules:
     forced_last: int | None = None
     #: No run of so many words comes twice. The start mark counts as a word.
     blocked_ngram: int = 0
-    #: Whether the search ranks by the probabilities among the words that are allowed.
+    #: Whether a beam search ranks by the probabilities among the words that are allowed.
     renormalises: bool = False
 
     def special_words(self) -> list[int]:

@@ -93,9 +93,8 @@ class BatchScorer:
             # `generate` fills the place of a hypothesis that ends.
             count = beams.words.size(2) + (models.rules.early_stopping is not None)
             chosen, columns = best_columns(log_probs, count)
-        if (
-            models.rules.early_stopping is not None
-        ):  # Its rules may leave so few words that a spare column is chosen.
+        if models.rules.early_stopping is not None:
+            # Its rules may leave so few words that a spare column is chosen.
             is_spare = chosen < NEVER / 2
             chosen, columns = chosen.masked_fill(is_spare, -torch.inf), columns.masked_fill(is_spare, 0)
         return Continuations(*map(rows.by_cell, (chosen, models.output.words(columns), focus, lift)))

@@ -151,8 +151,7 @@ def _samples(extend: Step, beams: Beams, limits: torch.Tensor, rules: Rules, n_b
     for step in itertools.count(1):
         found, chosen = extend(beams), leaders * count + places
         words = found.words.flatten(2).gather(2, chosen)
-        gains = found.log_probs.flatten(2).gather(2, chosen) - found.lift.gather(2, leaders)
-        sums = sums + gains.masked_fill_(~going_on, 0)
+        sums = sums + found.log_probs.flatten(2).gather(2, chosen).masked_fill_(~going_on, 0)
         ends = going_on & ((words == rules.end) | (limits[:, :1] <= step))
         scores = torch.where(ends, sums / rules.length_divisor(step), -torch.inf)
         yield [scores, sums, leaders, words, found.focus.gather(2, leaders)]

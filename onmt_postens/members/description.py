@@ -20,6 +20,7 @@ from onmt_postens.members.hugging_face.spec import (
     config_of,
     is_hugging_face,
     parameter_count,
+    target_words,
 )
 from onmt_postens.members.subwords.transforms import describe_transforms
 
@@ -153,7 +154,6 @@ def _of_hugging_face(path: str) -> Description:
     if config.is_encoder_decoder:
         decoder = getattr(config, "num_decoder_layers", None) or getattr(config, "decoder_layers", 0)
         stacks = f"encoder of {_layers(config.num_hidden_layers)}, decoder of {_layers(decoder)}"
-    target_words = getattr(config, "decoder_vocab_size", None) or config.vocab_size
     return Description(
         model=path,
         release=f"Hugging Face, {f'commit {spec.revision[:7]}' if spec.revision else 'a folder'}",
@@ -161,8 +161,8 @@ def _of_hugging_face(path: str) -> Description:
         parameters=parameter_count(model),
         file_bytes=sum(map(os.path.getsize, spec.files())),
         source_words=config.vocab_size,
-        target_words=target_words,
-        shares_vocabulary=target_words == config.vocab_size,
+        target_words=target_words(config),
+        shares_vocabulary=target_words(config) == config.vocab_size,
         source_features=0,
         transforms="its own tokenizer",
         engine=spec.engine_note("cpu").text,

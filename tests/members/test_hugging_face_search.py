@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import shutil
 import statistics
 
 import pytest
@@ -167,6 +168,53 @@ def test_models_that_cannot_search_together_are_told_what_to_do(tiny, model):
     ]:
         with pytest.raises(PostEnsembleError, match=f"{cause}.*--post_ensemble"):
             Ensemble([tiny("t5"), other], "EnsSum")
+
+
+def test_marian_models_that_read_alike_but_write_other_tokens_cannot_search_together(tiny, tmp_path):
+    import sentencepiece
+    from transformers import MarianTokenizer
+
+    pieces, folders = tmp_path / "pieces.model", [tmp_path / name for name in "abc"]
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(random_lines(300)),
+        model_prefix=tmp_path / "pieces",
+        vocab_size=20,
+        minloglevel=2,
+    )
+
+    def vocabulary(name, words):
+        ids = {word: at for at, word in enumerate(["<s>", "<pad>", "</s>", "<unk>", *words])}
+        return str(write(tmp_path / name, [json.dumps(ids)]))
+
+    for folder, written in zip(folders, [WORDS, WORDS, WORDS[::-1]], strict=True):
+        shutil.copytree(tiny("marian"), folder, ignore=shutil.ignore_patterns("*token*"))
+        files = str(pieces), str(pieces), vocabulary("read", WORDS), vocabulary("written", written)
+        MarianTokenizer(*files, separate_vocabs=True).save_pretrained(folder)
+    assert candidates(folders[:2], "EnsSum", max_length=2)
+    with pytest.raises(PostEnsembleError, match="different vocabularies"):
+        Ensemble(folders[1:], "EnsSum")
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "cause"),
+    [
+        (
+            "config.json",
+            ('"decoder_layers": 3', '"decoder_layers": 4'),
+            "no weights for model.decoder.layers.3",
+        ),
+        ("generation_config.json", ("}", ""), "cannot read its generation_config.json"),
+    ],
+)
+def test_a_model_is_refused_where_the_library_would_make_up_a_part(tiny, tmp_path, file, damage, cause):
+    folder = shutil.copytree(tiny("bart"), tmp_path / "damaged")
+    (folder / file).write_text((folder / file).read_text().replace(*damage))
+    with pytest.raises(PostEnsembleError, match=cause):
+        candidates(folder)
+
+
+def test_a_name_without_its_prefix_is_told_of_it(command):
+    assert_refused(command("inspect", "owner/model"), "write hf:NAME")
 
 
 def test_model_takes_a_folder_or_a_prefixed_name(tiny, model, translate, command, tmp_path):

@@ -18,7 +18,7 @@ from onmt_postens.decoder.devices import require_device
 from onmt_postens.decoder.member import Member
 from onmt_postens.decoder.notices import warn_of_idle_settings
 from onmt_postens.decoder.settings import DecodeSettings
-from onmt_postens.errors import InputError
+from onmt_postens.errors import InputError, first_few
 from onmt_postens.files.pretrained import Pretrained, brief
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.validation import validated
@@ -248,9 +248,10 @@ class HuggingFaceSpec(MemberSpec):
         if self._obstacle(model):
             return None
         config, stored = config_of(model), _stored_options(model)
-        sizes = config.vocab_size, getattr(config, "decoder_vocab_size", None) or config.vocab_size
-        marks = stored.decoder_start_token_id, str(stored.eos_token_id)
-        return frozenset(self._tokenizer(model).get_vocab().items()), sizes, marks
+        tokenizer, marks = self._tokenizer(model), (stored.decoder_start_token_id, str(stored.eos_token_id))
+        # A Marian model may write other tokens than it reads.
+        read, written = tokenizer.get_vocab(), getattr(tokenizer, "target_encoder", {})
+        return frozenset(read.items()), frozenset(written.items()), target_words(config), marks
 
     def _require_joinable(self) -> None:
         first = self.vocabulary()
@@ -382,10 +383,9 @@ def _stored_options(model: Pretrained) -> Any:
     """The defaults for `generate` that come with the model. An older one has them in its config."""
     from transformers import GenerationConfig
 
-    try:
+    if model.read("generation_config.json"):
         return GenerationConfig.from_pretrained(model.name, revision=model.revision or "main")
-    except OSError:
-        return GenerationConfig.from_model_config(config_of(model))
+    return GenerationConfig.from_model_config(config_of(model))
 
 
 def _flags_over_stored(settings: DecodeSettings, stored: Any, tokenizer: Any) -> dict[str, Any]:
@@ -415,12 +415,19 @@ def config_of(model: Pretrained) -> Any:
     return _load(AutoConfig, model)
 
 
+def target_words(config: Any) -> int:
+    return getattr(config, "decoder_vocab_size", None) or config.vocab_size
+
+
 def _network(model: Pretrained) -> Any:
     import transformers
 
     # From version 5, the default is the stored type.
     as_float = {} if transformers.__version__.startswith("4.") else {"dtype": "float32"}
-    return _load(_model_class(model), model, **as_float)
+    network, report = _load(_model_class(model), model, output_loading_info=True, **as_float)
+    if missing := sorted(dict(network.named_parameters()).keys() & report["missing_keys"]):
+        raise InputError(f"{model.name} has no weights for {first_few(missing)}, which would be random.")
+    return network
 
 
 def _model_class(model: Pretrained) -> Any:
