@@ -10,7 +10,6 @@ The weights are random and the sources real. Start-up is left out. Run it on an 
 
 import argparse
 import functools
-import os
 import sys
 import tempfile
 import time
@@ -25,15 +24,13 @@ from onmt_postens.files.lines import read_lines
 BATCH_SIZE = 32
 
 
-def our_member(model: str, length: int, speed: str, engine: str) -> Callable[[list[str]], object]:
+def our_member(model: str, length: int, speed: str) -> Callable[[list[str]], object]:
     from onmt_postens.decoder.member import Chunk
     from onmt_postens.decoder.settings import DecodeSettings
     from onmt_postens.members.checkpoint.spec import CheckpointSpec
 
     lengths = {"min_length": length, "max_length": length, "max_length_ratio": 0}
-    settings = DecodeSettings(length_penalty="none", replace_unk=False, speed=speed, engine=engine).updated(
-        lengths
-    )
+    settings = DecodeSettings(length_penalty="none", replace_unk=False, speed=speed).updated(lengths)
     member = CheckpointSpec(name="random", checkpoints=(model,), settings=settings).load("cpu")
     return lambda lines: member.translate(Chunk(lines), lambda _: None)
 
@@ -73,13 +70,12 @@ def time_model(name: str, options: argparse.Namespace, folder: Path) -> None:
     stock = [*STOCK, *PAPER_FLAGS, *shape.length_flags(), "-model", model, "-src", sources]
     commands = {
         "stock": [*stock, "-output", folder / "out", "-batch_size", BATCH_SIZE, "-report_time"],
-        "exact": rival("ours", model, "exact", "auto"),
-        "fast": rival("ours", model, "fast", "auto"),
+        "exact": rival("ours", model, "exact"),
+        "fast": rival("ours", model, "fast"),
     }
     if name == "transformer":
         converter = [sys.executable, "-m", "ctranslate2.converters.opennmt_py", "--unsafe_deserialization"]
         run([*converter, "--model_path", model, "--output_dir", folder / "peer"], 1)
-        commands["fast, --engine ctranslate2"] = rival("ours", model, "fast", "ctranslate2")
         for kind in ("float32", "int8"):
             commands[f"CTranslate2 directly, {kind}"] = rival("peer", folder / "peer", kind)
     cases = {label: functools.partial(decoding, command, 1) for label, command in commands.items()}
@@ -98,7 +94,6 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.models:
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["ONMT_POSTENS_CACHE"] = folder
             time_model(name, options, Path(folder))
 
 

@@ -51,9 +51,7 @@ def main() -> None:
     texts, log_probs = host = decoded(model, sources, engine="host")
     outputs = {"the patched translator": host, "exact": decoded(model, sources)}
     outputs["fast"] = decoded(model, sources, speed="fast")
-    if is_transformer(open_checkpoint(model)):
-        outputs["fast, --engine ctranslate2"] = decoded(model, sources, speed="fast", engine="ctranslate2")
-    else:
+    if not is_transformer(open_checkpoint(model)):
         content = torch.load(model, weights_only=False)
         content["vocab"]["src"] = list(map(in_capitals, content["vocab"]["src"]))
         foreign = [" ".join(map(in_capitals, line.split(" "))) for line in sources]

@@ -13,8 +13,11 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PROJECT = Path(__file__).resolve().parents[1]
-#: Only checkpoints, CTranslate2 folders, training and the paper's figures need these. Extras bring their own.
-LEFT_OUT = {"OpenNMT-py", "torch", "matplotlib", "protobuf", "sacremoses", "sentencepiece", "subword-nmt"}
+#: Only checkpoints and CTranslate2 folders need these, so they make the `decode` extra.
+FOR_DECODING = {"protobuf", "sacremoses", "sentencepiece", "subword-nmt"}
+LEFT_OUT = FOR_DECODING | {"OpenNMT-py", "torch", "matplotlib"}
+#: The full install has them from OpenNMT-py. pyonmttok has no build for later Pythons.
+HOSTS_OWN = ["ctranslate2>=4,<5", "pyonmttok>=1.37,<2; python_version < '3.13'"]
 
 full = configparser.ConfigParser()
 full.read_string((PROJECT / "setup.cfg").read_text(encoding="utf-8"))
@@ -24,14 +27,16 @@ def entries(text: str) -> list[str]:
     return text.strip().splitlines()
 
 
-def requirements() -> list[str]:
-    listed = entries(full["options"]["install_requires"])
-    kept = [line for line in listed if re.split(r"[^\w.-]", line)[0] not in LEFT_OUT]
-    # Only the host's torch holds numpy below 2.
-    return [line.removesuffix(",<2") if line.startswith("numpy") else line for line in kept]
+def unpinned(lines: list[str]) -> list[str]:
+    """Only the host's torch holds numpy below 2, and transformers below 5."""
+    return [line.partition(",<")[0] if line.startswith(("numpy", "transformers")) else line for line in lines]
 
 
+required = {re.split(r"[^\w.-]", line)[0]: line for line in entries(full["options"]["install_requires"])}
+kept = unpinned([line for name, line in required.items() if name not in LEFT_OUT])
 extras = {name: entries(text) for name, text in full["options.extras_require"].items()}
+extras["hf"] = unpinned(extras["hf"])
+extras["decode"] = sorted({*extras["hf"], *HOSTS_OWN, *(required[name] for name in FOR_DECODING)})
 commands = entries(full["options.entry_points"]["console_scripts"])
 
 # Built elsewhere, so that the checkout stays clean and no file of an earlier build is installed.
@@ -46,7 +51,7 @@ with tempfile.TemporaryDirectory() as scratch:
         package_data={
             name: re.findall(r"[^\s,]+", text) for name, text in full["options.package_data"].items()
         },
-        install_requires=requirements() + extras["serve"],
+        install_requires=kept + extras["serve"],
         extras_require=extras,
         entry_points={
             "console_scripts": [line for line in commands if not line.startswith("onmt_translate")]

@@ -34,7 +34,8 @@ def examine() -> list[Finding]:
     gpus = _gpus() if _version("torch") else ()
     if is_light():
         ours = Finding("onmt_postens", f"{__version__}, the light install")
-        return [python, ours, _optional_host(), *_packages("numpy", "scipy"), cpu, *gpus, _no_command()]
+        packages = _packages(*filter(_version, ["torch", "ctranslate2"]), "numpy", "scipy")
+        return [python, ours, _optional_host(), *packages, cpu, *gpus, _no_command()]
     ours = Finding("onmt_postens", __version__)
     packages = _packages("torch", "numpy", "scipy", "pyrouge")
     return [python, ours, _host(), *packages, cpu, *gpus, _translate_command()]
@@ -60,7 +61,7 @@ def _optional_host() -> Finding:
     host = _version("OpenNMT-py")
     if host == HOST_VERSION and _version("torch"):
         return Finding("OpenNMT-py", host)
-    state = f"{host}, but checkpoints need {HOST_VERSION} and torch" if host else "none, so no checkpoints"
+    state = f"{host}, but we need {HOST_VERSION} and torch" if host else "none, so no training"
     return Finding("OpenNMT-py", f"{state}. {how_to_get_host()}")
 
 

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from onmt_postens.errors import InputError
 
 PIP_INSTALL = shlex.join([sys.executable, "-m", "pip", "install"])
+DECODE_EXTRA = "pip install 'onmt_postens[decode]'"
 
 
 def is_light() -> bool:
@@ -24,9 +25,13 @@ def has_host() -> bool:
 
 def require_host(subject: str) -> None:
     if not has_host():
-        raise InputError(
-            f"{subject} needs OpenNMT-py and torch, which are not installed.\n{how_to_get_host()}"
-        )
+        raise InputError(f"{subject} needs OpenNMT-py, which is not installed. {how_to_get_host()}")
+
+
+def require_decoder(subject: str, library: str) -> None:
+    """The full install has it all. Another extra may have brought torch, but no subword library."""
+    if not has_host() and not all(map(find_spec, (library, "subword_nmt"))):
+        raise InputError(f"{subject} needs an extra: {DECODE_EXTRA}")
 
 
 def how_to_get_host() -> str:

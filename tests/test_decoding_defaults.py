@@ -11,7 +11,7 @@ from tests.models import TRANSFORMER, edited, stock
 from tests.servers import serving
 
 HOSTS_OWN = ["--no_replace_unk", "-max_length_ratio", 1.25, "-transforms", "none"]
-KINDS = ["ours", "host", "ctranslate2", "folder", "EnsSum"]
+KINDS = ["ours", "host", "fast", "folder", "EnsSum"]
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def kinds(model, tmp_path_factory):
     return {
         "ours": {"model": str(model())},
         "host": {"model": str(model()), "engine": "host"},
-        "ctranslate2": {"model": str(transformer), "engine": "ctranslate2", "speed": "fast"},
+        "fast": {"model": str(transformer), "speed": "fast"},
         "folder": {"model": str(converted(transformer, tmp_path_factory.mktemp("ct2") / "folder"))},
         "EnsSum": {"model": [str(model(1)), str(model(2))], "runtime_ensemble": "EnsSum"},
     }
@@ -109,13 +109,13 @@ def test_three_flags_give_the_hosts_text(trio, translate, tmp_path):
         )
 
 
-@pytest.mark.parametrize("kind", ["ctranslate2", "folder", "transformer"])
+@pytest.mark.parametrize("kind", ["fast", "folder", "transformer"])
 def test_a_source_longer_than_the_model_takes_is_refused_unless_the_entry_allows_cutting(
     candidates, kinds, kind, monkeypatch
 ):
     for place in ("decoder.token_member", "host.member"):
         monkeypatch.setattr(f"onmt_postens.{place}.MAX_TRANSFORMER_TOKENS", 20)
-    kinds["transformer"] = {"model": kinds["ctranslate2"]["model"], "engine": "host"}
+    kinds["transformer"] = {"model": kinds["fast"]["model"], "engine": "host"}
     limit = 5000 if kind == "folder" else 20
     lines, options = ["w1", " ".join(["w2"] * limit + ["w3"])], {"max_length": 2, "beam_size": 1}
     with pytest.raises(PostEnsembleError, match=f"source line 2 has {limit + 1:,} tokens"):

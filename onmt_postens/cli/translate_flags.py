@@ -20,13 +20,13 @@ from onmt_postens.decoder.settings import (
 )
 from onmt_postens.errors import UsageError
 from onmt_postens.installation import has_host, how_to_get_host
+from onmt_postens.members.options import OWN_OPTIONS, changed_own_options, first_of_the_hosts
 from onmt_postens.selection.methods import DEFAULT_METHOD, METHODS
 from onmt_postens.selection.settings import OPTIONS as SELECTION_OPTIONS
 
 _OWN_SETTINGS = ("speed", "engine", "epsilon_cutoff")
 #: The host's flags for the whole run that our own parser leaves to the host's, with their defaults.
 _RARE_RUN_FLAGS: dict[str, Any] = {
-    "tgt": None,
     "profile": False,
     "gpu_ranks": [],
     "world_size": 1,
@@ -55,10 +55,8 @@ TRANSLATE = Command(
 
 def parse(argv: Sequence[str], command: Command = TRANSLATE) -> tuple[argparse.Namespace, DecodeSettings]:
     """The flags of the run, and the decoding settings that members start from."""
-    others: dict[str, Any] = {}
     flags = parse_common(argv, command) if has_host() else _parse_without_host(argv, command)
-    if flags is None:
-        flags, others = parse_with_host(argv, command)
+    flags, others = (flags, changed_own_options(flags)) if flags else parse_with_host(argv, command)
     settings = DecodeSettings().updated({name: getattr(flags, name) for name in COMMON_OPTIONS} | others)
     return flags, dataclasses.replace(settings, stated_defaults=flags.stated_defaults)
 
@@ -71,12 +69,11 @@ def parse_common(argv: Sequence[str], command: Command = TRANSLATE) -> argparse.
 
 def _parse_without_host(argv: Sequence[str], command: Command) -> argparse.Namespace:
     if command is TRANSLATE:
-        description = "Post-ensemble the servers and functions in --members."
-        command = command._replace(name="onmt_postens translate", description=description)
+        command = command._replace(name="onmt_postens translate")
     flags, others = _parse_known(argv, command, add_help=True)
     if flags is None or others:
         raise UsageError(
-            f"{others[0]} is unknown without OpenNMT-py (see {command.name} --help).\n{how_to_get_host()}"
+            f"{others[0]} is unknown without OpenNMT-py (see {command.name} --help). {how_to_get_host()}"
         )
     return flags
 
@@ -89,13 +86,14 @@ def _parse_known(
     command.add_own_flags(parser)
     _add_common_host_flags(parser)
     _add_our_flags(parser)
-    parser.set_defaults(**_RARE_RUN_FLAGS, **dict.fromkeys(REPLACEABLE_DEFAULTS))
+    parser.set_defaults(**_RARE_RUN_FLAGS, transforms=None, **dict.fromkeys(REPLACEABLE_DEFAULTS))
     named = [argument.partition("=")[0] for argument in argv if re.match(r"--?[^\W\d]", argument)]
     if unknown := [name for name in named if name not in parser._option_string_actions]:
         return None, unknown
     flags, unknown = parser.parse_known_args(list(argv))
     flags = _with_stated_defaults(flags)
-    return flags, ["-transforms"] if flags.transforms else unknown
+    transform = first_of_the_hosts({"transforms": flags.transforms})
+    return flags, [transform] if transform else unknown
 
 
 def parse_with_host(
@@ -137,9 +135,11 @@ def _add_common_host_flags(parser: Parser) -> None:
     add_flag(parser, "output", default="pred.txt", help="default: %(default)s")
     add_flag(parser, "log_file", default="")
     add_flag(parser, "gpu", type=int, default=-1)
-    add_flag(parser, "transforms", nargs="*")  # Only to turn them off, which needs nothing of the host's.
+    add_flag(parser, "tgt")
     add_flag(parser, "with_score", action="store_true")
     add_flag(parser, "report_time", action="store_true")
+    for name, declared in OWN_OPTIONS.items():
+        add_flag(parser, name, **declared)
     for name, annotation in COMMON_OPTIONS.items():
         default = getattr(DecodeSettings, name)
         if name == "replace_unk":
@@ -230,5 +230,5 @@ def _add_our_flags(parser: Parser) -> None:
         "engine",
         choices=_choices("engine"),
         default=DecodeSettings.engine,
-        help="host always uses the patched translator; ctranslate2 uses that wherever it can (default: auto)",
+        help="host always uses the patched translator, or transformers' generate (default: auto)",
     )

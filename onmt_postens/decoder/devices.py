@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 
 from onmt_postens.errors import InputError
-from onmt_postens.installation import how_to_get_host
+from onmt_postens.installation import DECODE_EXTRA
 
 
 def parse_devices(names: Iterable[str | int]) -> tuple[str, ...]:
@@ -32,7 +32,7 @@ def require_device(device: str) -> None:
     """Raises InputError unless torch can use the device."""
     if device != "cpu":
         if not find_spec("torch"):
-            raise InputError(f"{device} was asked for, but torch is not installed.\n{how_to_get_host()}")
+            raise InputError(f"{device} was asked for, but torch is not installed: {DECODE_EXTRA}")
         import torch
 
         count = torch.cuda.device_count()

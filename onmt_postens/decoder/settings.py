@@ -17,6 +17,7 @@ RUNTIME_ENSEMBLES = ("EnsSum", "EnsMul")
 MOST_STACKED = 16
 #: As the value of -transforms, it turns off those that a model stores.
 NO_TRANSFORMS = "none"
+SUBWORD_TRANSFORMS = ("sentencepiece", "bpe", "onmt_tokenize")
 
 SAMPLING_OPTIONS = ("random_sampling_topk", "random_sampling_topp", "random_sampling_temp")
 

@@ -1,4 +1,4 @@
-"""Which Transformers our decoder and CTranslate2 can run, and where their weights are. Imports no torch."""
+"""Which Transformers our decoder can run, and where their weights are. Imports no torch."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -11,7 +11,7 @@ import torch
 
 from onmt_postens.checkpoints.tensors import StoredTensor, read_tensors
 from onmt_postens.checkpoints.torch_file import read_torch_file
-from onmt_postens.decoder.tokenizer_arguments import plain_arguments
+from onmt_postens.decoder.tokenizer_arguments import require_plain_arguments
 from onmt_postens.errors import InputError
 
 
@@ -19,11 +19,7 @@ def require_plain_values(options: argparse.Namespace) -> None:
     """For decoding's options or training's. Call it before the host's own checks, which run them."""
     for side in ("src", "tgt"):
         name = f"{side}_onmttok_kwargs"
-        if plain_arguments(getattr(options, name)) is None:  # The host calls `eval` on it.
-            raise InputError(
-                f"-{name} is not a dictionary of plain values, such as \"{{'mode': 'aggressive'}}\"; "
-                "code in it is never run."
-            )
+        require_plain_arguments(name, getattr(options, name))  # The host calls `eval` on it.
         name = f"{side}_spacy_language_model"
         if (pipeline := getattr(options, name)) and not _is_spacy_pipeline(pipeline):
             raise InputError(

@@ -6,14 +6,15 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from onmt.constants import CorpusName, CorpusTask, DefaultTokens
+from onmt.constants import CorpusName, CorpusTask
 from onmt.inputters.text_corpus import ParallelCorpus, ParallelCorpusIterator
 from onmt.inputters.text_utils import parse_features, process
 from onmt.transforms import TransformPipe, get_transforms_cls, make_transforms
 
 from onmt_postens.decoder.member import Chunk
+from onmt_postens.decoder.text import LINE_BREAK, read_phrase_table, setting_up, warn_of_emptied_lines
 from onmt_postens.errors import InputError
-from onmt_postens.files.lines import one_line, read_lines
+from onmt_postens.files.lines import one_line
 
 log = logging.getLogger(__name__)
 
@@ -50,18 +51,15 @@ class TextPipeline:
         if "filtertoolong" in names:
             names.remove("filtertoolong")
             log.warning("-transforms filtertoolong is not applied: every source line gets an answer.")
-        try:
+        with setting_up(names):
             transforms = make_transforms(options, get_transforms_cls(names), vocabs)
-        # Each transform fails in a way of its own on a missing or wrong option, and bpe exits.
-        except (Exception, SystemExit) as error:
-            raise InputError(f"-transforms {' '.join(names)}: cannot be set up ({error}).") from error
         self._pipe = TransformPipe.build_from(list(transforms.values()))
         self._model_features = len((vocabs or {}).get("src_feats", ()))
         self._features = options.n_src_feats or self._model_features
         self._feature_defaults = options.src_feats_defaults
         if self._model_features not in (0, self._features):
             raise InputError(f"-n_src_feats is {self._features}, but the model has {self._model_features}.")
-        self.phrase_table = _read_phrase_table(options.phrase_table) if options.phrase_table else {}
+        self.phrase_table = read_phrase_table(options.phrase_table)
 
     def for_chunk(self, chunk: Chunk) -> "TextPipeline":
         """The one to use on this chunk and on its outputs."""
@@ -77,11 +75,7 @@ class TextPipeline:
         lines = list(ParallelCorpusIterator(corpus, self._pipe))
         positions = [example["position"] for example, _, _ in lines]
         examples = process(CorpusTask.INFER, lines) or []
-        if dropped := sorted(set(positions) - {example["position"] for example in examples}):
-            first = chunk.first_line + dropped[0]
-            log.warning(
-                "the transforms left nothing of %d lines, from line %d; they stay empty.", len(dropped), first
-            )
+        warn_of_emptied_lines(chunk, set(positions) - {example["position"] for example in examples})
         if not self._model_features:
             for example in examples:
                 example["src"].pop("feats", None)
@@ -91,25 +85,16 @@ class TextPipeline:
         """Each line's tokens, by its position."""
         return {example["position"]: example["src"]["src"].split(" ") for example in self.examples(chunk)}
 
+    def prefixes(self, chunk: Chunk) -> dict[int, list[str]]:
+        return {each["position"]: each["tgt"]["tgt"].split() for each in self.examples(chunk) if each["tgt"]}
+
     def text(self, tokens: Sequence[str]) -> str:
         """The transforms undone, on one line."""
-        return self._pipe.apply_reverse(" ".join(tokens)).replace("\n", DefaultTokens.SEP).replace("\r", " ")
+        return self._pipe.apply_reverse(" ".join(tokens)).replace("\n", LINE_BREAK).replace("\r", " ")
 
     def target_pieces(self, word: str) -> list[str]:
-        """A word as the member's subword models would cut it."""
         pieces = [word]
         for transform in self._pipe.transforms:
             if hasattr(transform, "tokenize_string"):
                 pieces = transform.tokenize_string(" ".join(pieces), "tgt")
         return pieces
-
-
-def _read_phrase_table(path: str) -> dict[str, str]:
-    table = {}
-    for number, line in enumerate(read_lines(path), 1):
-        source, separator, target = line.partition(DefaultTokens.PHRASE_TABLE_SEPARATOR)
-        if separator:
-            table[source.strip()] = one_line(target)
-        elif line.strip():
-            raise InputError(f"{path}, line {number}: expected SOURCE|||TARGET.")
-    return table

@@ -23,6 +23,7 @@ from onmt_postens.members.hugging_face.spec import (
     without_prefix,
 )
 from onmt_postens.members.members_file import read_members
+from onmt_postens.members.options import idle_transform_options
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.selection.votes import Votes
@@ -154,10 +155,6 @@ def checked(specs: Sequence[MemberSpec], selecting: bool) -> list[MemberSpec]:
 
 def _warn_of_idle_transform_options(specs: Sequence[MemberSpec]) -> None:
     """A flag holds for every member, so it is idle only if none of them reads it."""
-    if not any(isinstance(spec, CheckpointSpec) and spec.settings.host_options for spec in specs):
-        return
-    from onmt_postens.host.options import idle_transform_options
-
     idle, read = {}, set()
     for spec in specs:
         if not isinstance(spec, CheckpointSpec | CTranslate2Spec):

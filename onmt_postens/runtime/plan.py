@@ -11,13 +11,13 @@ from onmt_postens.errors import InputError
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.weights import WeightsFile
 from onmt_postens.installation import has_host
-from onmt_postens.members.hugging_face.spec import RARE_OPTIONS
 from onmt_postens.members.lineup import (
     checked,
     joint_member,
     separate_members,
     without_dropped,
 )
+from onmt_postens.members.options import OWN_OPTIONS
 from onmt_postens.members.spec import MemberSpec
 from onmt_postens.options import refuse_unknown
 from onmt_postens.runtime.call import RunSettings
@@ -27,7 +27,7 @@ from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, DEFAULT_METHOD
 from onmt_postens.selection.settings import OPTIONS, SelectionSettings
 
 _KEYWORDS = """models method members pool_size min_members stop_at_lead workers devices lm prompt
-no_replace_unk transforms""".split()
+no_replace_unk""".split()
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def resident(run: RunSettings) -> RunSettings:
 
 def _refuse_unknown(names: Collection[str]) -> None:
     """Here, since a member of any kind but a checkpoint passes over the options that it has no use for."""
-    known = [*_KEYWORDS, *OPTIONS, *COMMON_OPTIONS, *RARE_OPTIONS]
+    known = [*_KEYWORDS, *OPTIONS, *COMMON_OPTIONS, *OWN_OPTIONS]
     if not set(names).issubset(known) and has_host():  # The host takes seconds to import.
         from onmt_postens.host.options import option_names
 

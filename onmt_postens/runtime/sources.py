@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from onmt_postens.decoder.pieces import PieceDetector
+from onmt_postens.decoder.settings import SUBWORD_TRANSFORMS
 from onmt_postens.decoder.source_fit import misfit
 from onmt_postens.errors import InputError, first_few
 from onmt_postens.members.spec import MemberSpec
-from onmt_postens.members.subwords.stored import SUBWORD_TRANSFORMS
 
 #: So many lines show a source's case and tokenisation.
 _SAMPLE_LINES = 10_000

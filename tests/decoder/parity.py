@@ -21,7 +21,7 @@ def texts_and_scores(lines):
 def assert_engines_agree(translate, engine, models, *flags, lines=SOURCES):
     """`engine` is how the log must name the one that ran."""
     texts, scores = texts_and_scores(translate(models, "-with_score", *flags, lines=lines))
-    assert engine in translate.result.err and "our own decoder runs" not in translate.result.err
+    assert engine in translate.result.err
     theirs = texts_and_scores(translate(models, "-with_score", *flags, "--engine", "host", lines=lines))
     assert "the patched translator" in translate.result.err
     assert (texts, scores) == (theirs[0], pytest.approx(theirs[1], abs=2e-3)), (flags, texts, scores, theirs)

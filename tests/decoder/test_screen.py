@@ -59,14 +59,12 @@ def test_exact_ranks_in_int8_and_still_gives_the_patched_translators_output(fore
 def test_fast_finds_rare_words_that_are_not_in_the_source(foreign, translate, screens, options, rule):
     """So narrow a model loses nothing to the low rank, and its own products stay in float32."""
     if options and not rule:
-        options = options | {"hidden_size": 256, "word_vec_size": 256}  # A narrower one goes to CTranslate2.
+        options = options | {"hidden_size": 256, "word_vec_size": 256}  # For int8.
     models = [foreign(1, **options), foreign(2)] if rule else foreign(**options)
     flags = ["-max_length", 1, "-with_score", *(["--runtime_ensemble", rule] if rule else [])]
     lines = random_lines(60, 1, WORDS)
     exact = texts_and_scores(translate(models, *flags, lines=lines))
     fast = texts_and_scores(translate(models, *flags, "--speed", "fast", lines=lines))
-    if "CTranslate2, fast" in translate.result.err:
-        pytest.skip("on this processor, a fast Transformer runs on CTranslate2")
     assert len(screens) == (rule != "EnsSum")
     kept = [
         (word, score - other)

@@ -1,8 +1,12 @@
 """Without our flags the output is the stock command's, and in any batch the same."""
 
+import argparse
+
 import pytest
 
 from onmt_postens.cli import translate_flags
+from onmt_postens.host.options import member_actions
+from onmt_postens.members.options import OWN_OPTIONS, changed_own_options
 from tests.helpers import SOURCES, random_lines, write
 from tests.host_defaults import like_the_host
 from tests.models import TRANSFORMER, stock
@@ -80,6 +84,8 @@ def test_source_features(model, translate, tmp_path):
         "-beam_size 3 --n_best=2 -min_length 1 -max_length 9 -max_length_ratio 0 -length_penalty wu",
         "-replace_unk -ban_unk_token -seed 4 -batch_size 7 -batch_type tokens -gpu 0 -with_score",
         "--post_ensemble postvmfb --kappa 2 -workers 2 --speed fast -alpha .5 -output o -log_file l",
+        "-transforms bpe onmt_tokenize -src_subword_model s -tgt_vocab_threshold 2 -gpt2_pretok -tgt t",
+        "-random_sampling_topk -1 -random_sampling_temp 2 -block_ngram_repeat 0 -precision fp32 -tgt_lang de",
     ],
 )
 def test_our_quick_parser_agrees_with_the_hosts(flags):
@@ -87,4 +93,13 @@ def test_our_quick_parser_agrees_with_the_hosts(flags):
     ours, (theirs, others) = vars(translate_flags.parse_common(argv)), translate_flags.parse_with_host(argv)
     theirs.log_file_level = int(theirs.log_file_level)
     assert ours == {name: getattr(theirs, name) for name in ours}
-    assert others == {}
+    assert others == changed_own_options(theirs)
+
+
+def test_the_options_that_we_declare_are_the_hosts():
+    theirs = member_actions(())
+    for name, declared in OWN_OPTIONS.items():
+        ours = argparse.ArgumentParser().add_argument(f"--{name}", **declared)
+        assert (ours.default, ours.type or str) == (theirs[name].default, theirs[name].type or str), name
+        assert ours.nargs == theirs[name].nargs
+        assert ours.choices == theirs[name].choices or name == "transforms"

@@ -17,16 +17,15 @@ from onmt_postens.checkpoints.reader import open_checkpoint
 from onmt_postens.decoder.devices import require_device
 from onmt_postens.decoder.member import Member
 from onmt_postens.decoder.notices import warn_of_idle_settings
-from onmt_postens.decoder.settings import CheckpointSearch, DecodeSettings
-from onmt_postens.decoder.structure import shape_of
+from onmt_postens.decoder.settings import SAMPLING_OPTIONS, CheckpointSearch, DecodeSettings
+from onmt_postens.decoder.structure import search_obstacle, shape_of, structure_of
 from onmt_postens.decoder.token_member import TokenMember
 from onmt_postens.errors import InputError
 from onmt_postens.files.words import WordVectors
-from onmt_postens.installation import require_host
-from onmt_postens.members.checkpoint.conversion_cache import converted_search
-from onmt_postens.members.checkpoint.engines import choose_engine
+from onmt_postens.installation import require_decoder, require_host
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
+from onmt_postens.members.options import acts_on_text, checked_options
 from onmt_postens.members.spec import EngineNote, MemberSpec
 from onmt_postens.members.subwords.transforms import member_text, with_marked_decoding, with_stored_subwords
 from onmt_postens.selection.fusion.veto import OutputScorer
@@ -34,16 +33,13 @@ from onmt_postens.selection.fusion.veto import OutputScorer
 #: The host's options that report on one search, and so mean nothing for a choice among several.
 _SINGLE_SEARCH_OPTIONS = ("report_align", "gold_align", "align_debug", "attn_debug", "verbose")
 _BEAM_ONLY_OPTIONS = ("block_ngram_repeat", "coverage_penalty", "stepwise_penalty", "ratio")
-_WHEN_CTRANSLATE2_RUNS = (
-    "--engine ctranslate2 takes one plain Transformer, with --speed fast or -length_penalty none"
-)
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckpointSpec(MemberSpec):
-    """The host is imported only where another engine, or plain text, will not do: that takes seconds."""
+    """The host is imported only where our decoder and our subwords will not do: that takes seconds."""
 
     checkpoints: tuple[str, ...]
     #: How several checkpoints are joined at each step: one of RUNTIME_ENSEMBLES, or None for the host's way.
@@ -76,7 +72,7 @@ class CheckpointSpec(MemberSpec):
 
     def checked(self, selecting: bool) -> "CheckpointSpec":
         for path in self.checkpoints[:1]:  # The paper checks its settings before it has any.
-            require_host(f"{path}: a checkpoint")
+            require_decoder(f"{path}: a checkpoint", "torch")
         require_joinable(self.checkpoints, self.runtime_ensemble)
         for checkpoint in map(open_checkpoint, filter(is_eole_path, self.checkpoints)):
             if step := step_in_use(checkpoint):
@@ -84,16 +80,15 @@ class CheckpointSpec(MemberSpec):
                 log.log(level, "%s: using %s", checkpoint.path, step)
         if self.settings.host_options.get("report_align"):
             require_alignment(self.checkpoints)
-        if not self.settings.host_options:
-            warn_of_idle_settings(self.settings)
-            return dataclasses.replace(self, settings=self._with_own_settings(self.settings))
-        from onmt_postens.host.options import checked_options
-
         settings = dataclasses.replace(
             self.settings, host_options=checked_options(self.settings.host_options)
         )
         settings = self._with_own_settings(settings)
         spec = dataclasses.replace(self, settings=settings)
+        if self.checkpoints and (reason := spec._why_host()):
+            require_host(f"{self.checkpoints[0]}, with {reason},")
+        if settings.samples and settings.n_best > settings.beam_size:
+            raise InputError(f"-n_best {settings.n_best} needs a -beam_size at least as large when sampling.")
         member_text(settings)  # It finds a bad subword model or phrase table.
         spec._refuse_idle_options(selecting)
         warn_of_idle_settings(settings)
@@ -123,17 +118,14 @@ class CheckpointSpec(MemberSpec):
             self.stacked_members,
             self.shares,
         )
-        checkpoints = self._opened()
-        engine = choose_engine(checkpoints, self.settings, device).engine
-        if engine == "host":
+        if self._why_host():
             from onmt_postens.host.member import HostMember
 
             return HostMember(search, device)
-        run = converted_search(checkpoints[0], self.settings, device) if engine == "ctranslate2" else None
-        if not run:
-            from onmt_postens.decoder.engine import Engine
+        from onmt_postens.decoder.engine import Engine
 
-            run = Engine(search, checkpoints, device).run
+        checkpoints = self._opened()
+        run = Engine(search, checkpoints, device).run
         return TokenMember(search, checkpoints, member_text(self.settings), run)
 
     def weight_bytes(self) -> int:
@@ -149,20 +141,20 @@ class CheckpointSpec(MemberSpec):
         return dataclasses.replace(self, checkpoints=checkpoints, settings=self.settings.updated(files))
 
     def engine_note(self, device: str) -> EngineNote:
-        engine, description = choose_engine(self._opened(), self.settings, device)
-        if engine == "host" and self.settings.speed == "fast":
-            return EngineNote(logging.WARNING, f"{description}, which --speed fast does not speed up.")
-        if self.settings.engine == "ctranslate2" != engine:
-            return EngineNote(logging.WARNING, f"{description}; {_WHEN_CTRANSLATE2_RUNS}.")
-        return EngineNote(logging.INFO, description)
+        if reason := self._why_host():
+            note = f"the patched translator ({reason})"
+            if self.settings.speed == "fast":
+                return EngineNote(logging.WARNING, f"{note}, which --speed fast does not speed up.")
+        else:
+            kinds = " and ".join(dict.fromkeys(structure_of(each).NAME for each in self._opened()))
+            note = f"the {kinds} decoder, {self.settings.speed}"
+        if self.settings.engine == "ctranslate2":
+            return EngineNote(logging.WARNING, f"{note}; CTranslate2 runs only its own folders.")
+        return EngineNote(logging.INFO, note)
 
     def stack_key(self) -> Hashable:
         first, *others = self._opened()
-        if (
-            others
-            or self.settings.samples
-            or choose_engine([first], self.settings, "cuda:0").engine != "decoder"
-        ):
+        if others or self.settings.samples or self._why_host():
             return None
         # All that decides how a line is read and written. A hash, since vocabularies are large.
         text = first.vocab, first.source_rules, self.settings.changed(), self.settings.applies_own_subwords
@@ -186,16 +178,24 @@ class CheckpointSpec(MemberSpec):
         path = self.checkpoints[0]
         if not self.settings.host_options.get("transforms"):
             return path, target_embeddings(path)
-        transforms: Any = member_text(self.settings)
-        return path, PieceVectors(target_embeddings(path), transforms.target_pieces)
+        return path, PieceVectors(target_embeddings(path), member_text(self.settings).target_pieces)
 
     def output_scorers(self, device: str) -> dict[str, Callable[[], OutputScorer]]:
         loaders: dict[str, Callable[[], OutputScorer]] = {}
         for path in self.checkpoints:
             vocab = open_checkpoint(path).vocab
             if vocab["data_task"] == "seq2seq" and not vocab.get("src_feats"):
+                require_host("--fuse with checkpoints")
                 loaders[path] = functools.partial(self._output_scorer, path, device)
         return loaders
+
+    def _why_host(self) -> str | None:
+        """None if our decoder runs it."""
+        if self.settings.engine == "host":
+            return "--engine host"
+        rare = sorted(self.settings.host_options.keys() - SAMPLING_OPTIONS)
+        others = (f"-{name}" for name in rare if not acts_on_text(name))
+        return search_obstacle(self._opened(), self.settings) or next(others, None)
 
     def _with_own_settings(self, settings: DecodeSettings) -> DecodeSettings:
         """Checkpoints that search together share their vocabularies, so one's subword models serve all."""

@@ -20,7 +20,7 @@ from onmt_postens.errors import InputError
 from onmt_postens.members.ctranslate2.folder import Folder
 from onmt_postens.members.ctranslate2.search import Decoder, Search, seed_sampling
 from onmt_postens.members.ctranslate2.tags import Tags, no_language, requests, without_tags
-from onmt_postens.members.ctranslate2.tokenizers import HostTransforms, Tokenizer
+from onmt_postens.members.ctranslate2.tokenizers import Tokenizer, Transforms
 
 #: For a model without a table of positions. Self-attention over more takes gigabytes.
 _MOST_SOURCE_TOKENS = 5000
@@ -58,7 +58,7 @@ def int8_overflows() -> bool:
     return not (processor.exists() and "vnni" in processor.read_text())
 
 
-def load_translator(path: str, computes_in: str, device: str) -> Any:
+def _load_translator(path: str, computes_in: str, device: str) -> Any:
     """`device` is as torch spells it. In a worker, the usable cores are that worker's share."""
     import ctranslate2
 
@@ -81,7 +81,7 @@ class CTranslate2Member:
     def __init__(self, search: FolderSearch, tokenizer: Tokenizer, device: str) -> None:
         folder, settings, tags = search.folder, search.settings, search.tags
         self._search, self._tokenizer = search, tokenizer
-        self._for_pieces = HostTransforms(settings.without_own_subwords())
+        self._for_pieces = Transforms(settings.without_own_subwords())
         self._requests = set(requests(folder).values())
         self._notices = SourceNotices(settings, folder.source_tokens)
         config = folder.config
@@ -96,7 +96,7 @@ class CTranslate2Member:
             tags.before_output,
             folder.positions("decoder"),
         )
-        self._translator = load_translator(str(folder.path), compute_type(settings, folder, device), device)
+        self._translator = _load_translator(str(folder.path), compute_type(settings, folder, device), device)
         self._run = Search(self._translator, settings, decoder).run
 
     def translate(self, chunk: Chunk, progress: Progress) -> Candidates:

@@ -51,22 +51,6 @@ class _Ending:
     sums: list[float] = field(default_factory=list)
 
 
-def first_mismatch(settings: DecodeSettings) -> str | None:
-    """A setting under which CTranslate2's beam search can find other outputs than the host's.
-
-    It gives the place of a hypothesis that ends to the next best, which the host drops. That one can win
-    only with a length penalty's help, or further down a list. It also shares out a forbidden token's
-    probability.
-    """
-    mismatches = {
-        f"-length_penalty {settings.length_penalty}": settings.length_penalty != "none" and settings.alpha,
-        "-n_best or --pool_size above 1": settings.n_best > 1,
-        "-min_length": settings.min_length,
-        "-ban_unk_token": settings.ban_unk_token,
-    }
-    return next((name for name, holds in mismatches.items() if holds and settings.beam_size > 1), None)
-
-
 def seed_sampling(seed: int | None) -> None:
     """The seed belongs to the process, so None draws one, in place of what another member has set."""
     import ctranslate2
@@ -77,17 +61,10 @@ def seed_sampling(seed: int | None) -> None:
 class Search:
     """`settings.n_best` must not exceed its `beam_size`."""
 
-    def __init__(
-        self, translator: Any, settings: DecodeSettings, decoder: Decoder, *, is_checkpoint: bool = False
-    ) -> None:
-        """A checkpoint has no tags, prefixes or blocked n-grams, which allows two short cuts."""
+    def __init__(self, translator: Any, settings: DecodeSettings, decoder: Decoder) -> None:
         self._translator = translator
         self._settings = settings
         self._decoder = decoder
-        #: Whether its search is the host's as it stands.
-        self._matches = is_checkpoint and not first_mismatch(settings)
-        #: To score every output again takes as long as the search.
-        self._allows_high_scores = is_checkpoint and settings.speed == "fast"
         self._blocked_ngram = max(0, settings.host_options.get("block_ngram_repeat", 0))
 
     def run(self, lines: Mapping[int, Line]) -> Iterator[dict[int, list[Hypothesis]]]:
@@ -110,9 +87,7 @@ class Search:
 
     def _round_cap(self, cap: int) -> int:
         """It depends on the line alone, as the output must. To draw long samples again would bias them."""
-        if (
-            self._settings.samples or self._matches
-        ):  # One hypothesis does not show how long its search lasted.
+        if self._settings.samples:
             return cap
         return min(self._settings.max_length, 2 ** (cap - 1).bit_length())
 
@@ -141,7 +116,7 @@ class Search:
     def _search(self, lines: Sequence[Line], cap: int) -> list[Sequence[_Ending]]:
         found = self._endings(lines, cap)
         # CTranslate2 shares out the probability of a forbidden token, and gives a prefix none.
-        has_own_scores = not self._allows_high_scores and bool(
+        has_own_scores = bool(
             self._settings.min_length
             or self._settings.ban_unk_token
             or self._blocked_ngram
@@ -188,7 +163,7 @@ class Search:
     def _beam_options(self) -> dict[str, Any]:
         """It stops once its top beam has ended and it has this many: seldom before the host would."""
         width = self._settings.beam_size
-        count = 1 if self._matches else width + self._settings.n_best - 1
+        count = width + self._settings.n_best - 1
         return {"beam_size": width, "num_hypotheses": count, "patience": count / width}
 
     def _sampling_options(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from onmt_postens.members.ctranslate2.subwords import (
     subword_fault,
 )
 from onmt_postens.members.ctranslate2.tags import languages, requests
+from onmt_postens.members.options import acts_on_text, checked_options, idle_transform_options
 from onmt_postens.members.subwords.transforms import lost_subwords, with_stored_subwords
 
 _MEMBER_OPTIONS = frozenset({"precision", "tgt_file_prefix"})
@@ -77,8 +78,6 @@ def with_own_subwords(settings: DecodeSettings, folder: Folder, found: FoundSubw
 
 
 def _with_followed_options(settings: DecodeSettings, folder: Folder) -> DecodeSettings:
-    from onmt_postens.host.options import checked_options, idle_transform_options, text_options
-
     options = checked_options(settings.host_options)
     if options.get("report_align"):
         raise InputError(f"-report_align: {folder.path} is a CTranslate2 model, which gives no alignments.")
@@ -93,7 +92,7 @@ def _with_followed_options(settings: DecodeSettings, folder: Folder) -> DecodeSe
         )
     if options.get("n_src_feats") == folder.features:
         del options["n_src_feats"]
-    known = SEARCH_OPTIONS | _MEMBER_OPTIONS | text_options()
+    known = SEARCH_OPTIONS | _MEMBER_OPTIONS | set(filter(acts_on_text, options))
     if others := [name for name in options if name not in known]:
         log.warning("CTranslate2 folders do not follow -%s.", ", -".join(others))
     # The folder's own subword transforms and tags may read these.

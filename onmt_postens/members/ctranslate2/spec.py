@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.decoder.member import Member
-from onmt_postens.installation import require_host
+from onmt_postens.installation import require_decoder
 from onmt_postens.members.ctranslate2.folder import Folder, open_folder, package_folder
 from onmt_postens.members.ctranslate2.member import (
     CTranslate2Member,
@@ -21,10 +21,10 @@ from onmt_postens.members.ctranslate2.settings import followed, with_own_subword
 from onmt_postens.members.ctranslate2.subwords import find_subwords, moses_languages
 from onmt_postens.members.ctranslate2.tags import Tags, find_tags
 from onmt_postens.members.ctranslate2.tokenizers import (
-    HostTransforms,
     HuggingFaceTokenizer,
     MosesAround,
     Tokenizer,
+    Transforms,
 )
 from onmt_postens.members.entry import Entry
 from onmt_postens.members.fingerprint import FileDigest, Fingerprint, settings_fingerprint
@@ -53,7 +53,7 @@ class CTranslate2Spec(MemberSpec):
         return package_folder(self.folder)
 
     def checked(self, selecting: bool) -> "CTranslate2Spec":
-        require_host(f"{self.folder}: a CTranslate2 folder")
+        require_decoder(f"{self.folder}: a CTranslate2 folder", "ctranslate2")
         folder = self._opened()
         settings = followed(self.settings, folder)
         options, found = settings.host_options, find_subwords(folder)
@@ -119,7 +119,7 @@ class CTranslate2Spec(MemberSpec):
         applies = self.settings.applies_own_subwords
         if applies and self.tokenizer_file:
             return HuggingFaceTokenizer(self.tokenizer_file)
-        transforms = HostTransforms(self.settings)
+        transforms = Transforms(self.settings)
         return (
             MosesAround(transforms, *self.moses_languages) if applies and self.moses_languages else transforms
         )

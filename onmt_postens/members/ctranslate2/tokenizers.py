@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from onmt_postens.decoder.member import Chunk
 from onmt_postens.decoder.settings import DecodeSettings
@@ -22,11 +22,11 @@ class Tokenizer(Protocol):
     def text(self, tokens: Sequence[str]) -> str: ...
 
 
-class HostTransforms:
+class Transforms:
     """The transforms of these settings, or plain words if they have none."""
 
     def __init__(self, settings: DecodeSettings) -> None:
-        self._text: Any = member_text(settings)
+        self._text = member_text(settings)
         self._is_sentencepiece = "sentencepiece" in settings.host_options.get("transforms", ())
         self.phrase_table = self._text.phrase_table
 
@@ -34,8 +34,7 @@ class HostTransforms:
         return self._text.sources(chunk)
 
     def prefixes(self, chunk: Chunk) -> dict[int, list[str]]:
-        given = [example for example in self._text.examples(chunk) if example["tgt"]]
-        return {example["position"]: example["tgt"]["tgt"].split() for example in given}
+        return self._text.prefixes(chunk)
 
     def text(self, tokens: Sequence[str]) -> str:
         text = self._text.text(tokens)

@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
+from onmt_postens.decoder.settings import SUBWORD_TRANSFORMS
 from onmt_postens.decoder.tokenizer_arguments import plain_arguments
 from onmt_postens.errors import InputError
 
-SUBWORD_TRANSFORMS = ("sentencepiece", "bpe", "onmt_tokenize")
 #: These add text that a source may have already, so they are never applied unasked.
 TAG_TRANSFORMS = ("prefix", "suffix")
 SIDES = ("src", "tgt")

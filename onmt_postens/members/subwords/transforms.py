@@ -1,26 +1,28 @@
 """Gives a member the subword transforms that it was trained with, or notes why it cannot."""
 
-import argparse
 import ast
 import dataclasses
 import logging
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onmt_postens.checkpoints.checkpoint import Checkpoint
-from onmt_postens.decoder.settings import DecodeSettings, OwnTokenisation
-from onmt_postens.decoder.text import PlainText, Text
+from onmt_postens.decoder.settings import NO_TRANSFORMS, SUBWORD_TRANSFORMS, DecodeSettings, OwnTokenisation
+from onmt_postens.decoder.text import Text
+from onmt_postens.decoder.tokenizer_arguments import require_plain_arguments
 from onmt_postens.errors import InputError
+from onmt_postens.members.options import checked_options, first_of_the_hosts
 from onmt_postens.members.subwords.files import SubwordFile, Vocabularies, subword_files
 from onmt_postens.members.subwords.model import KINDS, read_subword_model
 from onmt_postens.members.subwords.stored import (
     SIDES,
-    SUBWORD_TRANSFORMS,
     TAG_TRANSFORMS,
     StoredTransforms,
     stored_transforms,
 )
+from onmt_postens.members.subwords.text import SubwordText
 
 #: Sampling of pieces, which a config that training shares may hold.
 _NOISE_OPTIONS = ("src_subword_nbest", "tgt_subword_nbest", "src_subword_alpha", "tgt_subword_alpha")
@@ -103,23 +105,36 @@ def member_text(settings: DecodeSettings) -> Text:
 
     A member calls `for_chunk` on the result for each chunk.
     """
-    if not settings.host_options:
-        return PlainText()
+    options = settings.host_options
+    _refuse_unusable(options)
+    if not first_of_the_hosts(options):
+        return SubwordText(options)
     from onmt_postens.host.options import host_namespace
     from onmt_postens.host.text import TextPipeline
 
-    options = host_namespace(settings)
+    return TextPipeline(host_namespace(settings), None)
+
+
+def _refuse_unusable(options: Mapping[str, Any]) -> None:
+    names = options.get("transforms", ())
+    if NO_TRANSFORMS in names:
+        raise InputError(f"-transforms {NO_TRANSFORMS} cannot stand beside other transforms.")
+    for name in ("phrase_table", "src_subword_model", "tgt_subword_model"):
+        if (path := options.get(name)) and not os.path.isfile(path):
+            raise InputError(f"-{name}: there is no file {path}.")
+    if KINDS.keys() & set(names) and not all(options.get(f"{side}_subword_model") for side in SIDES):
+        raise InputError("-transforms sentencepiece and bpe need -src_subword_model and -tgt_subword_model.")
     for side in SIDES:
+        require_plain_arguments(f"{side}_onmttok_kwargs", options.get(f"{side}_onmttok_kwargs", {}))
         _require_right_kind(options, side)
-    return TextPipeline(options, None)
 
 
-def _require_right_kind(options: argparse.Namespace, side: str) -> None:
+def _require_right_kind(options: Mapping[str, Any], side: str) -> None:
     """That a side's subword model is what its transform reads."""
-    path, type_flag = getattr(options, f"{side}_subword_model"), f"{side}_subword_type"
-    flags = dict.fromkeys(options.transforms, "transforms")
+    path, type_flag = options.get(f"{side}_subword_model"), f"{side}_subword_type"
+    flags = dict.fromkeys(options.get("transforms", ()), "transforms")
     if "onmt_tokenize" in flags:
-        flags[getattr(options, type_flag)] = type_flag
+        flags[options.get(type_flag)] = type_flag
     for kind in KINDS:
         if not path or kind not in flags:
             continue
@@ -135,8 +150,6 @@ def _require_right_kind(options: argparse.Namespace, side: str) -> None:
 
 def _with_options(settings: DecodeSettings, options: Mapping[str, Any]) -> DecodeSettings:
     """The same as if they had been given as flags, so that saved candidates serve both."""
-    from onmt_postens.host.options import checked_options
-
     kept = {name: value for name, value in settings.host_options.items() if name not in _NOISE_OPTIONS}
     applied = dataclasses.replace(settings, host_options=kept | checked_options(options))
     member_text(applied)
