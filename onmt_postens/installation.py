@@ -28,9 +28,8 @@ def require_host(subject: str) -> None:
         raise InputError(f"{subject} needs OpenNMT-py, which is not installed. {how_to_get_host()}")
 
 
-def require_decoder(subject: str, library: str) -> None:
-    """The full install has it all. Another extra may have brought torch, but no subword library."""
-    if not has_host() and not all(map(find_spec, (library, "subword_nmt"))):
+def require_decoder(subject: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
         raise InputError(f"{subject} needs an extra: {DECODE_EXTRA}")
 
 

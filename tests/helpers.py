@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
-import pytest
 
 from onmt_postens.selection import building
 from onmt_postens.selection.settings import SelectionSettings
@@ -54,6 +53,8 @@ def write_systems(folder, **systems):
 
 
 def unavailable(reason):
+    import pytest  # The GPU check imports this module, and runs without pytest.
+
     (pytest.fail if os.environ.get("ONMT_POSTENS_REQUIRE_ALL") else pytest.skip)(reason)
 
 

@@ -9,7 +9,7 @@ from onmt_postens.cli.device_flag import one_device
 from onmt_postens.cli.flags import Parser, add_flag, positive_int
 from onmt_postens.errors import MemberError, PostEnsembleError
 from onmt_postens.files.tables import render
-from onmt_postens.installation import require_host
+from onmt_postens.installation import require_decoder
 from onmt_postens.training.presets import find_preset
 from tests.gpu.check import check_device
 
@@ -24,14 +24,12 @@ def run(argv: Sequence[str]) -> None:
     add_flag(parser, "preset", default="gigaword", help="the model to train (default: gigaword)")
     add_flag(parser, "steps", type=positive_int, default=300, metavar="N", help="of training (default: 300)")
     t5 = PROJECT / "tests/compatibility/eac4b42/models/t5"
-    add_flag(
-        parser, "t5", type=Path, default=t5, metavar="DIR", help="a T5 to try as a member and in PostSent"
-    )
+    add_flag(parser, "t5", type=Path, default=t5, metavar="DIR", help="a T5 to try in PostSent")
     add_flag(
         parser, "configs", type=Path, default=PROJECT / "configs", metavar="DIR", help="holds the presets"
     )
     flags = parser.parse_args(argv)
-    require_host("the check")
+    require_decoder("the check", "torch")
     preset, device = find_preset(flags.configs, flags.preset), one_device(flags.device)
     report = check_device(device, preset, flags.steps, flags.t5)
     print(report.device, *map(render, report.tables), sep="\n\n")

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tests.gpu.decoding import ensemble_on
+from onmt_postens.installation import has_host
+from tests.gpu.decoding import CTRANSLATE2, ensemble_on
 from tests.gpu.trials import Failure, Row
 
 #: The percentage of scores that must be close. Rounding can send a beam search down another path.
@@ -37,10 +38,14 @@ def against_the_cpu(
     closeness: Closeness,
     device: str,
 ) -> Row:
-    """The reference is the patched translator, in float32."""
+    """The reference is in float32. Where it can be, it is the patched translator or `generate`."""
     found = _outputs(engine, device, paths, options, sources)
     plain = {name: value for name, value in options.items() if name not in _SHORTCUTS}
-    expected = _outputs("", "cpu", paths, plain | ({"engine": "host"} if paths else {}), sources)
+    # Those two draw other samples than ours, and `generate` joins no models.
+    can_judge = len(paths) == 1 and engine != CTRANSLATE2 if paths[0].is_dir() else has_host()
+    if can_judge and "seed" not in options:
+        plain["engine"] = "host"
+    expected = _outputs("", "cpu", paths, plain, sources)
     return compared(expected, found, closeness)
 
 

@@ -1,6 +1,6 @@
 """The searches that are tried on the device."""
 
-import json
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.files.lines import read_lines
+from onmt_postens.installation import has_host
 from onmt_postens.training.corpus import Corpus
-from tests.gpu.agreement import EXACT, ROUNDED, against_each_alone, against_the_cpu
-from tests.gpu.decoding import CTRANSLATE2, HOST, LSTM, TRANSFORMER
+from tests.gpu.agreement import EXACT, ROUNDED, Closeness, against_each_alone, against_the_cpu
+from tests.gpu.decoding import CTRANSLATE2, GENERATE, HOST, LSTM, TRANSFORMER
 from tests.gpu.models import CHECKPOINTS, SMALL_MODELS, PresetModel, SmallModels
-from tests.gpu.trials import Row, Trial
+from tests.gpu.trials import NEEDS_HOST, Row, Trial
+from tests.gpu.untrained import commonest_words
 
 #: The preset's model gets fewer, because the paper's is slow on a CPU.
 SMALL_LINES, PRESET_LINES = 40, 20
@@ -21,8 +23,8 @@ _SEARCH = {"max_length": 12, "length_penalty": "none", "replace_unk": True}
 
 _ON_HOST, _FAST = {"engine": "host"}, {"speed": "fast"}
 _SUM, _MUL = {"method": "EnsSum"}, {"method": "EnsMul"}
-#: CTranslate2's search would differ under it, so that a Transformer goes to our decoder.
 _PENALTY = {"length_penalty": "avg"}
+_SAMPLES = {"pool_size": 8, "epsilon_cutoff": 0.02, "seed": 1}
 _LSTMS, _TRANSFORMERS = ("LSTM",) * CHECKPOINTS, ("Transformer",) * CHECKPOINTS
 _UNLIKE = ("GRU", "Transformer", "copying LSTM")
 _HOSTS_OWN = {"block_ngram_repeat": 2, "coverage_penalty": "wu", "beta": 0.2, "length_penalty": "wu"}
@@ -52,6 +54,7 @@ CASES = [
     Case("LSTM: no input feeding", LSTM, ("LSTM without input feeding",)),
     Case("LSTM: fast", LSTM, ("LSTM",), _FAST),
     Case("LSTM: n-best lists", LSTM, _LSTMS, _PENALTY | {"pool_size": 3}),
+    Case("LSTM: samples", LSTM, ("LSTM",), _SAMPLES),
     Case("LSTM: EnsSum", LSTM, _LSTMS, _SUM),
     Case("LSTM: EnsMul, fast", LSTM, _LSTMS, _MUL | _FAST),
     Case("LSTM: stacked against unstacked", LSTM, _LSTMS, {}, against_each_alone),
@@ -59,19 +62,31 @@ CASES = [
     Case("Transformer", TRANSFORMER, ("Transformer",), _PENALTY),
     Case("Transformer: relative positions", TRANSFORMER, ("relative Transformer",), _PENALTY),
     Case("Transformer: EnsMul", TRANSFORMER, _TRANSFORMERS, _MUL),
-    # Alone, a fast Transformer goes to CTranslate2.
+    Case("Transformer: fast", TRANSFORMER, ("Transformer",), _FAST),
+    Case("Transformer: samples", TRANSFORMER, ("Transformer",), _SAMPLES),
     Case("Transformer: EnsSum, fast", TRANSFORMER, _TRANSFORMERS, _SUM | _FAST),
     Case("Transformer: stacked against unstacked", TRANSFORMER, _TRANSFORMERS, _PENALTY, against_each_alone),
     Case("LSTM and Transformer: EnsSum", "the LSTM and Transformer", ("LSTM", "Transformer"), _SUM),
-    Case("CTranslate2", CTRANSLATE2, ("Transformer",)),
-    Case("CTranslate2: relative positions", CTRANSLATE2, ("relative Transformer",)),
-    Case("CTranslate2: fast", CTRANSLATE2, ("Transformer",), _FAST | {"engine": "ctranslate2"}),
+    Case("CTranslate2 folder", CTRANSLATE2, ("Transformer",)),
+    Case("CTranslate2 folder: fast", CTRANSLATE2, ("Transformer",), _FAST),
+]
+#: Their models are of `FAMILIES`.
+HUGGING_FACE_CASES = [
+    *(Case(name, TRANSFORMER, (name,)) for name in ("t5", "flan-t5", "bart", "mbart", "marian", "m2m100")),
+    *(Case(f"{name}, fast", TRANSFORMER, (name,), _FAST) for name in ("flan-t5", "marian")),
+    *(Case(f"{name}, samples", TRANSFORMER, (name,), _SAMPLES) for name in ("flan-t5", "bart")),
+    Case("EnsSum", TRANSFORMER, ("marian",) * 2, _SUM),
+    Case("generate", GENERATE, ("t5",), _ON_HOST),
 ]
 
 
 def small_trials(models: SmallModels, device: str) -> Iterator[Trial]:
     for case in CASES:
-        needs = _needs_gpu(device) if "precision" in case.options else {}
+        needs = dict(NEEDS_HOST if case.engine in (HOST, CTRANSLATE2) else {})
+        if case.engine == CTRANSLATE2:
+            needs["CTranslate2"] = partial(find_spec, "ctranslate2")
+        if "precision" in case.options:
+            needs |= _needs_gpu(device)
         yield Trial(case.title, partial(_try_small, case, models), needs)
 
 
@@ -83,10 +98,10 @@ def preset_trials(model: PresetModel, device: str) -> Iterator[Trial]:
         yield Trial(f"{model.name}: {title}", partial(_try_preset, options, model), needs)
 
 
-def t5_trials(t5: Path, models: SmallModels) -> Iterator[Trial]:
-    """The two users of Hugging Face's libraries."""
+def hugging_face_trials(t5: Path, models: SmallModels) -> Iterator[Trial]:
     needs = {"the `hf` extra": partial(find_spec, "transformers")}
-    yield Trial("Hugging Face member", partial(_try_member, t5, models.corpus), needs)
+    for case in HUGGING_FACE_CASES:
+        yield Trial(f"Hugging Face: {case.title}", partial(_try_hugging_face, case, models.corpus), needs)
     case = Case("PostSent", LSTM, _LSTMS, {"method": "PostSent", "sentence_model": t5})
     needs = {"the `sentence` extra": partial(find_spec, "sentence_transformers")}
     yield Trial(case.title, partial(_try_small, case, models), needs)
@@ -101,23 +116,36 @@ def _try_small(case: Case, models: SmallModels, device: str) -> Row:
     options = _SEARCH | dict(case.options)
     if "lm" in options:
         options["lm"] = models.checkpoints(case.options["lm"])[0]
-    closeness = ROUNDED if options.keys() & {"speed", "precision"} else EXACT
+    if case.engine == CTRANSLATE2:
+        from tests.ctranslate2_models import converted
+
+        paths = [converted(paths[0], Path(tempfile.mkdtemp(dir=paths[0].parent), "folder"))]
+    closeness = _closeness(options, is_trained=has_host())
     return case.judge(case.engine, paths, options, _sources(models.corpus, SMALL_LINES), closeness, device)
 
 
 def _try_preset(options: Mapping[str, Any], model: PresetModel, device: str) -> Row:
-    # Scores alone decide: a model this young has many outputs that are all but tied.
-    closeness = (ROUNDED if "speed" in options else EXACT)._replace(texts=0)
+    closeness = _closeness(options, is_trained=False)
     options = {**model.decoding, "max_length": _SEARCH["max_length"], **options}
     sources = _sources(model.corpus, PRESET_LINES)
     return against_the_cpu("", model.checkpoints(), options, sources, closeness, device)
 
 
-def _try_member(t5: Path, corpus: Corpus, device: str) -> Row:
-    members = corpus.folder / "members.yaml"
-    members.write_text(json.dumps([{"hf": str(t5.absolute())}]), encoding="utf-8")
-    options = {"members": members, "pool_size": 3, "beam_size": 3, "max_length": 8}
-    return against_the_cpu("", [], options, _sources(corpus, PRESET_LINES), EXACT, device)
+def _try_hugging_face(case: Case, corpus: Corpus, device: str) -> Row:
+    from tests.hugging_face_models import write_model
+
+    paths = [corpus.folder / f"{family}-{seed}" for seed, family in enumerate(case.models)]
+    for seed, (path, family) in enumerate(zip(paths, case.models, strict=True)):
+        write_model(path, family, seed, commonest_words(corpus, 40))
+    options = {"beam_size": 3, "max_length": 8, **case.options}
+    closeness = _closeness(options, is_trained=False)
+    return against_the_cpu(case.engine, paths, options, _sources(corpus, PRESET_LINES), closeness, device)
+
+
+def _closeness(options: Mapping[str, Any], is_trained: bool) -> Closeness:
+    """Scores alone judge a model that has learned little: many of its outputs are all but tied."""
+    closeness = ROUNDED if options.keys() & {"speed", "precision"} else EXACT
+    return closeness if is_trained else closeness._replace(texts=0)
 
 
 def _sources(corpus: Corpus, count: int) -> list[str]:

@@ -52,12 +52,12 @@ def check_device(device: str, preset: Path, steps: int, t5: Path) -> Report:
         race = speed.Race(scale, folder / "speed")
         log_file = folder.with_suffix(".log")
         new_worker = partial(ProcessWorker, device, min(_MOST_THREADS, usable_cores()))
-        with closing(Trials(new_worker, log_file, folder / "cache")) as trials:
+        with closing(Trials(new_worker, log_file)) as trials:
             description = trials.describe_device()
             trained = list(trials.run([*small.trials(), large.trial()]))
             searches = [
                 *cases.small_trials(small, device),
-                *cases.t5_trials(t5, small),
+                *cases.hugging_face_trials(t5, small),
                 *cases.preset_trials(large, device),
             ]
             decoded = list(trials.run(searches))
@@ -73,7 +73,7 @@ def check_device(device: str, preset: Path, steps: int, t5: Path) -> Report:
             "Decoding",
             _DECODING,
             decoded,
-            "Against the patched translator on the CPU, unless the case names another reference.",
+            "Against the CPU: the patched translator or generate where they can judge, else the same engine.",
             f"{CLOSE_SCORES}% of scores must be within {EXACT.nats}, or {ROUNDED.nats} in less precision.",
         ),
         _table(

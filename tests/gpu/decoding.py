@@ -14,6 +14,7 @@ from tests.gpu.trials import Failure
 #: How the log's line on each engine begins.
 HOST, CTRANSLATE2 = "the patched translator", "CTranslate2"
 LSTM, TRANSFORMER = "the LSTM decoder", "the Transformer decoder"
+GENERATE = "transformers' generate"
 #: The log's words for a stack that failed.
 _UNSTACKED = "one by one"
 

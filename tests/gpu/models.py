@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.files.lines import aligned_lines
+from onmt_postens.installation import has_host
 from onmt_postens.runtime.pool import Machine
 from onmt_postens.training.corpus import Corpus, prepare_corpus
 from onmt_postens.training.families import plan_family
@@ -15,7 +16,8 @@ from onmt_postens.training.recipe import HOST_DEFAULTS, read_options, read_recip
 from onmt_postens.training.records import require_space
 from onmt_postens.training.runs import Training
 from onmt_postens.training.synthetic import write_synthetic_corpus
-from tests.gpu.trials import Failure, Row, Trial
+from tests.gpu.trials import NEEDS_HOST, Failure, Row, Trial
+from tests.gpu.untrained import write_untrained
 
 #: One run's checkpoints differ enough, and take a third of the time of three runs.
 CHECKPOINTS = 3
@@ -23,6 +25,7 @@ CHECKPOINTS = 3
 _SAVED_STEPS = (60, 80, 100)
 #: Fewer than the corpus has, so that outputs hold unknown words.
 _SMALL_VOCABULARY = 62
+_SMALL_SIZES = {"hidden_size": 64, "word_vec_size": 64}
 #: Percentages of word accuracy. Guessing the commonest word, the end mark, is right 14% of the time.
 _LEAST_SMALL_ACCURACY, _ACCURACY_TOLERANCE = 25, 2
 
@@ -86,11 +89,14 @@ class SmallModels:
         self.corpus = synthetic_corpus(folder)
 
     def trials(self) -> Iterator[Trial]:
-        return (Trial(f"A small {name}", partial(self._trial, name)) for name in SMALL_MODELS)
+        return (Trial(f"A small {name}", partial(self._trial, name), NEEDS_HOST) for name in SMALL_MODELS)
 
     def checkpoints(self, name: str) -> list[Path]:
         """The last first. If the device did not train them the CPU does, so that decoding is still tried."""
-        if not self._paths(name)[-1].exists():
+        if not has_host():
+            for seed, path in enumerate(self._paths(name)):
+                write_untrained(path, self.corpus, _SMALL_VOCABULARY, _SMALL_SIZES | SMALL_MODELS[name], seed)
+        elif not self._paths(name)[-1].exists():
             self._train(name, "cpu")
         return self._paths(name)[::-1]
 
@@ -112,7 +118,7 @@ class SmallModels:
         from onmt_postens.host.training import host_options, train
 
         options = trainer_options(self.corpus, _SMALL_VOCABULARY, "lm." if name == "language model" else "")
-        options |= {"hidden_size": 64, "word_vec_size": 64, "dropout": [0.1], "param_init": 0.3}
+        options |= _SMALL_SIZES | {"dropout": [0.1], "param_init": 0.3}
         options |= {"optim": "adam", "learning_rate": 0.01, "normalization": "tokens", "batch_size": 32}
         options |= {"save_model": str(self._folder / name), "valid_steps": _SAVED_STEPS[-1]}
         options |= {"save_checkpoint_steps": _SAVED_STEPS[1] - _SAVED_STEPS[0]}
@@ -138,7 +144,7 @@ class PresetModel:
         self._members = plan_family("Self", recipe, CHECKPOINTS)
 
     def trial(self) -> Trial:
-        return Trial(f"The preset {self.name}", self._train)
+        return Trial(f"The preset {self.name}", self._train, NEEDS_HOST)
 
     def checkpoints(self) -> list[Path]:
         """None unless it has been trained."""

@@ -1,5 +1,6 @@
 """Our engines' speed on the device, beside the stock command's. The weights are random."""
 
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from onmt_postens.files.lines import read_lines
+from onmt_postens.installation import has_host
 from tests.gpu import decoding, models
-from tests.gpu.trials import Failure, Row, Trial
+from tests.gpu.trials import NEEDS_HOST, Failure, Row, Trial
+from tests.gpu.untrained import write_untrained
 
 #: The median then leaves out the first, which loads a GPU's kernels.
 ROUNDS = 3
@@ -28,6 +31,9 @@ class Shape:
     options: Mapping[str, Any]
     #: Of every output.
     length: int
+
+    def search(self) -> dict[str, Any]:
+        return _SEARCH | {"min_length": self.length, "max_length": self.length}
 
 
 @dataclass(frozen=True)
@@ -63,55 +69,48 @@ class Race:
         self._sources = self._corpus.folder / "test.src"
 
     def trials(self) -> Iterator[Trial]:
-        lstm, transformer, fast = self._scale.lstm, self._scale.transformer, {"speed": "fast"}
-        # It takes a Transformer from CTranslate2. Those go without: random weights all but never end a line.
-        held = {"min_length": lstm.length}
-        rivals: list[tuple[Shape, str, Callable[..., Row]]] = [
-            *((lstm, f"stock, batch {size}", partial(self._stock, size, held)) for size in _STOCK_BATCHES),
-            (lstm, "exact", partial(self._ours, decoding.LSTM, 1, held)),
-            (lstm, "fast", partial(self._ours, decoding.LSTM, 1, held | fast)),
-            (lstm, "ten stacked, exact", partial(self._ours, decoding.LSTM, _STACKED, held)),
-            (lstm, "ten stacked, fast", partial(self._ours, decoding.LSTM, _STACKED, held | fast)),
-            *((transformer, f"stock, batch {n}", partial(self._stock, n, {})) for n in _STOCK_BATCHES),
-            (transformer, "exact, CTranslate2", partial(self._ours, decoding.CTRANSLATE2, 1, {})),
-            (
-                transformer,
-                "exact, our decoder",
-                partial(self._ours, decoding.TRANSFORMER, 1, {"min_length": transformer.length}),
-            ),
-            (
-                transformer,
-                "fast, CTranslate2",
-                partial(self._ours, decoding.CTRANSLATE2, 1, fast | {"engine": "ctranslate2"}),
-            ),
-        ]
-        return (Trial(f"{shape.name}: {name}", partial(work, shape)) for shape, name, work in rivals)
+        for shape, engine in (
+            (self._scale.lstm, decoding.LSTM),
+            (self._scale.transformer, decoding.TRANSFORMER),
+        ):
+            for size in _STOCK_BATCHES:
+                yield Trial(
+                    f"{shape.name}: stock, batch {size}", partial(self._stock, size, shape), NEEDS_HOST
+                )
+            stacks = {"": 1, "ten stacked, ": _STACKED} if engine == decoding.LSTM else {"": 1}
+            for (title, count), speed in itertools.product(stacks.items(), ("exact", "fast")):
+                yield Trial(f"{shape.name}: {title}{speed}", partial(self._ours, engine, count, speed, shape))
 
-    def _stock(self, batch_size: int, options: Mapping[str, Any], shape: Shape, device: str) -> Row:
+    def _stock(self, batch_size: int, shape: Shape, device: str) -> Row:
         from tests.gpu.stock import stock_command
 
-        flags = {**_SEARCH, **options, "max_length": shape.length, "batch_size": batch_size}
+        flags = shape.search() | {"batch_size": batch_size}
         flags |= {"model": self._checkpoint(shape), "src": self._sources, "output": self._folder / "output"}
         return _timed(stock_command(flags, device), shape) | {"members": 0}
 
-    def _ours(self, engine: str, count: int, options: Mapping[str, Any], shape: Shape, device: str) -> Row:
+    def _ours(self, engine: str, count: int, speed: str, shape: Shape, device: str) -> Row:
         # Each member loads its own copy of the one file.
         paths = [self._folder / f"{shape.name} {number}.pt" for number in range(count)]
         for path in paths:
             if not path.exists():
                 path.hardlink_to(self._checkpoint(shape))  # A symbolic link would count once.
-        sources, search = list(read_lines(self._sources)), {**_SEARCH, **options, "max_length": shape.length}
-        search["replace_unk"] = False  # As in the stock command.
+        sources = list(read_lines(self._sources))
+        search = shape.search() | {
+            "speed": speed,
+            "replace_unk": False,
+        }  # The stock command does not replace.
         with decoding.ensemble_on(engine, device, paths, search) as ensemble:
             row = _timed(lambda: [line[0].text for line in ensemble.candidates(sources)], shape)
-        return row | {"members": count, "speed": options.get("speed")}
+        return row | {"members": count, "speed": speed}
 
     def _checkpoint(self, shape: Shape) -> Path:
         """By one idle step of the trainer, on the CPU: no fault of the device's must stand in the way."""
-        from onmt_postens.host.training import host_options, train
-
         path = self._folder / f"{shape.name}_step_1.pt"
-        if not path.exists():
+        if not path.exists() and not has_host():
+            write_untrained(path, self._corpus, shape.words, shape.options, 1)
+        elif not path.exists():
+            from onmt_postens.host.training import host_options, train
+
             options = models.trainer_options(self._corpus, shape.words) | dict(shape.options)
             options |= {"train_steps": 1, "batch_size": 1, "learning_rate": 1e-9}
             options |= {"save_model": str(self._folder / shape.name), "save_checkpoint_steps": 1}

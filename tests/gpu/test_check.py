@@ -1,4 +1,4 @@
-"""`gpu_check` notices what is wrong, and goes on. paper/test_scripts.py rehearses all of it on the CPU."""
+"""`gpu_check` notices what is wrong, and goes on. scripts/test_decode_extra.sh rehearses all of it."""
 
 import logging
 import math
@@ -22,10 +22,9 @@ from tests.gpu.agreement import (
     against_the_cpu,
     compared,
 )
-from tests.gpu.decoding import CTRANSLATE2, HOST, LSTM
+from tests.gpu.decoding import HOST, LSTM
 from tests.gpu.trials import Failure, Trial, Trials
 from tests.helpers import SOURCES, write
-from tests.models import TRANSFORMER
 from tests.pretend_gpu import pretend_gpu
 
 SEARCH = {"max_length": 6, "length_penalty": "none"}
@@ -62,7 +61,7 @@ def process(_device):
 def test_it_goes_on_after_an_error_a_crash_and_a_spoilt_device(tmp_path):
     works = [process, raises, process, spoils_the_device, process, dies, process]
     lacking = Trial("lacking", dies, {"a thing": bool})
-    with closing(Trials(partial(ProcessWorker, "cpu", 1), tmp_path / "log", tmp_path)) as trials:
+    with closing(Trials(partial(ProcessWorker, "cpu", 1), tmp_path / "log")) as trials:
         *rows, skipped = trials.run([*(Trial(work.__name__, work) for work in works), lacking])
     assert [row["result"] for row in rows] == ["ok", "FAILED"] * 3 + ["ok"]
     first, second, third, fourth = (row["process"] for row in rows[::2])
@@ -95,11 +94,6 @@ def test_a_device_that_computes_wrongly_fails(model, gpu, monkeypatch):
 def test_another_engine_than_the_one_named_fails(model):
     with pytest.raises(Failure, match="given to the patched translator"):
         against_the_cpu(LSTM, [model(copy_attn=True)], SEARCH, SOURCES[:2], EXACT, "cpu")
-
-
-def test_standing_in_for_ctranslate2_fails(model, gpu):
-    with pytest.raises(Failure, match="CTranslate2"):
-        against_the_cpu(CTRANSLATE2, [model(**TRANSFORMER)], SEARCH, SOURCES[:2], EXACT, "cuda:0")
 
 
 def test_a_stack_that_falls_apart_fails(trio, gpu, monkeypatch):
@@ -155,7 +149,7 @@ def test_on_the_pretend_gpu_all_passes_that_can_see_it(capfd, gpu, monkeypatch, 
     failed = re.findall(r"^(.*?)  +FAILED$", printed, re.MULTILINE)
     # The preset trains in a process of its own.
     assert [title for title in failed if "CTranslate2" not in title] == ["The preset demo"], printed
-    assert len(failed) == 6
+    assert len(failed) == 3
     assert printed.count(" ok\n") > 40
     (log_file,) = tmp_path.glob("gpu_check-*")
-    assert f"6 cases failed on cuda:0; {log_file} has" in str(raised.value)
+    assert f"3 cases failed on cuda:0; {log_file} has" in str(raised.value)

@@ -1,23 +1,22 @@
 """Runs the check's trials in a worker's process, so that no failure of one keeps the next from running."""
 
 import logging
-import os
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from onmt_postens.errors import PostEnsembleError
+from onmt_postens.installation import has_host
 from onmt_postens.runtime.jobs import Job
 from onmt_postens.runtime.workers import Worker
 
 OK, FAILED, SKIPPED = "ok", "FAILED", "skipped"
 #: A trial's figures, by the keys of its table's columns.
 Row = dict[str, Any]
+NEEDS_HOST = {"OpenNMT-py": has_host}
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +35,10 @@ class Trial:
 
 
 class Trials:
-    """`log_file` takes what the trials print, and their tracebacks. `cache` is for CTranslate2's models."""
+    """`log_file` takes what the trials print, and their tracebacks."""
 
-    def __init__(self, new_worker: Callable[[], Worker], log_file: Path, cache: Path) -> None:
-        self._new_worker, self._log_file, self._cache = new_worker, log_file, cache
+    def __init__(self, new_worker: Callable[[], Worker], log_file: Path) -> None:
+        self._new_worker, self._log_file = new_worker, log_file
         self._worker = new_worker()
 
     def describe_device(self) -> str:
@@ -60,7 +59,7 @@ class Trials:
         self._worker.close()
 
     def _outcome(self, trial: Trial) -> Row:
-        job = Job("it", partial(_attempt, trial.title, trial.work, self._cache), self._log_file)
+        job = Job("it", partial(_attempt, trial.title, trial.work), self._log_file)
         try:
             row = self._worker.run(job, lambda _: None)
         except PostEnsembleError as error:  # Its process has died.
@@ -74,11 +73,10 @@ class Trials:
         return row
 
 
-def _attempt(title: str, work: Callable[[str], Row], cache: Path, device: str) -> Row:
+def _attempt(title: str, work: Callable[[str], Row], device: str) -> Row:
     print(f"=== {title}", flush=True)
     try:
-        with mock.patch.dict(os.environ, ONMT_POSTENS_CACHE=str(cache)):
-            return work(device) | {"result": OK}
+        return work(device) | {"result": OK}
     except Exception as error:
         traceback.print_exc()
         kind = "" if isinstance(error, Failure | PostEnsembleError) else f"{type(error).__name__}: "
@@ -90,4 +88,4 @@ def _described(device: str) -> str:
 
     torch.ones(2, device=device).sum().item()
     name = "The CPU" if device == "cpu" else torch.cuda.get_device_name(device)
-    return f"{name}, with torch {torch.__version__} and CTranslate2 {version('ctranslate2')}."
+    return f"{name}, with torch {torch.__version__}."

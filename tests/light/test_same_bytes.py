@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests import toolkit_files
-from tests.helpers import PROJECT, unavailable, write
+from tests.helpers import PROJECT, write
 
 LINES = int(os.environ.get("ONMT_POSTENS_COMPARED_LINES", "60"))
 INPUTS = {
@@ -63,11 +63,8 @@ def files_in(folder):
 
 @pytest.mark.parametrize("matrix_routines", ["the same", "each numpy's own"])
 def test_every_result_has_the_same_bytes_but_for_the_last_digits_of_some_scores(
-    shared, tmp_path, monkeypatch, matrix_routines
+    shared, full_python, tmp_path, monkeypatch, matrix_routines
 ):
-    full_python = shutil.which(os.environ.get("ONMT_POSTENS_FULL_PYTHON", ""))
-    if not full_python:
-        unavailable("needs the Python of a full install in ONMT_POSTENS_FULL_PYTHON")
     # numpy 1's OpenBLAS does not know the newest processors, and gives them other routines than numpy 2's.
     may_differ = UNROUNDED
     if matrix_routines == "the same":
@@ -75,7 +72,7 @@ def test_every_result_has_the_same_bytes_but_for_the_last_digits_of_some_scores(
         may_differ = INEXACT
     with (
         start(sys.executable, shared, tmp_path / "light") as ours,
-        start(os.path.abspath(full_python), shared, tmp_path / "full", PYTHONPATH=str(PROJECT)) as theirs,
+        start(full_python, shared, tmp_path / "full", PYTHONPATH=str(PROJECT)) as theirs,
     ):
         statuses = ours.wait(), theirs.wait()
     light, full = files_in(tmp_path / "light"), files_in(tmp_path / "full")

@@ -96,14 +96,10 @@ TRANSLATE = "translate -src in.txt --members members.yaml --post_ensemble"
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("translate -model a.pt -src in.txt", "a.pt: a checkpoint"),
-        (f"{TRANSLATE} -model a.pt", "a.pt: a checkpoint"),
         (f"{TRANSLATE} -verbose", "-verbose"),
-        (f"{TRANSLATE} -transforms bpe", "-transforms"),
-        (f"{TRANSLATE} -config config.yaml", "phrase_table"),
+        (f"{TRANSLATE} -transforms prefix", "-transforms prefix"),
+        (f"{TRANSLATE} -config config.yaml", "coverage_penalty"),
         (f"{TRANSLATE} LMRank --lm a.pt", "--lm"),
-        (f"{TRANSLATE} -gpu 0", "cuda:0"),
-        ("serve -model a.pt --port 0", "a.pt: a checkpoint"),
         ("convert a.pt --output b.pt", "convert"),
         ("train -config config.yaml --out runs", "train"),
         ("paper table1", "paper"),
@@ -111,14 +107,22 @@ TRANSLATE = "translate -src in.txt --members members.yaml --post_ensemble"
 )
 def test_what_needs_the_host_says_how_to_get_it(command, members, words, cause):
     Path("a.pt").touch()
-    write(Path("config.yaml"), ["phrase_table: table.txt"])
+    write(Path("config.yaml"), ["coverage_penalty: wu"])
     result = command(*words.split())
     assert_refused(result, cause, "For the full install", "pip install git+file://")
     assert "subdirectory" not in result.err
 
 
+@pytest.mark.parametrize(
+    "words", ["translate -model a.pt -src in.txt", f"{TRANSLATE} -gpu 0", "serve -model a.pt --port 0"]
+)
+def test_what_needs_torch_names_the_extra(command, members, words):
+    Path("a.pt").touch()
+    assert_refused(command(*words.split()), "onmt_postens[decode]")
+
+
 def test_python_says_so_too():
-    with pytest.raises(PostEnsembleError, match="a.pt: a checkpoint needs OpenNMT-py"):
+    with pytest.raises(PostEnsembleError, match="a.pt: a checkpoint needs an extra"):
         Ensemble(["a.pt", "b.pt"])
 
 

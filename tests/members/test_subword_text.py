@@ -39,7 +39,6 @@ JOINERS = {"onmttok_kwargs": "{'mode': 'aggressive', 'joiner_annotate': True, 'c
 CASES = {
     "none": ([], {}),
     "sentencepiece": (["sentencepiece"], PIECES),
-    "sentencepiece, restricted": (["sentencepiece"], PIECES | FEWER),
     "bpe": (["bpe"], BPE),
     "bpe, restricted": (["bpe"], BPE | FEWER),
     "words, then bpe": (["onmt_tokenize", "bpe"], BPE | JOINERS),
@@ -55,11 +54,8 @@ def folder(tmp_path_factory):
     learn_sentencepiece(text, folder / "sp", 36)
     with open(folder / "bpe.codes", "w", encoding="utf-8") as codes:
         learn_bpe(text, codes, 30)
-    counts = Counter(
-        " ".join(cut("bpe", folder, text[:35]) + cut("sentencepiece", folder, text[:35])).split()
-    )
-    for name, separator in (("counts", " "), ("tabbed", "\t")):
-        write(folder / name, [f"{piece}{separator}{count}" for piece, count in counts.items()])
+    counts = Counter(" ".join(cut("bpe", folder, text[:35])).split())
+    write(folder / "counts", [f"{piece} {count}" for piece, count in counts.items()])
     return folder
 
 
@@ -67,8 +63,6 @@ def folder(tmp_path_factory):
 def test_lines_are_cut_and_joined_as_in_the_host(folder, monkeypatch, case):
     monkeypatch.chdir(folder)
     names, of_a_side = CASES[case]
-    if case == "sentencepiece, restricted":
-        of_a_side = of_a_side | {"subword_vocab": "tabbed"}
     options = {f"{side}_{name}": value for name, value in of_a_side.items() for side in ("src", "tgt")}
     options |= {"transforms": names, "gpt2_pretok": case == "bytes"}
     ours, theirs = (
@@ -87,3 +81,15 @@ def test_lines_are_cut_and_joined_as_in_the_host(folder, monkeypatch, case):
             assert ours.target_pieces(tokens[0]) == theirs.target_pieces(tokens[0])
 
     check()
+
+
+def test_a_restricted_sentencepiece_model_spells_out_its_rare_pieces(folder, tmp_path):
+    """The host cannot judge this with sentencepiece's later releases."""
+    line = " ".join(WORDS)
+    common, rare, *_ = (piece for piece in cut("sentencepiece", folder, [line])[0].split() if len(piece) > 1)
+    options = {f"{side}_subword_model": folder / "sp.model" for side in ("src", "tgt")}
+    options |= {"src_subword_vocab": write(tmp_path / "counts", [f"{common}\t5", f"{rare}\t4"])}
+    text = SubwordText(options | {"transforms": ["sentencepiece"], "src_vocab_threshold": 5})
+    pieces = text.sources(Chunk([line]))[0]
+    assert {piece for piece in pieces if len(piece) > 1} == {common}
+    assert text.text(pieces) == line

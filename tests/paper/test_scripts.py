@@ -148,11 +148,3 @@ def test_with_wheels_the_gpu_check_runs_on_them_and_installs_nothing(tmp_path):
     printed = subprocess.check_output(command, env=environment, text=True)
     assert "from the wheel" in printed and "--device" in printed
     assert not (tmp_path / "venv").exists()
-
-
-@pytest.mark.slow
-def test_the_gpu_check_rehearsed_on_the_cpu():
-    printed = script("gpu_check", "--device", "cpu", "--preset", "demo", "--steps", "60").stdout
-    assert printed.count(" ok\n") > 50
-    assert "Host: -precision fp16: skipped, it needs a GPU" in printed
-    assert "no GPU was checked" in printed

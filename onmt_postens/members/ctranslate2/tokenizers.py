@@ -8,6 +8,7 @@ from onmt_postens.decoder.member import Chunk
 from onmt_postens.decoder.settings import DecodeSettings
 from onmt_postens.errors import InputError
 from onmt_postens.files.lines import one_line
+from onmt_postens.installation import require_decoder
 from onmt_postens.members.ctranslate2.subwords import SPACE_MARK
 from onmt_postens.members.subwords.transforms import member_text
 
@@ -80,6 +81,7 @@ class MosesAround:
     """An Argos package with BPE codes was trained on text that Moses had normalised and tokenised."""
 
     def __init__(self, subwords: Tokenizer, source_language: str, target_language: str) -> None:
+        require_decoder("an Argos package with BPE codes", "sacremoses")
         from sacremoses import MosesDetokenizer
 
         self._subwords = subwords

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Protocol
 
 from onmt_postens.decoder.text import LINE_BREAK
 from onmt_postens.decoder.tokenizer_arguments import require_plain_arguments
 from onmt_postens.errors import InputError
+from onmt_postens.files.lines import read_lines
+from onmt_postens.installation import require_decoder
 
 #: GPT-2 spells a byte as itself if that is printable, and the others as the characters from 256 on.
 _PRINTABLE = [byte for byte in range(256) if chr(byte).isprintable() and byte != ord(" ")]
@@ -30,10 +33,16 @@ class Cutter(Protocol):
 class _SentencePiece:
     def __init__(self, options: Mapping[str, Any], side: str) -> None:
         from sentencepiece import SentencePieceProcessor
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-        self._model = SentencePieceProcessor(model_file=options[f"{side}_subword_model"])
-        if restriction := _restriction(options, side):
-            self._model.LoadVocabulary(*restriction)
+        model = ModelProto.FromString(Path(options[f"{side}_subword_model"]).read_bytes())
+        if restriction := _restriction(options, side):  # As LoadVocabulary did, which later releases lack.
+            rows = (line.partition("\t") for line in read_lines(restriction[0]))
+            common = {piece for piece, _, count in rows if int(count or 1) >= restriction[1]}
+            for each in model.pieces:
+                if each.type == each.NORMAL and len(each.piece) > 1 and each.piece not in common:
+                    each.type = each.UNUSED
+        self._model = SentencePieceProcessor(model_proto=model.SerializeToString())
 
     def cut(self, text: str) -> list[str]:
         return self._model.encode(text.replace(LINE_BREAK, "\n"), out_type=str)
@@ -44,6 +53,7 @@ class _SentencePiece:
 
 class _Bpe:
     def __init__(self, options: Mapping[str, Any], side: str) -> None:
+        require_decoder("it", "subword_nmt")
         from subword_nmt.apply_bpe import BPE, read_vocabulary
 
         vocabulary = None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onmt_postens.files.streams import FilePath
+from onmt_postens.installation import require_decoder
 
 KINDS = {"sentencepiece": "a SentencePiece model", "bpe": "a file of BPE codes"}
 #: A vocabulary is made of its own subword model's pieces, but for a few words that were added to it.
@@ -78,6 +79,7 @@ def _read(path: Path, _version: tuple[int, ...]) -> SubwordModel | None:
 
 
 def _sentence_pieces(content: bytes) -> list[str]:
+    require_decoder("a SentencePiece model", "sentencepiece", "google", "google.protobuf")
     from google.protobuf.message import DecodeError
     from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
