@@ -5,11 +5,12 @@
   translation  the same with another language's target words, so that it has no short list
   transformer  Transformer-base
 
-The weights are random and the sources real. Start-up is left out. Run it on an idle machine.
+The weights are random and the sources real. The times are the CPU's, without start-up.
 """
 
 import argparse
 import functools
+import os
 import sys
 import tempfile
 import time
@@ -17,7 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from random_models import SHAPES, write_random_checkpoint
-from timing import PAPER_FLAGS, STOCK, compare, decoding, run
+from timing import PAPER_FLAGS, compare, decoding, run
 
 from onmt_postens.files.lines import read_lines
 
@@ -50,12 +51,21 @@ def peer(model: str, length: int, compute_type: str) -> Callable[[list[str]], ob
     )
 
 
+def stock(model: str, length: int, sources: str) -> Callable[[list[str]], object]:
+    from tests.gpu.stock import stock_command
+
+    flags = dict(zip((flag[1:] for flag in PAPER_FLAGS[::2]), PAPER_FLAGS[1::2], strict=True))
+    flags |= {"min_length": str(length), "max_length": str(length), "batch_size": str(BATCH_SIZE)}
+    translate = stock_command(flags | {"model": model, "src": sources, "output": os.devnull}, "cpu")
+    return lambda _: translate()
+
+
 def time_rival(rival: str, model: str, sources: str, length: str, *choices: str) -> None:
     """Runs in a process of its own, whose memory is then the rival's."""
-    translate = {"ours": our_member, "peer": peer}[rival](model, int(length), *choices)
-    lines, started = list(read_lines(sources)), time.perf_counter()
+    translate = {"ours": our_member, "peer": peer, "stock": stock}[rival](model, int(length), *choices)
+    lines, started = list(read_lines(sources)), time.process_time()
     translate(lines)
-    print(f"Total translation time (s): {time.perf_counter() - started}")
+    print(f"Total translation time (s): {time.process_time() - started}")
 
 
 def time_model(name: str, options: argparse.Namespace, folder: Path) -> None:
@@ -67,9 +77,8 @@ def time_model(name: str, options: argparse.Namespace, folder: Path) -> None:
     def rival(kind: str, path: Path, *choices: str) -> list[object]:
         return [sys.executable, __file__, "rival", kind, path, sources, shape.length, *choices]
 
-    stock = [*STOCK, *PAPER_FLAGS, *shape.length_flags(), "-model", model, "-src", sources]
     commands = {
-        "stock": [*stock, "-output", folder / "out", "-batch_size", BATCH_SIZE, "-report_time"],
+        "stock": rival("stock", model, str(sources)),
         "exact": rival("ours", model, "exact"),
         "fast": rival("ours", model, "fast"),
     }
