@@ -92,7 +92,7 @@ def scripted():
 def model(tmp_path_factory):
     """`model(seed, **options)` is the path of a tiny checkpoint, built by the host."""
     if not has_host():
-        unavailable("needs the full install")
+        pytest.skip("needs the full install")
     from tests.models import write_checkpoint
 
     @functools.cache
