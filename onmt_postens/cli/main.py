@@ -1,6 +1,7 @@
 """The entry points: find the command, and turn errors and signals into one line and an exit status."""
 
 import errno
+import gc
 import importlib
 import io
 import logging
@@ -32,6 +33,7 @@ COMMANDS = {
     "paper": "the steps behind the scripts that reproduce the paper",
     "doctor": "check the installation",
 }
+_ON_TEXTS = ("select", "score", "compare", "tune", "learn")
 _NEED_HOST = ("convert", "train", "distill", "paper")
 
 log = logging.getLogger("onmt_postens")
@@ -148,4 +150,9 @@ def _exit_after(argv: Sequence[str]) -> NoReturn:
         # A signal that is already ignored, as under nohup, stays ignored.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), terminate)
-    sys.exit(run(argv))
+    if is_on_texts := bool(argv) and argv[0] in _ON_TEXTS:
+        gc.set_threshold(200_000)  # Their many small objects form no cycles, and looking for some is slow.
+    status = run(argv)
+    if is_on_texts:
+        gc.freeze()  # Or Python would walk through them all once more on its way out.
+    sys.exit(status)

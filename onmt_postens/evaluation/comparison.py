@@ -27,6 +27,7 @@ from onmt_postens.files.pool import PoolReader
 from onmt_postens.files.tables import Table
 from onmt_postens.scorers.registry import ROUGE
 from onmt_postens.scorers.settings import RougeSettings
+from onmt_postens.selection.batch import SharedLines
 from onmt_postens.selection.settings import SelectionSettings
 from onmt_postens.spelling import by_front, spelled, spelling
 
@@ -101,12 +102,14 @@ class Comparison:
         self._methods = compared_methods(settings.methods, labelled.lines, settings.selection)
         selectors = self._methods.selectors
 
-        self._board, self._pool = board, _only(labelled.lines, judged)
+        self._board, self._pool = board, SharedLines(_only(labelled.lines, judged))
         self._sources = None if labelled.sources is None else _only(labelled.sources, judged)
         self._references = [_only(lines, judged) for _, lines in labelled.references]
         # The verdict in ROUGE has always had its own fixed draws.
         self._verdict_draws = Resampling() if isinstance(board.metric, RougeMetric) else settings.resampling
 
+        for each in (board, *others):
+            each.of_all(self._pool)
         members = board.member_rows(self._pool)
         measurements = board.measurement_rows(self._pool)
         extra_rows = [board.row_of(name, _only(own, judged), "system") for name, own in extras.items()]

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from onmt_postens.candidates import Candidate
+
 #: A measurement uses the references, so it is never tested against the baseline.
 Kind = Literal["system", "method", "measurement"]
 
@@ -17,9 +19,13 @@ class Row:
     scores: np.ndarray  # [lines, ...]: the metric's statistics, such as the [3, 3] of `Rouge.score`
     lengths: np.ndarray  # [lines], in words
     #: None for an average of rows.
-    texts: Sequence[str] | None = None
+    answers: Sequence[Candidate] | None = None
     #: The rows that this one is the average of.
     parts: Sequence["Row"] = ()
+
+    @property
+    def texts(self) -> list[str] | None:
+        return None if self.answers is None else [each.text for each in self.answers]
 
 
 def average_rows(rows: Sequence[Row]) -> Row:

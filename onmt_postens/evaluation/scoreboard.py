@@ -63,10 +63,10 @@ class Scoreboard:
         if lines is None:
             self._check_length(name, len(answers))
         places = self._look_up(answers, range(len(answers)) if lines is None else lines)
-        return Row(name, kind, self._scores[places], self._lengths[places], [each.text for each in answers])
+        return Row(name, kind, self._scores[places], self._lengths[places], answers)
 
     def method_row(self, name: str, selector: Selector, pool: Pool, sources: Sources = None) -> Row:
-        return self.row_of(name, self.metric.winners(selector, pool, sources))
+        return self.row_of(name, selector.best_candidates(pool, sources))
 
     def member_rows(self, pool: Pool) -> list[Row]:
         """A row for each named member that answers every line, from the top of its n-best list."""
@@ -77,21 +77,25 @@ class Scoreboard:
         """MaxRef, each line's best candidate; the members' Mean; Max and Min, the best and worst member."""
         self._check_length("the pool", len(pool))
         options = [line or [Candidate("")] for line in pool]
-        sizes = list(map(len, options))
-        places = self._look_up(list(itertools.chain(*options)), np.repeat(range(len(pool)), sizes).tolist())
-        by_line = np.split(self.metric.merits(self._scores)[places], np.cumsum(sizes)[:-1])
-        best = [line[int(merits.argmax())] for line, merits in zip(options, by_line, strict=True)]
+        merits = iter(self.metric.merits(self.of_all(options)).tolist())
+        best = [max(line, key=lambda _: next(merits)) for line in options]
         rows = {"MaxRef": self.row_of("MaxRef", best)}
         if members := self.member_rows(pool):
             rows["Mean"] = average_rows(members)
             rows["Max"], rows["Min"] = max(members, key=self.merit), min(members, key=self.merit)
         return [replace(row, name=name, kind="measurement") for name, row in rows.items()]
 
+    def of_all(self, pool: Pool) -> np.ndarray:
+        """Every candidate's statistics. Asking for them first lets a line's references be counted once."""
+        lines = np.repeat(range(len(pool)), list(map(len, pool))).tolist()
+        places = self._look_up(list(itertools.chain(*pool)), lines)
+        return self._scores[places]
+
     def rescored(self, row: Row) -> Row:
         """Another board's row in this one's metric."""
-        if row.texts is None:
+        if row.answers is None:
             return replace(average_rows(list(map(self.rescored, row.parts))), name=row.name, kind=row.kind)
-        return self.row(row.name, row.texts, row.kind)
+        return self.row_of(row.name, row.answers, row.kind)
 
     def statistics(self, line: int, answers: Sequence[Candidate]) -> np.ndarray:
         """Those of several answers to one line, from 0."""
@@ -178,8 +182,8 @@ class Scoreboard:
     def _look_up(self, answers: Sequence[Candidate], lines: Sequence[int]) -> np.ndarray:
         """Where the scores of these answers to these lines are kept, after scoring the new ones."""
         keys = list(zip(lines, map(self.metric.identity, answers), strict=True))
-        new = {key: answer for key, answer in zip(keys, answers, strict=True) if key not in self._places}
-        if new:
+        if not all(map(self._places.__contains__, keys)):
+            new = {key: answer for key, answer in zip(keys, answers, strict=True) if key not in self._places}
             scores = self.metric.statistics(list(new.values()), [self.lines[line] for line, _ in new])
             self._scores = np.concatenate([self._scores, scores]) if self._places else scores
             texts = running_text([each.text for each in new.values()], self.metric.markup)

@@ -1,5 +1,8 @@
 """From per-line scores to a corpus figure, an interval and a p-value."""
 
+import functools
+from collections.abc import Iterator
+
 import numpy as np
 
 #: Resampled line numbers held in memory at once.
@@ -55,15 +58,27 @@ def bootstrap_means(per_line: np.ndarray, resamples: int = 1000, seed: int | Non
     Every column gets the same draws, so the difference of two columns is a paired bootstrap.
     """
     count = len(per_line)
-    columns = per_line.reshape(count, -1)
-    generator = np.random.default_rng(seed)
-    step = max(1, DRAWS_AT_ONCE // count)
-    means = np.empty((resamples, columns.shape[1]))
+    # Many columns are equal, as the references' counts are for every system.
+    columns = [each.tobytes() for each in per_line.reshape(count, -1).T.astype(float)]
+    numbers = {column: number for number, column in enumerate(dict.fromkeys(columns))}
+    distinct = np.frombuffer(b"".join(numbers)).reshape(len(numbers), count).T
+    is_kept = seed is not None and resamples * count <= DRAWS_AT_ONCE
+    draws = _kept_draws(count, resamples, seed) if is_kept else _draws(count, resamples, seed)
+    means = np.vstack([shares @ distinct for shares in draws])
+    return means[:, list(map(numbers.__getitem__, columns))].reshape(resamples, *per_line.shape[1:])
+
+
+def _draws(count: int, resamples: int, seed: int | None) -> Iterator[np.ndarray]:
+    """[some resamples, lines]: each line's share of the draws."""
+    generator, step = np.random.default_rng(seed), max(1, DRAWS_AT_ONCE // count)
     for start in range(0, resamples, step):
         draws = generator.integers(count, size=(min(step, resamples - start), count))
-        times_drawn = np.stack([np.bincount(draw, minlength=count) for draw in draws])  # [resamples, lines]
-        means[start : start + step] = (times_drawn / count) @ columns
-    return means.reshape(resamples, *per_line.shape[1:])
+        yield np.stack([np.bincount(draw, minlength=count) for draw in draws]) / count
+
+
+@functools.lru_cache(maxsize=2)
+def _kept_draws(count: int, resamples: int, seed: int) -> list[np.ndarray]:
+    return list(_draws(count, resamples, seed))
 
 
 def interval(resampled: np.ndarray) -> np.ndarray:

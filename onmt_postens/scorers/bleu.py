@@ -89,7 +89,7 @@ class Bleu(NgramScorer):
 
 def pairwise_bleu(lines: Sequence[Sequence[str]], cut: Callable[[list[str]], Texts]) -> Iterator[np.ndarray]:
     """Sentence BLEU, from 0 to 1."""
-    return pairwise(lines, cut, _ORDERS, _score, Bleu.characters_at_once)
+    return pairwise(lines, {cut: _ORDERS}, _score, Bleu.characters_at_once)
 
 
 def cut_by_13a(texts: list[str]) -> Texts:

@@ -2,7 +2,7 @@
 
 import functools
 import string
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,10 +29,10 @@ class Chrf(NgramScorer):
 
     def counted(self, texts: list[str], groups: np.ndarray, references: np.ndarray) -> np.ndarray:
         """For each order: the text's n-grams, the reference's, and the matches. The best reference counts."""
-        counts = _counts(_characters(texts), groups, references, _ORDERS)
-        if self.word_orders:
-            words = _counts(Texts.cut(texts, _without_edge), groups, references, self.word_orders)
-            counts = np.concatenate([counts, words], axis=-1)
+        kinds = _orders(self.word_orders).items()
+        counts = np.concatenate(
+            [_counts(cut(texts), groups, references, most) for cut, most in kinds], axis=-1
+        )
         return counts[self.corpus_scores(counts).argmax(axis=0), np.arange(len(texts))]
 
     def corpus_scores(self, sums: np.ndarray) -> np.ndarray:
@@ -42,9 +42,7 @@ class Chrf(NgramScorer):
     def pairs_by_line(
         self, lines: Sequence[Sequence[str]], sources: Sequence[str | None]
     ) -> list[np.ndarray]:
-        if self.word_orders:
-            return super().pairs_by_line(lines, sources)
-        return [100 * each for each in pairwise_chrf(lines)]
+        return [100 * each for each in pairwise_chrf(lines, word_orders=self.word_orders)]
 
 
 class ChrfPlusPlus(Chrf):
@@ -55,11 +53,18 @@ class ChrfPlusPlus(Chrf):
     word_orders = 2
 
 
-def pairwise_chrf(lines: Sequence[Sequence[str]], beta: float = _BETA) -> Iterator[np.ndarray]:
+def pairwise_chrf(
+    lines: Sequence[Sequence[str]], beta: float = _BETA, word_orders: int = 0
+) -> Iterator[np.ndarray]:
     """From 0 to 1."""
     return pairwise(
-        lines, _characters, _ORDERS, functools.partial(_f_score, beta=beta), Chrf.characters_at_once
+        lines, _orders(word_orders), functools.partial(_f_score, beta=beta), Chrf.characters_at_once
     )
+
+
+def _orders(word_orders: int) -> dict[Callable[[list[str]], Texts], int]:
+    words = functools.partial(Texts.cut, tokens_of=_without_edge)
+    return {_characters: _ORDERS, words: word_orders} if word_orders else {_characters: _ORDERS}
 
 
 def _f_score(counts: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]], beta: float) -> np.ndarray:

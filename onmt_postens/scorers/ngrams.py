@@ -4,7 +4,8 @@ The second "the" of a text counts as another n-gram than the first. A text then 
 at all, and the clipped matches of two texts are the dot product of two such vectors.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -84,20 +85,23 @@ def hits_against(texts: Texts, groups: np.ndarray, sets: np.ndarray, orders: int
 
 def pairwise(
     lines: Sequence[Sequence[str]],
-    cut: Callable[[list[str]], Texts],
-    orders: int,
+    orders: Mapping[Callable[[list[str]], Texts], int],
     score: Callable[[Counts], np.ndarray],
     characters_at_once: int,
 ) -> Iterator[np.ndarray]:
-    """For each line, the score of text i with text j for its reference. Short lines share a pass."""
+    """For each line, the score of text i with text j for its reference. Short lines share a pass.
+
+    `orders` says how many are counted for each way of cutting the texts.
+    """
     sizes = np.array(list(map(len, lines)), int)
     characters = np.array([sum(map(len, line)) for line in lines], int)
     # Lines of a pass are padded to the largest, so a large one goes alone.
     for part in parts(
         np.maximum(characters, sizes**2 * characters_at_once // _MOST_PAIRS), characters_at_once
     ):
-        texts = cut([text for line in lines[part] for text in line])
-        scores = score(_pairwise_counts(texts, sizes[part], orders))
+        texts = [text for line in lines[part] for text in line]
+        counts = (_pairwise_counts(cut(texts), sizes[part], most) for cut, most in orders.items())
+        scores = score(itertools.chain.from_iterable(counts))
         yield from (own[:size, :size] for own, size in zip(scores, sizes[part].tolist(), strict=True))
 
 

@@ -22,11 +22,14 @@ _MARK = re.compile(
 )
 #: What such models put around the answer itself.
 _WRAPPING = re.compile(r"</?answer>|<\|(?:return|end|start\|>assistant(?!\w)|\w+_of_solution)(?:\|>)?")
-# A pattern that starts with a literal skips through a text many times faster.
-_HINTS = [
-    re.compile(hint)
-    for hint in (rf"<(?i:/?(?:{_NAMES})>|\|)", r"\[/?(?i:THINK)", "◁", "analysis[A-Z]", "assistantfinal")
-]
+# Each pattern by its start, since a plain search skips through a text many times faster.
+_HINTS = {
+    "<": re.compile(rf"<(?i:/?(?:{_NAMES})>|\|)"),
+    "[": re.compile(r"\[/?(?i:THINK)"),
+    "◁": re.compile("◁"),
+    "analysis": re.compile("analysis[A-Z]"),
+    "assistantfinal": re.compile("assistantfinal"),
+}
 
 
 def all_without_reasoning(texts: Sequence[str]) -> Sequence[str]:
@@ -55,4 +58,4 @@ def without_reasoning(text: str) -> str:
 
 
 def _may_hold_a_mark(text: str) -> bool:
-    return any(hint.search(text) for hint in _HINTS)
+    return any(start in text and hint.search(text) for start, hint in _HINTS.items())

@@ -170,7 +170,7 @@ def pairwise_rouge(lines: Sequence[Sequence[str]], beta: float) -> Iterator[np.n
         first, second = (f_scores(*each, beta) for each in counts)
         return (first + second) / 2
 
-    return pairwise(lines, functools.partial(Texts.cut, tokens_of=word_terms), 2, mean, _BATCH_CHARACTERS)
+    return pairwise(lines, {functools.partial(Texts.cut, tokens_of=word_terms): 2}, mean, _BATCH_CHARACTERS)
 
 
 def f_scores(hits: np.ndarray, totals: np.ndarray, reference_totals: np.ndarray, beta: float) -> np.ndarray:

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -101,6 +101,11 @@ class Batch:
         part._lay_out(np.add.reduceat(kept.astype(int), self.bounds[:-1]))
         part._whole = self, kept
         return part
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it is from `only`."""
+        return self._whole is not None
 
     def once(
         self,
@@ -207,6 +212,14 @@ def _are_filled(texts: Sequence[str]) -> np.ndarray:
     return np.frombuffer(bytes(map(bool, map(str.strip, texts))), dtype=bool)
 
 
+class SharedLines(list[Sequence[Candidate]]):
+    """For many selectors: its batches are kept, with what has been counted in them. It must not change."""
+
+    def __init__(self, lines: Iterable[Sequence[Candidate]]) -> None:
+        super().__init__(lines)
+        self.kept: dict[Hashable, list[Batch]] = {}
+
+
 def batches(
     lines: Sequence[Line],
     sources: Sources = None,
@@ -214,6 +227,16 @@ def batches(
     constraints: Constraints | None = None,
 ) -> Iterator[Batch]:
     """The lines in order, several at a time. A line that is no list of candidates is a LineError."""
+    if not isinstance(lines, SharedLines) or find or constraints:
+        return _batches(lines, sources, find, constraints)
+    if (key := None if sources is None else tuple(sources)) not in lines.kept:
+        lines.kept[key] = list(_batches(lines, sources, None, None))
+    return iter(lines.kept[key])
+
+
+def _batches(
+    lines: Sequence[Line], sources: Sources, find: AnswerFinder | None, constraints: Constraints | None
+) -> Iterator[Batch]:
     if sources is not None and len(sources) != len(lines):
         raise InputError(f"found {len(sources):,} sources for {len(lines):,} lines; give one for each.")
     size = first = 0

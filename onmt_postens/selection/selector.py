@@ -3,10 +3,11 @@
 import abc
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import cast
 
 import numpy as np
 
-from onmt_postens.candidates import Selection
+from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.scorers.answers.equality import answer_key, text_key
 from onmt_postens.scorers.answers.finders import AnswerFinder
 from onmt_postens.selection.agreement import answer_shares, mean_cosines
@@ -80,6 +81,15 @@ class Selector(abc.ABC):
         """Only the winners' texts, which is faster again."""
         return [
             batch.written[winner]
+            for batch in self.batches(lines, sources)
+            for winner in self.winners(batch, self.score(batch)).tolist()
+        ]
+
+    def best_candidates(
+        self, lines: Sequence[Sequence[Candidate]], sources: Sources = None
+    ) -> list[Candidate]:
+        return [
+            cast(Candidate, batch.candidates[winner])
             for batch in self.batches(lines, sources)
             for winner in self.winners(batch, self.score(batch)).tolist()
         ]

@@ -1,5 +1,6 @@
 """The one rule for equal scores: more copies, then shared word pairs, the log-probability, the earliest."""
 
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -47,14 +48,17 @@ def _shared_pairs(batch: Batch, tied: list[int], votes: Sequence[float]) -> list
     """The mean cosine with the line's candidates, as sets of pairs. The start and the end count as words."""
     line = batch.line_of[tied[0]]
     by_text = _votes_by_text(batch, range(*batch.bounds[line : line + 2]), votes)
-    pairs = {text: set(itertools.pairwise(["", *words_and_signs(text), ""])) for text in by_text}
-    support: dict[tuple[str, str], float] = defaultdict(float)
-    for text, vote in by_text.items():
-        share = vote / math.sqrt(len(pairs[text]))
-        for pair in pairs[text]:
-            support[pair] += share
-    means = {text: sum(map(support.__getitem__, own)) / math.sqrt(len(own)) for text, own in pairs.items()}
+    pairs = [(_word_pairs(text), vote) for text, vote in by_text.items()]
+    means = {}
+    for text in {batch.texts[position] for position in tied}:
+        own = _word_pairs(text)
+        means[text] = sum(vote * len(own & other) / math.sqrt(len(own) * len(other)) for other, vote in pairs)
     return [means[batch.texts[position]] for position in tied]
+
+
+@functools.lru_cache(maxsize=4096)  # A report meets the same ties in many subsets of the members.
+def _word_pairs(text: str) -> frozenset[tuple[str, str]]:
+    return frozenset(itertools.pairwise(["", *words_and_signs(text), ""]))
 
 
 def _log_probs(batch: Batch, tied: list[int], _votes: Sequence[float]) -> list[float]:

@@ -38,13 +38,15 @@ def test_a_corpus_and_its_lines_score_as_in_sacrebleu(name, rows):
 
 
 @pytest.mark.parametrize("most_cells", [7, 1 << 24])
-@pytest.mark.parametrize("name", ["bleu", "chrf"])
+@pytest.mark.parametrize("name", METRICS)
 @given(LINES)
 def test_a_kernel_is_the_mean_of_sacrebleus_sentence_scores(name, most_cells, lines):
-    sentence, options = METRICS[name](effective_order=True), {"tokenizer": "13a"} if name == "bleu" else {}
+    sentence = METRICS[name](effective_order=True)
+    kernels = {"bleu": {"method": "PostBleu", "tokenizer": "13a"}, "chrf": {"method": "PostChrf"}}
+    options = kernels.get(name, {"utility": name})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ngrams, "_MOST_CELLS", most_cells)
-        selections = select_many(lines, f"Post{name}", **options)
+        selections = select_many(lines, **options)
     for line, selection in zip(lines, selections, strict=True):
         means = [
             np.mean([sentence.sentence_score(text, [other]).score for other in line]) / 100 for text in line

@@ -63,7 +63,8 @@ class Subsets:
         """For each subset of the members and each of `lines`, the metric's statistics."""
         run, found = self._run, []
         sources = None if run.sources is None else [run.sources[line] for line in lines]
-        for batch in run.selector.batches([run.pool[line] for line in lines], sources):
+        pool = run.pool if len(lines) == len(run.pool) else [run.pool[line] for line in lines]
+        for batch in run.selector.batches(pool, sources):
             numbers = lines[batch.first : batch.first + len(batch.sizes)]
             candidates = cast(list[Candidate], batch.candidates)
             own = self._board.row_of("", candidates, lines=np.repeat(numbers, batch.sizes).tolist()).scores

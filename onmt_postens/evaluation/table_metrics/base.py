@@ -13,8 +13,6 @@ from onmt_postens.files.tables import Column
 from onmt_postens.scorers.paired_tests import PAIRED_TESTS
 from onmt_postens.scorers.registry import ROUGE
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.selection.batch import Sources
-from onmt_postens.selection.selector import Selector
 from onmt_postens.spelling import spelled
 
 #: By the suffix of their key, such as "" or "_low": an array of [rows, the metric's `titles`].
@@ -95,12 +93,6 @@ class TableMetric(abc.ABC):
     def identity(self, answer: Candidate) -> Hashable:
         """A line's answers that agree in this have the same statistics."""
         return answer.text
-
-    def winners(
-        self, selector: Selector, pool: Sequence[Sequence[Candidate]], sources: Sources
-    ) -> list[Candidate]:
-        """The selector's answers, with all that `identity` needs."""
-        return list(map(Candidate, selector.best_texts(pool, sources)))
 
     @abc.abstractmethod
     def statistics(self, answers: Sequence[Candidate], lines: Sequence[int]) -> np.ndarray:

@@ -11,8 +11,6 @@ from onmt_postens.evaluation.labels import Labels
 from onmt_postens.evaluation.table_metrics.base import Resampling
 from onmt_postens.evaluation.table_metrics.line_means import LineMeans
 from onmt_postens.scorers.settings import RougeSettings
-from onmt_postens.selection.batch import Sources
-from onmt_postens.selection.selector import Selector
 
 
 class GivenMetric(LineMeans):
@@ -47,12 +45,6 @@ class GivenMetric(LineMeans):
 
     def identity(self, answer: Candidate) -> Hashable:
         return answer
-
-    def winners(
-        self, selector: Selector, pool: Sequence[Sequence[Candidate]], sources: Sources
-    ) -> list[Candidate]:
-        selections = selector.select_many(pool, sources)
-        return [line[selection.index] for line, selection in zip(pool, selections, strict=True)]
 
     def statistics(self, answers: Sequence[Candidate], lines: Sequence[int]) -> np.ndarray:
         return np.array([[self._scores[line][each]] for each, line in zip(answers, lines, strict=True)])

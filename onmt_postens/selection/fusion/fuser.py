@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onmt_postens.candidates import Selection
+from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.selection.batch import Batch, Line, Sources
 from onmt_postens.selection.eligibility import eligible
 from onmt_postens.selection.fusible import FusibleSelector, LikelyReference
@@ -41,6 +41,11 @@ class Fuser(Selector):
 
     def best_texts(self, lines: Sequence[Line], sources: Sources = None) -> list[str]:
         return [selection.text for selection in self.select_many(lines, sources)]
+
+    def best_candidates(
+        self, lines: Sequence[Sequence[Candidate]], sources: Sources = None
+    ) -> list[Candidate]:
+        return list(map(Candidate, self.best_texts(lines, sources)))
 
     def selections(self, batch: Batch) -> list[Selection]:
         scores = self.score(batch)

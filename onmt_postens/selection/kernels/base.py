@@ -47,6 +47,8 @@ class TextKernel(Kernel):
     """A kernel that needs only the texts, and so compares each distinct text once."""
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
+        if not batch.is_part:  # They are too large to keep for nothing.
+            return self._matrices(batch)
         return iter(batch.once(self, lambda whole: list(self._matrices(whole)), narrowed))
 
     def _matrices(self, batch: Batch) -> Iterator[np.ndarray]:
