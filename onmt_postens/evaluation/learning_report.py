@@ -107,8 +107,8 @@ def _usage(learning: Learning) -> list[str]:
     best = fit_best_member(examples, len(setting.members)).best
     if silent := sum(sum(each.seen.lines.sums(each.seen.owners == best) == 0) for each in examples):
         notes.append(
-            f"{setting.members[best]} has no text on {line_count(silent)}. Its row counts the next best "
-            "member's there, so keep the others too."
+            f"{setting.members[best]} has no {'answer' if setting.options.for_answers() else 'text'} on "
+            f"{line_count(silent)}. Its row counts the next best member's there, so keep the others too."
         )
     if unrated := sum(sum(each.seen.lines.sums(~each.rated) > 0) for each in examples):
         notes.append(f"On {line_count(unrated)}, the figures are for choosing among the rated outputs only.")

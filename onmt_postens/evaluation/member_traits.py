@@ -7,6 +7,7 @@ import numpy as np
 
 from onmt_postens.candidates import Candidate, Selection
 from onmt_postens.evaluation.scoreboard import Pool
+from onmt_postens.scorers.answers.equality import answer_key
 from onmt_postens.selection.batch import Batch, Sources, batches
 from onmt_postens.selection.features import BagOfWords
 from onmt_postens.selection.tokens import default_tokens
@@ -29,10 +30,7 @@ FLAWS = {
 
 def win_shares(pool: Pool, selections: Sequence[Selection]) -> tuple[Counter[str], Counter[str]]:
     """By member, the percentage of lines whose winner it wrote, and of those that it alone wrote."""
-    authors = [
-        {each.member for each in line if each.text.split() == line[selection.index].text.split()}
-        for line, selection in zip(pool, selections, strict=True)
-    ]
+    authors = list(map(_authors, pool, selections))
     wins = Counter(name for own in authors for name in own)
     sole_wins = Counter(name for own in authors if len(own) == 1 for name in own)
     return _in_percent(wins, len(pool)), _in_percent(sole_wins, len(pool))
@@ -95,6 +93,16 @@ class Traits:
             for key, (_, least, finding) in FLAWS.items()
             if (share := shares[key] or 0) >= least and self._lines >= _FEWEST_LINES
         ]
+
+
+def _authors(line: Sequence[Candidate], selection: Selection) -> set[str]:
+    """Of the winning answer, or else of the winning text."""
+    said = (
+        [each and answer_key(each) for each in selection.answers]
+        if selection.answer
+        else [each.text.split() for each in line]
+    )
+    return {each.member for each, own in zip(line, said, strict=True) if own == said[selection.index]}
 
 
 def _stop_short(texts: Sequence[Sequence[str]]) -> np.ndarray:

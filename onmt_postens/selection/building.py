@@ -65,7 +65,7 @@ def _without_unused(settings: SelectionSettings) -> SelectionSettings:
     usable = METHODS[str(settings.method)].options
     if settings.fuse and "fuse" in usable:
         usable += FUSION_OPTIONS
-    if settings.method == LEARNED and _learned_answers(settings):
+    if settings.method == LEARNED and learned_answers(settings):
         usable += tuple(ANSWER_OPTIONS)
     unused: dict[str, Any] = {option: None for option in settings.given() if option not in usable}
     for option in settings.demanded():
@@ -140,7 +140,7 @@ def _fitted_method(settings: SelectionSettings) -> str | None:
         raise InputError(f"{settings.weights_source}: {error}") from None
 
 
-def _learned_answers(settings: SelectionSettings) -> dict[str, Any]:
+def learned_answers(settings: SelectionSettings) -> dict[str, Any]:
     return (
         settings.selector.setting.options.for_answers() if isinstance(settings.selector, SelectorFile) else {}
     )
@@ -149,7 +149,7 @@ def _learned_answers(settings: SelectionSettings) -> dict[str, Any]:
 def _with_fitted_options(settings: SelectionSettings) -> SelectionSettings:
     """A fitted file's options are the defaults, for the method that it was fitted for."""
     if settings.method == LEARNED and not settings.answer_option:
-        return dataclasses.replace(settings, **_learned_answers(settings))
+        return dataclasses.replace(settings, **learned_answers(settings))
     fitted_for = _fitted_method(settings)
     if not fitted_for or not isinstance(settings.weights, WeightsFile):
         return settings

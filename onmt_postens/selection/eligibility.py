@@ -29,7 +29,8 @@ def eligible(batch: Batch) -> np.ndarray:
 def _lost_spans(batch: Batch) -> np.ndarray:
     """How many spans each candidate lacks, of those of the source that most candidates keep."""
     lost = np.zeros(len(batch.texts), dtype=int)
-    lines: Iterable[tuple[str, tuple[int, int]]] = zip(batch.sources or (), batch.spans(), strict=False)
+    sources = None if batch.answers else batch.sources  # An answer need not repeat its question's LaTeX.
+    lines: Iterable[tuple[str, tuple[int, int]]] = zip(sources or (), batch.spans(), strict=False)
     for source, (start, stop) in lines:
         if may_hold_a_span(source) and (wanted := spans_in(source)):
             kept = [spans_in(text) & wanted for text in batch.replies[start:stop]]

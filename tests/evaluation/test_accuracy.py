@@ -94,7 +94,7 @@ def test_learn_fits_a_vote_that_asks_the_best_member_first(command, quiz, tmp_pa
     learned = command("learn", *systems, *references, "--metric", "accuracy", "--output", selector)
     assert "--stop_at_lead asks: best 1.00" in learned.out
 
-    shown = command("compare", *systems, *references, "--answers", "--selector", selector, "--format", "json")
+    shown = command("compare", *systems, *references, "--selector", selector, "--format", "json")
     rows = {row["name"]: row["accuracy"] for row in json.loads(shown.out)["rows"]}
     assert rows["Lead 1"] == rows["best"] < rows["MajVote"] < rows["Learned"]
     for again in ([], ["--answers"]):

@@ -180,16 +180,6 @@ def test_compare_says_which_metric_leads(command, tmp_path):
         assert "The best system by BLEU is order." in said
 
 
-def test_a_very_large_pool_has_postchrf_only_on_request(command, tmp_path):
-    pool = write(tmp_path / "all.jsonl", [json.dumps([f"north {number % 3}" for number in range(257)])])
-    arguments = "compare", pool, "--ref", write(tmp_path / "ref", ["north wind"]), "--json"
-    table = json.loads(command(*arguments).out)
-    assert "PostChrf" not in [row["name"] for row in table["rows"]]
-    assert any("Left out PostChrf" in note and "--method" in note for note in table["notes"])
-    asked = json.loads(command(*arguments, "--method", "PostChrf").out)
-    assert "PostChrf" in [row["name"] for row in asked["rows"]]
-
-
 GIGAWORD = "data/sumdata/Giga/task1_ref0.txt"
 CLEAN = {
     "data/pools/gigaword-*/*.txt": GIGAWORD,

@@ -74,3 +74,8 @@ def test_the_report(opened, members, tmp_path):
     page.click("#next")
     assert members["b"][1] in page.inner_text("#candidates")
     assert "Missed" not in page.inner_text("#line")
+
+
+def test_in_a_vote_on_answers_all_who_gave_the_answer_win():
+    replies = {"a": ["So 0"] * 2, "b": ["It is 0.0", "It is 1"], "c": ["We get 2", "We get 0"]}
+    assert [row["wins"] for row in compare(replies, answers=True)] == [100, 50, 50]

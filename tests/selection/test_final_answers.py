@@ -223,3 +223,8 @@ def test_translate_writes_the_answer(command, tmp_path):
     flags = ["--members", members, "-src", source, "-output", tmp_path / "out.jsonl", "--workers", "1"]
     assert command("translate", *flags, "--post_ensemble", "--answers").status == 0
     assert read_json_lines(tmp_path / "out.jsonl")[0]["answer"] == "2"
+
+
+def test_an_answer_need_not_repeat_its_questions_latex():
+    replies = ["The answer is 3"] * 2 + [rf"We take \frac{{x}}{{2}}. The answer is {n}" for n in (4, 5, 6)]
+    assert select(replies, answers=True, source=r"What is $\frac{x}{2}$ if x = 6?").answer == "3"

@@ -1,12 +1,14 @@
 """`compare`: every system and every method on the same outputs."""
 
+from dataclasses import replace
+
 from onmt_postens.errors import UsageError
 from onmt_postens.evaluation.checkup import Checkup
 from onmt_postens.evaluation.commands import shared
 from onmt_postens.evaluation.comparison import Comparison, ComparisonSettings
 from onmt_postens.files.pool import PoolReader
 from onmt_postens.options import ENCODING, Given, Option, OptionGroups
-from onmt_postens.selection.building import canonical_method, resolved
+from onmt_postens.selection.building import canonical_method, learned_answers, resolved
 from onmt_postens.selection.methods import DEFAULT_FOR_ANSWERS, METHODS
 from onmt_postens.selection.settings import selection_options, selection_settings
 from onmt_postens.spelling import spelled
@@ -39,8 +41,14 @@ class Compare:
             raise UsageError(
                 f"{spelled(named[0])} needs {spelled('ref')} or {spelled('scores')}; add one, or drop it"
             )
+        selection = selection_settings(given).with_files_read()
+        given = {**given, "weights": selection.weights, "selector": selection.selector}
+        if (learned := learned_answers(selection)) and not selection.answer_option:
+            given = {**given, "answers": True, **learned}
         metrics, baseline = shared.metric_settings(given, has_scores=has_scores), given.get("baseline")
-        self.selection = selection_settings(shared.with_answers_implied(given)).with_files_read()
+        self.selection = replace(
+            selection_settings(shared.with_answers_implied(given)), weights_source=selection.weights_source
+        )
         methods = [canonical_method(str(name)) for name in given.get("method") or ()]
         if not methods and self.selection.answer_option and shared.judges_answers(given):
             methods = [str(resolved(self.selection).method), DEFAULT_FOR_ANSWERS]
