@@ -5,7 +5,7 @@
   translation  the same with another language's target words, so that it has no short list
   transformer  Transformer-base
 
-The weights are random and the sources real. Start-up is left out. Run it on an idle machine.
+The weights are random and the sources real. The times are the CPU's, without start-up.
 """
 
 import argparse
@@ -18,22 +18,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from random_models import SHAPES, write_random_checkpoint
-from timing import PAPER_FLAGS, STOCK, compare, decoding, run
+from timing import PAPER_FLAGS, compare, decoding, run
 
 from onmt_postens.files.lines import read_lines
 
 BATCH_SIZE = 32
 
 
-def our_member(model: str, length: int, speed: str, engine: str) -> Callable[[list[str]], object]:
+def our_member(model: str, length: int, speed: str) -> Callable[[list[str]], object]:
     from onmt_postens.decoder.member import Chunk
     from onmt_postens.decoder.settings import DecodeSettings
     from onmt_postens.members.checkpoint.spec import CheckpointSpec
 
     lengths = {"min_length": length, "max_length": length, "max_length_ratio": 0}
-    settings = DecodeSettings(length_penalty="none", replace_unk=False, speed=speed, engine=engine).updated(
-        lengths
-    )
+    settings = DecodeSettings(length_penalty="none", replace_unk=False, speed=speed).updated(lengths)
     member = CheckpointSpec(name="random", checkpoints=(model,), settings=settings).load("cpu")
     return lambda lines: member.translate(Chunk(lines), lambda _: None)
 
@@ -53,12 +51,21 @@ def peer(model: str, length: int, compute_type: str) -> Callable[[list[str]], ob
     )
 
 
+def stock(model: str, length: int, sources: str) -> Callable[[list[str]], object]:
+    from tests.gpu.stock import stock_command
+
+    flags = dict(zip((flag[1:] for flag in PAPER_FLAGS[::2]), PAPER_FLAGS[1::2], strict=True))
+    flags |= {"min_length": str(length), "max_length": str(length), "batch_size": str(BATCH_SIZE)}
+    translate = stock_command(flags | {"model": model, "src": sources, "output": os.devnull}, "cpu")
+    return lambda _: translate()
+
+
 def time_rival(rival: str, model: str, sources: str, length: str, *choices: str) -> None:
     """Runs in a process of its own, whose memory is then the rival's."""
-    translate = {"ours": our_member, "peer": peer}[rival](model, int(length), *choices)
-    lines, started = list(read_lines(sources)), time.perf_counter()
+    translate = {"ours": our_member, "peer": peer, "stock": stock}[rival](model, int(length), *choices)
+    lines, started = list(read_lines(sources)), time.process_time()
     translate(lines)
-    print(f"Total translation time (s): {time.perf_counter() - started}")
+    print(f"Total translation time (s): {time.process_time() - started}")
 
 
 def time_model(name: str, options: argparse.Namespace, folder: Path) -> None:
@@ -70,16 +77,14 @@ def time_model(name: str, options: argparse.Namespace, folder: Path) -> None:
     def rival(kind: str, path: Path, *choices: str) -> list[object]:
         return [sys.executable, __file__, "rival", kind, path, sources, shape.length, *choices]
 
-    stock = [*STOCK, *PAPER_FLAGS, *shape.length_flags(), "-model", model, "-src", sources]
     commands = {
-        "stock": [*stock, "-output", folder / "out", "-batch_size", BATCH_SIZE, "-report_time"],
-        "exact": rival("ours", model, "exact", "auto"),
-        "fast": rival("ours", model, "fast", "auto"),
+        "stock": rival("stock", model, str(sources)),
+        "exact": rival("ours", model, "exact"),
+        "fast": rival("ours", model, "fast"),
     }
     if name == "transformer":
         converter = [sys.executable, "-m", "ctranslate2.converters.opennmt_py", "--unsafe_deserialization"]
         run([*converter, "--model_path", model, "--output_dir", folder / "peer"], 1)
-        commands["fast, --engine ctranslate2"] = rival("ours", model, "fast", "ctranslate2")
         for kind in ("float32", "int8"):
             commands[f"CTranslate2 directly, {kind}"] = rival("peer", folder / "peer", kind)
     cases = {label: functools.partial(decoding, command, 1) for label, command in commands.items()}
@@ -98,7 +103,6 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.models:
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["ONMT_POSTENS_CACHE"] = folder
             time_model(name, options, Path(folder))
 
 
