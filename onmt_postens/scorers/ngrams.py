@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from onmt_postens.scorers.texts import Texts, parts
+from onmt_postens.scorers.texts import Texts
 
 #: Cells of the table of which text holds which n-gram that are held at once.
 _MOST_CELLS = 1 << 24
@@ -94,15 +94,24 @@ def pairwise(
     `orders` says how many are counted for each way of cutting the texts.
     """
     sizes = np.array(list(map(len, lines)), int)
-    characters = np.array([sum(map(len, line)) for line in lines], int)
-    # Lines of a pass are padded to the largest, so a large one goes alone.
-    for part in parts(
-        np.maximum(characters, sizes**2 * characters_at_once // _MOST_PAIRS), characters_at_once
-    ):
+    for part in _passes(lines, characters_at_once):
         texts = [text for line in lines[part] for text in line]
         counts = (_pairwise_counts(cut(texts), sizes[part], most) for cut, most in orders.items())
         scores = score(itertools.chain.from_iterable(counts))
         yield from (own[:size, :size] for own, size in zip(scores, sizes[part].tolist(), strict=True))
+
+
+def _passes(lines: Sequence[Sequence[str]], most_characters: int) -> Iterator[slice]:
+    """Lines of a pass are padded to the largest, so a large one goes alone."""
+    start = characters = height = 0
+    for place, line in enumerate(lines):
+        height = max(height, len(line))
+        if place > start and (characters > most_characters or (place + 1 - start) * height**2 > _MOST_PAIRS):
+            yield slice(start, place)
+            start, characters, height = place, 0, len(line)
+        characters += sum(map(len, line))
+    if lines:
+        yield slice(start, len(lines))
 
 
 def _pairwise_counts(texts: Texts, sizes: np.ndarray, orders: int) -> Counts:

@@ -24,9 +24,7 @@ Sources = Sequence[str] | None
 
 Found = TypeVar("Found")
 
-_BY_CANDIDATE = set(
-    "candidates written replies answers texts is_empty is_cut_off is_refusal filled breaches".split()
-)
+_BY_CANDIDATE = "candidates written replies texts is_empty is_cut_off is_refusal filled breaches".split()
 # Few enough for a batch's arrays to stay in the processor's cache.
 _BATCH_CANDIDATES = 2048
 #: A certain text's log-probability may be rounded to a little above 0.
@@ -61,6 +59,7 @@ class Batch:
         #: How many lines of the call came before these.
         self.first = first
         self.sources = sources
+        self._find, self._constraints = find, constraints
         self.candidates = list(itertools.chain.from_iterable(lines))
         self._lay_out(np.array(list(map(len, lines))))
         self._kinds = set(map(type, self.candidates))
@@ -93,19 +92,28 @@ class Batch:
 
     def only(self, kept: np.ndarray) -> "Batch":
         """The same lines with some of their candidates, and at least one each."""
-        part, chosen = copy.copy(self), kept.tolist()
-        for name, value in vars(self).items():
-            if name in _BY_CANDIDATE and value is not None:
-                is_list = isinstance(value, list)
-                setattr(part, name, list(itertools.compress(value, chosen)) if is_list else value[kept])
-        part._lay_out(np.add.reduceat(kept.astype(int), self.bounds[:-1]))
+        chosen, sizes = kept.tolist(), np.add.reduceat(kept.astype(int), self.bounds[:-1])
+        if self.texts is self.written:
+            part = copy.copy(self)
+            for name in _BY_CANDIDATE:
+                if isinstance(value := getattr(self, name), list):
+                    setattr(part, name, list(itertools.compress(value, chosen)))
+                elif value is not None:
+                    setattr(part, name, value[kept])
+            part._lay_out(sizes)
+        else:  # Which part of a text votes depends on the others on its line.
+            left = itertools.compress(self.candidates, chosen)
+            lines = [list(itertools.islice(left, size)) for size in sizes.tolist()]
+            part = Batch(lines, self.first, self.sources, self._find, self._constraints)
+            if part.texts != list(itertools.compress(self.texts, chosen)):
+                return part
         part._whole = self, kept
         return part
 
     @property
-    def is_part(self) -> bool:
-        """Whether it is from `only`."""
-        return self._whole is not None
+    def whole(self) -> "Batch":
+        """The batch that `only` cut its texts from, or else itself."""
+        return self._whole[0] if self._whole else self
 
     def once(
         self,

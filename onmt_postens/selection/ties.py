@@ -48,17 +48,21 @@ def _shared_pairs(batch: Batch, tied: list[int], votes: Sequence[float]) -> list
     """The mean cosine with the line's candidates, as sets of pairs. The start and the end count as words."""
     line = batch.line_of[tied[0]]
     by_text = _votes_by_text(batch, range(*batch.bounds[line : line + 2]), votes)
-    pairs = [(_word_pairs(text), vote) for text, vote in by_text.items()]
-    means = {}
-    for text in {batch.texts[position] for position in tied}:
-        own = _word_pairs(text)
-        means[text] = sum(vote * len(own & other) / math.sqrt(len(own) * len(other)) for other, vote in pairs)
-    return [means[batch.texts[position]] for position in tied]
+    # The subsets of a batch meet the same ties.
+    pairs_of = batch.whole.once("word pairs", lambda _: functools.cache(_word_pairs))
+    support: dict[str, float] = defaultdict(float)
+    for text, vote in by_text.items():
+        pairs = pairs_of(text)
+        share = vote / math.sqrt(len(pairs))
+        for pair in pairs:
+            support[pair] += share
+    own_pairs = (pairs_of(batch.texts[position]) for position in tied)
+    return [sum(map(support.__getitem__, own)) / math.sqrt(len(own)) for own in own_pairs]
 
 
-@functools.lru_cache(maxsize=4096)  # A report meets the same ties in many subsets of the members.
-def _word_pairs(text: str) -> frozenset[tuple[str, str]]:
-    return frozenset(itertools.pairwise(["", *words_and_signs(text), ""]))
+def _word_pairs(text: str) -> set[str]:
+    """Joined, since a string keeps its hash and a tuple does not."""
+    return set(map(" ".join, itertools.pairwise(["", *words_and_signs(text), ""])))
 
 
 def _log_probs(batch: Batch, tied: list[int], _votes: Sequence[float]) -> list[float]:

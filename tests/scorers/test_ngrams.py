@@ -1,6 +1,7 @@
 """The n-gram counter, through the metrics and kernels that stand on it, against sacrebleu on odd texts."""
 
 import random
+import tracemalloc
 
 import fastchrf
 import numpy as np
@@ -59,6 +60,21 @@ def test_chrf_is_exact_among_many_texts():
     texts = ["".join(draw.choices("abcde ", k=12)) for _ in range(1500)]
     theirs = np.mean(fastchrf.pairwise_chrf([texts[:50]], [texts])[0], axis=1) / 100
     assert select(texts, "PostChrf").scores[:50] == pytest.approx(theirs, abs=1e-12)
+
+
+@pytest.mark.parametrize("size", [170, 300])
+@pytest.mark.parametrize("method", ["PostChrf", "PostBleu", "PostRouge"])
+def test_small_lines_are_not_padded_to_a_large_neighbour(method, size):
+    lines = [[f"w {number}" for number in range(size)], *[["a", "b", "a b"]] * 100]
+    alone = [select(line, method).scores for line in lines[:2]]
+    tracemalloc.start()
+    try:
+        together = select_many(lines, method)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 20e6
+    assert [each.scores for each in together[:2]] == alone
 
 
 @pytest.mark.slow

@@ -35,21 +35,18 @@ class Kernel(abc.ABC):
         return None
 
 
-def narrowed(by_line: list[np.ndarray], whole: Batch, kept: np.ndarray) -> list[np.ndarray]:
-    """Each line's matrix or scores, for `Batch.once`."""
-    return [
-        each[own] if each.ndim == 1 else each[own][:, own]
-        for each, own in zip(by_line, np.split(kept, whole.bounds[1:-1]), strict=True)
-    ]
+def _narrowed(matrices: list[np.ndarray], whole: Batch, kept: np.ndarray) -> list[np.ndarray]:
+    by_line = zip(matrices, np.split(kept, whole.bounds[1:-1]), strict=True)
+    return [matrix[own][:, own] for matrix, own in by_line]
 
 
 class TextKernel(Kernel):
     """A kernel that needs only the texts, and so compares each distinct text once."""
 
     def matrices(self, batch: Batch) -> Iterator[np.ndarray]:
-        if not batch.is_part:  # They are too large to keep for nothing.
+        if batch.whole is batch:  # They are too large to keep for nothing.
             return self._matrices(batch)
-        return iter(batch.once(self, lambda whole: list(self._matrices(whole)), narrowed))
+        return iter(batch.once(self, lambda whole: list(self._matrices(whole)), _narrowed))
 
     def _matrices(self, batch: Batch) -> Iterator[np.ndarray]:
         lines = [batch.texts[start:stop] for start, stop in batch.spans()]
