@@ -97,11 +97,6 @@ class Scoreboard:
             return replace(average_rows(list(map(self.rescored, row.parts))), name=row.name, kind=row.kind)
         return self.row_of(row.name, row.answers, row.kind)
 
-    def statistics(self, line: int, answers: Sequence[Candidate]) -> np.ndarray:
-        """Those of several answers to one line, from 0."""
-        places = self._look_up(answers, [line] * len(answers))
-        return self._scores[places]
-
     def total(self, row: Row) -> float:
         """The row's corpus score."""
         return float(self._totals(row)[0])

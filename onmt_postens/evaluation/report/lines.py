@@ -1,7 +1,8 @@
 """Single lines as the report shows them: the candidates by rank, and what fusion changed."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from onmt_postens.evaluation.member_traits import word_cosines
 from onmt_postens.evaluation.report.edits import fusion_edits
 from onmt_postens.evaluation.report.subsets import Run
 from onmt_postens.evaluation.rows import Row
-from onmt_postens.evaluation.scoreboard import Scoreboard
+from onmt_postens.evaluation.scoreboard import Pool, Scoreboard
 from onmt_postens.selection.selector import TIE
 
 #: These two keep the page small enough to open at once.
@@ -21,13 +22,17 @@ _BROWSED_CANDIDATES, _CANDIDATES_A_LINE = 30_000, 64
 
 #: The board, and the run's row on it. None without references or scores.
 Judging = tuple[Scoreboard, Row] | None
+#: Each candidate's score, the output's, the best candidate's place, and its lead over the output.
+_Judged = tuple[list[Any], float | None, int, float]
 
 
 def browsed_lines(judging: Judging, run: Run, selections: Sequence[Selection]) -> list[dict[str, Any]]:
     """As many of the first lines as the page has room for."""
     sizes = np.cumsum([min(len(line), _CANDIDATES_A_LINE) for line in run.pool])
     count = int(np.searchsorted(sizes, _BROWSED_CANDIDATES, "right"))
-    shown = [_line(judging, run, number, selection) for number, selection in enumerate(selections[:count])]
+    judged = _judged(*judging, run.pool[:count]) if judging else itertools.repeat(None)
+    numbers = judging[0].lines if judging else range(count)
+    shown = [_line(run, place, numbers[place], selections[place], next(judged)) for place in range(count)]
     cosines = word_cosines([[text for _, text, *_ in line["candidates"]] for line in shown])
     for line, own in zip(shown, cosines, strict=True):
         for candidate, point in zip(line["candidates"], plane_layout(own).round(3).tolist(), strict=True):
@@ -35,12 +40,10 @@ def browsed_lines(judging: Judging, run: Run, selections: Sequence[Selection]) -
     return shown
 
 
-def _line(judging: Judging, run: Run, number: int, selection: Selection) -> dict[str, Any]:
+def _line(run: Run, number: int, in_files: int, selection: Selection, scored: _Judged | None) -> dict[str, Any]:
     line = run.pool[number]
     texts = [each.text for each in line]
-    judged, chosen, best, missed = (
-        _judged(*judging, line, number) if judging else ([None] * len(line), None, selection.index, 0.0)
-    )
+    judged, chosen, best, missed = scored or ([None] * len(line), None, selection.index, 0.0)
     ranks = _ranks(line, selection, run.selector.is_unscaled)
     used = {*selection.pieces, selection.index, best}
     order = [*ranks, *(place for place in range(len(line)) if place not in ranks)]
@@ -53,7 +56,7 @@ def _line(judging: Judging, run: Run, number: int, selection: Selection) -> dict
     ]
     edits = fusion_edits(selection.text, {order.index(place): texts[place] for place in selection.pieces})
     return {
-        "number": (judging[0].lines[number] if judging else number) + 1,
+        "number": in_files + 1,
         "source": None if run.sources is None else run.sources[number],
         "references": [lines[number] for lines in run.references],
         "text": selection.text,
@@ -69,15 +72,17 @@ def _line(judging: Judging, run: Run, number: int, selection: Selection) -> dict
     }
 
 
-def _judged(
-    board: Scoreboard, row: Row, line: Sequence[Candidate], number: int
-) -> tuple[list[Any], float | None, int, float]:
-    """Each candidate's score, the output's, the best candidate's place, and its lead over the output."""
-    metric = board.metric
-    scores = metric.line_scores(np.concatenate([board.statistics(number, line), row.scores[[number]]]))
-    *judged, chosen = scores.round(metric.digits - 1).tolist()
-    best = int(np.argmax(np.nan_to_num(metric.sign * scores[:-1], nan=-np.inf)))
-    return judged, chosen, best, round(max(0.0, metric.sign * (judged[best] - chosen)), metric.digits - 1)
+def _judged(board: Scoreboard, row: Row, pool: Pool) -> Iterator[_Judged]:
+    """For the board's first lines."""
+    metric, sizes = board.metric, list(map(len, pool))
+    numbers = np.arange(len(pool)).repeat(sizes).tolist()
+    every = board.row_of("", [each for line in pool for each in line], lines=numbers).scores
+    by_line = np.split(metric.line_scores(every), np.cumsum(sizes)[:-1])
+    outputs = metric.line_scores(row.scores[: len(pool)]).round(metric.digits - 1).tolist()
+    for scores, chosen in zip(by_line, outputs, strict=True):
+        judged = scores.round(metric.digits - 1).tolist()
+        best = int(np.where(np.isnan(scores), -np.inf, metric.sign * scores).argmax())
+        yield judged, chosen, best, round(max(0.0, metric.sign * (judged[best] - chosen)), metric.digits - 1)
 
 
 def _why(line: Sequence[Candidate], selection: Selection, ranks: dict[int, int]) -> dict[str, Any]:
