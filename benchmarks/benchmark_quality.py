@@ -54,7 +54,8 @@ def held_out_weights(pool: Pool, board: Scoreboard) -> list[tuple[Pool, dict[str
     def fitted(start: int) -> dict[str, float]:
         lines = pool[start : start + size]
         scores = [
-            board.row_of("", line, lines=[number] * len(line)).scores[:, :2, F].mean(axis=1) for number, line in enumerate(lines, start)
+            board.row_of("", line, lines=[number] * len(line)).scores[:, :2, F].mean(axis=1)
+            for number, line in enumerate(lines, start)
         ]
         return dict(zip(names, LabelledLines(selector, names, lines, scores).weights(), strict=True))
 

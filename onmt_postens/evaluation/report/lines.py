@@ -40,7 +40,9 @@ def browsed_lines(judging: Judging, run: Run, selections: Sequence[Selection]) -
     return shown
 
 
-def _line(run: Run, number: int, in_files: int, selection: Selection, scored: _Judged | None) -> dict[str, Any]:
+def _line(
+    run: Run, number: int, in_files: int, selection: Selection, scored: _Judged | None
+) -> dict[str, Any]:
     line = run.pool[number]
     texts = [each.text for each in line]
     judged, chosen, best, missed = scored or ([None] * len(line), None, selection.index, 0.0)
