@@ -83,7 +83,7 @@ def test_a_server_without_members_follows_the_devices(used):
 
 
 def test_a_device_that_cannot_be_used_is_refused(command, systems):
-    assert_refused(command("select", *systems, "--device", "cpu"), "without --sentence_model")
+    assert_refused(command("select", *systems, "--device", "cpu"), "without a pretrained model")
     for device, cause in {
         "0,1": "one GPU",
         "tpu": "one GPU",

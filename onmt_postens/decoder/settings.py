@@ -75,7 +75,7 @@ class DecodeSettings:
     batch_size: Count | None = None
     batch_type: Literal["sents", "tokens"] = "sents"
     speed: Literal["exact", "fast"] = "exact"
-    engine: Literal["auto", "host", "ctranslate2"] = "auto"
+    engine: Literal["auto", "host"] = "auto"
     #: Every other option of the host's that was given.
     host_options: Mapping[str, Any] = field(default_factory=dict)
     #: Those of `REPLACEABLE_DEFAULTS` that were given, which a model with defaults of its own must follow;

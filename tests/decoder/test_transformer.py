@@ -95,9 +95,3 @@ def test_a_trained_transformer_writes_the_patched_translators_lines(model, trans
     )
     assert len(set(theirs)) > 200
     assert sum(map(str.__eq__, ours, theirs)) >= 0.995 * len(theirs)
-
-
-def test_asking_for_ctranslate2_is_warned_of(model, translate):
-    path = model(**TRANSFORMER)
-    assert translate(path) == translate(path, "--engine", "ctranslate2")
-    assert "warning: m1: the Transformer decoder" in translate.result.err

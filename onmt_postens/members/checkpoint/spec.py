@@ -148,8 +148,6 @@ class CheckpointSpec(MemberSpec):
         else:
             kinds = " and ".join(dict.fromkeys(structure_of(each).NAME for each in self._opened()))
             note = f"the {kinds} decoder, {self.settings.speed}"
-        if self.settings.engine == "ctranslate2":
-            return EngineNote(logging.WARNING, f"{note}; CTranslate2 runs only its own folders.")
         return EngineNote(logging.INFO, note)
 
     def stack_key(self) -> Hashable:
