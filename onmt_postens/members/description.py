@@ -15,13 +15,8 @@ from onmt_postens.files.pretrained import Pretrained
 from onmt_postens.members.checkpoint.spec import CheckpointSpec
 from onmt_postens.members.ctranslate2.description import describe_folder
 from onmt_postens.members.ctranslate2.folder import is_ctranslate2
-from onmt_postens.members.hugging_face.spec import (
-    HuggingFaceSpec,
-    config_of,
-    is_hugging_face,
-    parameter_count,
-    target_words,
-)
+from onmt_postens.members.hugging_face.loading import config_of, parameter_count, target_words
+from onmt_postens.members.hugging_face.spec import HuggingFaceSpec, is_hugging_face
 from onmt_postens.members.subwords.transforms import describe_transforms
 
 #: Options that are worth a mention when they are set.

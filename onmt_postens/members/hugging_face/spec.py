@@ -2,8 +2,6 @@
 
 import dataclasses
 import difflib
-import functools
-import importlib.util
 import json
 import logging
 import os
@@ -18,8 +16,8 @@ from onmt_postens.decoder.devices import require_device
 from onmt_postens.decoder.member import Member
 from onmt_postens.decoder.notices import warn_of_idle_settings
 from onmt_postens.decoder.settings import DecodeSettings
-from onmt_postens.errors import InputError, first_few
-from onmt_postens.files.pretrained import Pretrained, brief
+from onmt_postens.errors import InputError
+from onmt_postens.files.pretrained import Pretrained
 from onmt_postens.files.streams import FilePath
 from onmt_postens.files.validation import validated
 from onmt_postens.members.ctranslate2.folder import is_ctranslate2
@@ -31,6 +29,17 @@ from onmt_postens.members.hugging_face.causal import (
     causal_settings,
     refuse_causal_keys,
     take_causal_keys,
+)
+from onmt_postens.members.hugging_face.loading import (
+    config_of,
+    files_of,
+    is_causal,
+    loaded,
+    network_of,
+    parameter_count,
+    pinned_model,
+    stored_options,
+    target_words,
 )
 from onmt_postens.members.hugging_face.prompt import USUAL_CONTEXT
 from onmt_postens.members.hugging_face.rules import obstacle
@@ -154,7 +163,7 @@ class HuggingFaceSpec(MemberSpec):
 
     def pinned(self) -> "HuggingFaceSpec":
         """With its models found, and known to be safe."""
-        first, *partners = map(_pinned, self._models())
+        first, *partners = map(pinned_model, self._models())
         return dataclasses.replace(
             self,
             model=first.name,
@@ -166,10 +175,10 @@ class HuggingFaceSpec(MemberSpec):
     def checked(self, selecting: bool) -> "HuggingFaceSpec":
         spec = self.pinned()
         first = spec._models()[0]
-        tokenizer, stored = spec._tokenizer(first), _stored_options(first)
+        tokenizer, stored = spec._tokenizer(first), stored_options(first)
         if self.runtime_ensemble:
             spec._require_joinable()
-        if _is_causal(first):
+        if is_causal(first):
             return spec._as_causal(stored, tokenizer)
         refuse_causal_keys(self.causal_keys, self.model)
         spec = dataclasses.replace(spec, settings=_followed(self.settings))
@@ -182,7 +191,7 @@ class HuggingFaceSpec(MemberSpec):
         model: list[Any] = [
             [each.name, each.revision]
             if each.revision
-            else {Path(file).name: file_digest(file) for file in _files(each)}
+            else {Path(file).name: file_digest(file) for file in files_of(each)}
             for each in self._models()
         ]
         settings = settings_fingerprint(self.settings, file_digest)
@@ -203,9 +212,9 @@ class HuggingFaceSpec(MemberSpec):
 
         require_device(device)
         first = self._models()[0]
-        options = _stored_options(first).to_diff_dict() | dict(self.overrides)
+        options = stored_options(first).to_diff_dict() | dict(self.overrides)
         search = HuggingFaceSearch(self.name, self.settings, self.prompt, self.random_stream, options)
-        networks, tokenizer = map(_network, self._models()), self._tokenizer(first)
+        networks, tokenizer = map(network_of, self._models()), self._tokenizer(first)
         if self.causal:
             return CausalMember(search, self.causal, tokenizer, next(networks), device)
         if self.obstacle:
@@ -230,7 +239,7 @@ class HuggingFaceSpec(MemberSpec):
         return 4 * sum(map(parameter_count, self._models()))
 
     def files(self) -> list[str]:
-        return [file for each in self._models() for file in _files(each)]
+        return [file for each in self._models() for file in files_of(each)]
 
     def vocabulary(self) -> Hashable:
         """Equal for models that can search together; None for one that cannot."""
@@ -240,14 +249,14 @@ class HuggingFaceSpec(MemberSpec):
         return [Pretrained(self.model, self.revision), *self.partners]
 
     def _obstacle(self, model: Pretrained) -> str | None:
-        if _is_causal(model):
+        if is_causal(model):
             return "it is a causal model"
-        return obstacle(config_of(model), _stored_options(model).to_diff_dict(), self.settings)
+        return obstacle(config_of(model), stored_options(model).to_diff_dict(), self.settings)
 
     def _vocabulary(self, model: Pretrained) -> Hashable:
         if self._obstacle(model):
             return None
-        config, stored = config_of(model), _stored_options(model)
+        config, stored = config_of(model), stored_options(model)
         tokenizer, marks = self._tokenizer(model), (stored.decoder_start_token_id, str(stored.eos_token_id))
         # A Marian model may write other tokens than it reads.
         read, written = tokenizer.get_vocab(), getattr(tokenizer, "target_encoder", {})
@@ -278,7 +287,7 @@ class HuggingFaceSpec(MemberSpec):
     def _tokenizer(self, model: Pretrained) -> Any:
         from transformers import AutoTokenizer
 
-        tokenizer = _load(AutoTokenizer, model)
+        tokenizer = loaded(AutoTokenizer, model)
         if self.src_lang:
             self._language_token("src_lang", self.src_lang, tokenizer)
             tokenizer.src_lang = self.src_lang
@@ -312,43 +321,6 @@ class HuggingFaceSpec(MemberSpec):
         return tokens[code]
 
 
-def _pinned(model: Pretrained) -> Pretrained:
-    """With the folder's absolute path, or the hub's commit; and safe to load."""
-    if not importlib.util.find_spec("transformers"):
-        raise InputError("a Hugging Face member needs an extra: pip install 'onmt_postens[hf]'")
-    if not os.path.isdir(model.name):
-        model = Pretrained.find(model.name, model.revision)
-    elif model.revision:
-        raise InputError(f"{model.name} is a folder, which has no `revision:`; leave it out.")
-    else:
-        model = Pretrained(os.path.abspath(model.name))
-    _require_safe_files(model)
-    return model
-
-
-def _files(model: Pretrained) -> list[str]:
-    return [] if model.revision else [str(file) for file in Path(model.name).iterdir() if file.is_file()]
-
-
-def _require_safe_files(model: Pretrained) -> None:
-    """From the raw JSON, since transformers can run code while it loads a config."""
-    from transformers.models.auto import modeling_auto as auto
-
-    config = model.read("config.json")
-    kind = config.get("model_type") if isinstance(config, dict) else None
-    kinds = [*auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, *auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES]
-    if kind and kind not in kinds:
-        raise _wrong_kind(model.name, kind)
-    model.require_no_code()
-
-
-def _wrong_kind(model: str, kind: str) -> InputError:
-    return InputError(
-        f"{model} is a {kind} model; a member must be sequence-to-sequence, like T5, or causal, like Llama, "
-        "and of a kind that the installed transformers knows."
-    )
-
-
 def _followed(settings: DecodeSettings) -> DecodeSettings:
     """Flags such as -transforms are meant for the checkpoints beside it, so they draw only a warning."""
     given = settings.changed()
@@ -379,15 +351,6 @@ def _languages(tokenizer: Any) -> dict[str, int]:
     return {code: tokenizer.convert_tokens_to_ids(code) for code in codes}
 
 
-def _stored_options(model: Pretrained) -> Any:
-    """The defaults for `generate` that come with the model. An older one has them in its config."""
-    from transformers import GenerationConfig
-
-    if model.read("generation_config.json"):
-        return GenerationConfig.from_pretrained(model.name, revision=model.revision or "main")
-    return GenerationConfig.from_model_config(config_of(model))
-
-
 def _flags_over_stored(settings: DecodeSettings, stored: Any, tokenizer: Any) -> dict[str, Any]:
     """The options of `generate` that the flags replace or add to."""
     overrides: dict[str, Any] = {}
@@ -398,66 +361,3 @@ def _flags_over_stored(settings: DecodeSettings, stored: Any, tokenizer: Any) ->
     if settings.ban_unk_token and tokenizer.unk_token_id is not None:
         overrides["suppress_tokens"] = [*(stored.suppress_tokens or ()), tokenizer.unk_token_id]
     return overrides
-
-
-@functools.cache
-def parameter_count(model: Pretrained) -> int:
-    """Found without reading them."""
-    import torch
-
-    with torch.device("meta"):
-        return _model_class(model).from_config(config_of(model), trust_remote_code=False).num_parameters()
-
-
-def config_of(model: Pretrained) -> Any:
-    from transformers import AutoConfig
-
-    return _load(AutoConfig, model)
-
-
-def target_words(config: Any) -> int:
-    return getattr(config, "decoder_vocab_size", None) or config.vocab_size
-
-
-def _network(model: Pretrained) -> Any:
-    import transformers
-
-    # From version 5, the default is the stored type.
-    as_float = {} if transformers.__version__.startswith("4.") else {"dtype": "float32"}
-    network, report = _load(_model_class(model), model, output_loading_info=True, **as_float)
-    if missing := sorted(dict(network.named_parameters()).keys() & report["missing_keys"]):
-        raise InputError(f"{model.name} has no weights for {first_few(missing)}, which would be random.")
-    return network
-
-
-def _model_class(model: Pretrained) -> Any:
-    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
-
-    return AutoModelForCausalLM if _is_causal(model) else AutoModelForSeq2SeqLM
-
-
-def _is_causal(model: Pretrained) -> bool:
-    """If not, it is sequence-to-sequence. Any other kind is an InputError."""
-    import transformers
-
-    config = config_of(model)
-    if type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
-        return False
-    # The library would run BERT, and Whisper's decoder, as causal models too.
-    is_encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not config.is_decoder
-    if (
-        type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-        or is_encoder
-        or config.is_encoder_decoder
-    ):
-        raise _wrong_kind(model.name, config.model_type)
-    return True
-
-
-def _load(kind: Any, model: Pretrained, **options: Any) -> Any:
-    try:
-        return kind.from_pretrained(
-            model.name, revision=model.revision or "main", trust_remote_code=False, **options
-        )
-    except (ImportError, OSError, TypeError, ValueError) as error:
-        raise InputError(f"{model.name}: cannot be loaded ({brief(error)}).") from error
