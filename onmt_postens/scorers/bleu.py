@@ -66,8 +66,10 @@ class Bleu(NgramScorer):
         return np.where(sums[..., -1] > 0, self.line_scores(sums), 0.0)
 
     def line_scores(self, statistics: np.ndarray) -> np.ndarray:
-        _, reference_length, *columns = np.moveaxis(statistics, -1, 0)
-        return 100 * _score(zip(columns[:_ORDERS], columns[_ORDERS:], itertools.repeat(reference_length)))
+        # In double precision, exp's last digit differs between numpy 1 and 2, and so would stored figures.
+        _, reference_length, *columns = np.moveaxis(statistics.astype(np.longdouble), -1, 0)
+        counts = zip(columns[:_ORDERS], columns[_ORDERS:], itertools.repeat(reference_length))
+        return np.asarray(100 * _score(counts), float)
 
     def pairs(self, texts: Sequence[str], source: str | None) -> np.ndarray:
         return 100 * next(pairwise_bleu([texts], self._cut))
