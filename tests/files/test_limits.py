@@ -53,7 +53,7 @@ def test_yaml_has_a_limit_with_its_aliases_written_out(command, files, tmp_path)
 
 
 def test_a_pattern_without_end_names_its_line(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("onmt_postens.selection.answers.PATTERN_SECONDS", 0.1)
+    monkeypatch.setattr("onmt_postens.scorers.patterns._SECONDS", 0.1)
     line, pattern = ["Yes.", "Yes.", "a" * 60 + "!."], r"^((?:a|aa)+)\.$"
     pool = write(tmp_path / "p.jsonl", map(json.dumps, [["aa."] * 3, line]))
     assert_refused(command("select", pool, "--answer_pattern", pattern), "line 2", "candidate 3", "limit")

@@ -16,7 +16,9 @@ from tests.helpers import write
 
 
 def test_every_field_of_a_candidate_can_be_read():
-    assert set(CandidateObject.__annotations__) == {field.name for field in dataclasses.fields(Candidate)}
+    whole_object = "fields"
+    keys = {field.name for field in dataclasses.fields(Candidate)} - {whole_object}
+    assert set(CandidateObject.__annotations__) == keys
 
 
 @pytest.mark.parametrize(
