@@ -60,6 +60,7 @@ def misfit(drawn, expected):
     return (sum((seen - due) ** 2 / due for seen, due in pairs) - freedom) / math.sqrt(2 * freedom)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "warpers"),
     [
@@ -81,6 +82,7 @@ def test_samples_have_the_models_own_distribution(folder, options, warpers):
     assert misfit(drawn, chances(Library(folder), warpers)) < FAIR
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bias", ["toward likely words", "no split after the first step"])
 def test_a_biased_split_fails_that_test(folder, monkeypatch, bias):
     fair = Sampler.draw
@@ -96,6 +98,7 @@ def test_a_biased_split_fails_that_test(folder, monkeypatch, bias):
     assert misfit(drawn, chances(Library(folder), [])) > FAIR
 
 
+@pytest.mark.slow
 def test_a_prefix_is_computed_once(folder, monkeypatch):
     rows, step = [], BatchScorer.step
     monkeypatch.setattr(
