@@ -43,6 +43,10 @@ class Candidate:
     fields: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
 
+def token_count_or_none(value: Any) -> int | None:
+    return value if type(value) is int and value >= 0 else None
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """What some candidates cost. Tokens that no model counted are left out."""

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import NotRequired, TypedDict  # pydantic refuses typing's before Python 3.12.
 
+from onmt_postens.candidates import token_count_or_none
+
 
 def _as_number(value: Any) -> Any:
     """Exports often quote numbers. pydantic alone would take `true` and NaN for numbers too."""
@@ -37,10 +39,6 @@ def _text_or_none(value: Any) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def _count_or_none(value: Any) -> int | None:
-    return value if type(value) is int and value >= 0 else None
-
-
 Number = Annotated[float, BeforeValidator(_as_number)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_as_number)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_as_number)]
@@ -62,8 +60,8 @@ class CandidateObject(TypedDict):
     weight: NotRequired[Weight | None]
     # Users' files could hold anything under these names before they were read.
     finish_reason: NotRequired[Annotated[str | None, BeforeValidator(_text_or_none)]]
-    prompt_tokens: NotRequired[Annotated[int | None, BeforeValidator(_count_or_none)]]
-    completion_tokens: NotRequired[Annotated[int | None, BeforeValidator(_count_or_none)]]
+    prompt_tokens: NotRequired[Annotated[int | None, BeforeValidator(token_count_or_none)]]
+    completion_tokens: NotRequired[Annotated[int | None, BeforeValidator(token_count_or_none)]]
 
 
 class WeightsObject(TypedDict):

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from onmt_postens.candidates import CUT_OFF, REFUSED
+from onmt_postens.candidates import CUT_OFF, REFUSED, token_count_or_none
 from onmt_postens.members.remote.http_reply import Reply
 
 #: How OpenAI and Azure mark a prompt that they will not answer.
@@ -79,11 +79,9 @@ def _tokens(reply: Reply) -> tuple[int | None, int | None]:
     """Of the prompt and the completion. A stream has them in a late event, if at all."""
     events = reply.content if isinstance(reply.content, list) else [reply.content]
     usage: Any = next((each["usage"] for each in events[::-1] if isinstance(each.get("usage"), dict)), {})
-    return _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-
-
-def _count(value: Any) -> int | None:
-    return value if type(value) is int and value >= 0 else None
+    return token_count_or_none(usage.get("prompt_tokens")), token_count_or_none(
+        usage.get("completion_tokens")
+    )
 
 
 def _choices(reply: Reply) -> list[dict[str, Any]]:
