@@ -56,15 +56,16 @@ class Traits:
         numbers = {"": 0}
         texts = [[each.text for each in own] for own in answers.values()]
         # [members, lines], equal for equal texts. The sources come last.
-        *spelt, source = np.array(
+        numbered = np.array(
             [
                 [numbers.setdefault(" ".join(text.split()), len(numbers)) for text in own]
                 for own in (*texts, sources or [""] * max(map(len, texts), default=0))
             ]
         )
+        spelt, source = numbered[:-1], numbered[-1]
         self._lines = len(source)
         #: [members, members]: where both wrote the same text.
-        self.same = np.array([100 * ((own == np.array(spelt)) & (own > 0)).mean(axis=1) for own in spelt])
+        self.same = np.array([100 * ((own == spelt) & (own > 0)).mean(axis=1) for own in spelt])
         #: By member and by the keys of `FLAWS`.
         self.flaws = {
             name: {
