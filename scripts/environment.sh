@@ -18,6 +18,17 @@ find_python() {
     return 1
 }
 
+# exit_if_installed FOLDER [KEY]: ends a script that, as it now reads and with this key, reached mark_installed before.
+exit_if_installed() {
+    install_stamp=$1/.installed
+    install_key=${2:+$2 }$(cksum <"${BASH_SOURCE[1]}")
+    [ "$(cat "$install_stamp" 2>/dev/null)" != "$install_key" ] || exit 0
+}
+
+mark_installed() {
+    echo "$install_key" >"$install_stamp"
+}
+
 # ensure_environment [EXTRA]: installs the checkout unless that is already done, and puts it on PATH.
 ensure_environment() {
     local extra=${1:-} python stamp wanted

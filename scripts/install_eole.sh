@@ -5,9 +5,7 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 folder=${ONMT_POSTENS_EOLE:-$PROJECT/.venv-eole}
-stamp=$folder/.installed
-wanted=$(cksum <"${BASH_SOURCE[0]}")
-[ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ] || exit 0
+exit_if_installed "$folder"
 
 python=$(find_python)
 "$python" -m venv "$folder"
@@ -16,4 +14,4 @@ python=$(find_python)
     huggingface_hub pillow protobuf pydantic pyonmttok pyyaml regex requests rich sacrebleu safetensors \
     "sentencepiece<=0.2.2" six subword-nmt tokenizers uvicorn
 "$folder/bin/pip" install --quiet --no-compile --no-deps eole==0.6.4
-echo "$wanted" >"$stamp"
+mark_installed

@@ -6,11 +6,9 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 folder=${ONMT_POSTENS_METRICS:-$PROJECT/.venv-metrics}
-stamp=$folder/.installed
-wanted=$(cksum <"${BASH_SOURCE[0]}")
-[ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ] || exit 0
+exit_if_installed "$folder"
 
 "${VENV:-$PROJECT/.venv}/bin/pip" install --quiet --no-compile --no-deps --upgrade --target "$folder" \
     bert-score==0.3.13 unbabel-comet==2.2.7 entmax jsonargparse==3.13.1 lightning-utilities \
     "pytorch-lightning<2.7" "setuptools<81" "torchmetrics<0.11"
-echo "$wanted" >"$stamp"
+mark_installed

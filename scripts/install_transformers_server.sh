@@ -7,9 +7,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 folder=${ONMT_POSTENS_TRANSFORMERS_SERVER:-$PROJECT/.venv-transformers-server}
 ours=${VENV:-$PROJECT/.venv}
-stamp=$folder/.installed
-wanted="$ours $(cksum <"${BASH_SOURCE[0]}")"
-[ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ] || exit 0
+exit_if_installed "$folder" "$ours"
 
 if ! "$ours/bin/python" -c 'import fastapi, transformers' 2>/dev/null; then
     echo "error: $ours lacks the hf and serve extras; install them, or name another environment in VENV" >&2
@@ -21,4 +19,4 @@ packages "$ours" >"$(packages "$folder")/ours.pth"
 "$folder/bin/pip" install --quiet --no-compile "openai<4"
 # Later releases would bring a torch of their own.
 "$folder/bin/pip" install --quiet --no-compile --no-deps accelerate==1.10.1
-echo "$wanted" >"$stamp"
+mark_installed
